@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.26...4.0)
+project(llforge LANGUAGES C CXX)
+
+option(LLFORGE_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_SKIP_RPATH ON)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+             OPTIONAL_COMPONENTS Development.SABIModule)
+find_package(nanobind CONFIG REQUIRED)
+include(native/StaticLLVM.cmake)
+
+# Debian keeps part of pyconfig.h beside Python's headers, outside a foreign compiler's sysroot.
+list(GET Python_INCLUDE_DIRS 0 python_headers)
+add_compile_options("SHELL:-idirafter \"${python_headers}/..\"")
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN llforge ${sources})
+target_include_directories(_core PRIVATE native)
+target_precompile_headers(_core PRIVATE native/binding/prelude.h)
+target_compile_options(_core PRIVATE -O2 -Wall -Wextra -ffunction-sections -fdata-sections)
+# GCC sees uninitialised reads in the unions of LLVM's headers, once they are inlined.
+target_compile_options(_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
+set_target_properties(_core PROPERTIES COMPILE_WARNING_AS_ERROR ${LLFORGE_WERROR})
+link_llvm_statically(_core)
+
+install(TARGETS _core LIBRARY DESTINATION llforge)

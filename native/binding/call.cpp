@@ -1,0 +1,67 @@
+#include "binding/call.h"
+
+#include <pthread.h>
+#include <thread>
+
+namespace llforge {
+
+// The GIL guards these.
+static Call *innermost = nullptr;
+static pthread_t calling_thread;
+static unsigned nesting = 0;
+
+void Call::wait_for_other_threads() {
+  while (innermost && !pthread_equal(calling_thread, pthread_self())) {
+    nb::gil_scoped_release unlocked;
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+  calling_thread = pthread_self();
+}
+
+Call::Call() {
+  wait_for_other_threads();
+  outer = std::exchange(innermost, this);
+}
+
+Call::~Call() {
+  if (!succeeded)
+    for (auto &undo : reverse(undos))
+      undo();
+  innermost = outer;
+}
+
+void Call::on_failure(std::function<void()> undo) { innermost->undos.push_back(std::move(undo)); }
+
+void Call::enter(const void *context, bool editing) {
+  if (!innermost->context)
+    innermost->context = context;
+  for (Call *call = innermost->outer; call && editing; call = call->outer)
+    if (call->context == context)
+      fail("Error", "a module cannot be changed from inside a call that is using it");
+}
+
+Call::Pause::Pause() : paused(std::exchange(innermost, nullptr)) {}
+
+Call::Pause::~Pause() {
+  wait_for_other_threads();
+  innermost = paused;
+}
+
+Nesting::Nesting() {
+  constexpr unsigned limit = 1000;
+  if (nesting == limit)
+    refuse("types, constants or metadata are nested more than ", limit, " deep");
+  ++nesting;
+}
+
+Nesting::~Nesting() { --nesting; }
+
+void bind_calls(nb::module_ &) {
+  // The thread that was in a call does not exist in a forked child.
+  pthread_atfork(nullptr, nullptr, [] {
+    if (!pthread_equal(calling_thread, pthread_self()))
+      innermost = nullptr, nesting = 0;
+  });
+}
+
+} // namespace llforge

@@ -1,0 +1,70 @@
+// Failures, which become llforge's exceptions on their way into Python.
+#pragma once
+
+#include "binding/prelude.h"
+
+namespace llforge {
+
+/// Mirrors llforge.errors.Diagnostic. A line or column of 0 is unknown.
+struct Diagnostic {
+  std::string kind;
+  std::string message;
+  std::string filename = "";
+  unsigned line = 0;
+  unsigned column = 0;
+  std::string source_line = "";
+};
+
+struct Failure {
+  const char *python_class;
+  std::string message;
+  std::vector<Diagnostic> diagnostics = {};
+};
+
+nb::list to_python(ArrayRef<Diagnostic> diagnostics);
+
+/// Makes `failure` the current Python exception.
+void set_python_error(const Failure &failure);
+
+// How things are named in a message: a value as "%x", a type as in IR, a Python object by repr.
+void describe(raw_ostream &out, const Value *value);
+void describe(raw_ostream &out, const Type *type);
+void describe(raw_ostream &out, nb::handle object);
+void describe(raw_ostream &out, const Twine &text);
+void describe(raw_ostream &out, std::integral auto number) { out << number; }
+
+template <class... Parts> std::string message(const Parts &...parts) {
+  std::string text;
+  raw_string_ostream out(text);
+  (describe(out, parts), ...);
+  return text;
+}
+
+/// "%x is i32"
+std::string with_type(const Value *value);
+
+/// "; did you mean 'x'?", or nothing if no candidate is near.
+std::string suggestion(StringRef wrong, ArrayRef<StringRef> candidates);
+
+template <class... Parts>
+[[noreturn, gnu::cold]] void fail(const char *python_class, const Parts &...parts) {
+  throw Failure{python_class, message(parts...)};
+}
+
+template <class... Parts> [[noreturn, gnu::cold]] void refuse(const Parts &...parts) {
+  fail("OperandError", parts...);
+}
+
+/// Raises `python_class` with LLVM's own message if `error` holds one.
+inline void check(Error error, const char *python_class, const Twine &context = "") {
+  if (error)
+    fail(python_class, context, toString(std::move(error)));
+}
+
+template <class T>
+T check(Expected<T> result, const char *python_class, const Twine &context = "") {
+  check(result.takeError(), python_class, context);
+  return std::move(*result);
+}
+
+} // namespace llforge

@@ -1,0 +1,160 @@
+#include "binding/owner.h"
+
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/Support/SourceMgr.h>
+
+namespace llforge {
+
+static Diagnostic to_diagnostic(const DiagnosticInfo &info) {
+  Diagnostic result{LLVMContext::getDiagnosticMessagePrefix(info.getSeverity()), ""};
+  if (auto *assembly = dyn_cast<DiagnosticInfoSrcMgr>(&info)) {
+    const SMDiagnostic &source = assembly->getSMDiag();
+    result.message = source.getMessage();
+    result.filename = source.getFilename();
+    result.line = std::max(source.getLineNo(), 0);
+    result.column = source.getColumnNo() + 1;
+    result.source_line = source.getLineContents();
+  } else {
+    raw_string_ostream stream(result.message);
+    DiagnosticPrinterRawOStream printer(stream);
+    info.print(printer);
+    result.message = StringRef(result.message).trim().str();
+  }
+  return result;
+}
+
+void collect_diagnostics(LLVMContext &context, std::vector<Diagnostic> &sink) {
+  context.setDiagnosticHandlerCallBack(
+      [](const DiagnosticInfo *info, void *sink) {
+        static_cast<std::vector<Diagnostic> *>(sink)->push_back(to_diagnostic(*info));
+      },
+      &sink, /*RespectFilters=*/true);
+}
+
+void raise_reported_errors(std::vector<Diagnostic> &diagnostics, const char *python_class) {
+  auto is_error = [](const Diagnostic &d) { return d.kind == "error"; };
+  if (none_of(diagnostics, is_error))
+    return;
+  std::stable_partition(diagnostics.begin(), diagnostics.end(), is_error);
+  throw Failure{python_class, diagnostics.front().message, std::exchange(diagnostics, {})};
+}
+
+Context::Context() : llvm(std::make_unique<LLVMContext>()) {
+  collect_diagnostics(*llvm, diagnostics);
+}
+
+void Context::close() {
+  for (Owner *owner : modules)
+    owner->require_idle("be closed");
+  for (Owner *owner : to_vector(modules))
+    owner->close();
+  forget_types();
+  llvm.reset();
+}
+
+void Context::forget_types() {
+  types_by_data.clear();
+  type_data.clear();
+  scalar_data.clear();
+  attribute_data.clear();
+}
+
+Owner::Owner(nb::handle context_object, StringRef name)
+    : context_object(nb::borrow(context_object)), context(nb::inst_ptr<Context>(context_object)),
+      module(std::make_unique<Module>(name, *context->llvm)) {
+  context->modules.insert(this);
+}
+
+void drop_trailing_records(BasicBlock &block) {
+  if (DbgMarker *marker = block.getTrailingDbgRecords()) {
+    marker->eraseFromParent();
+    block.deleteTrailingDbgRecords();
+  }
+}
+
+void Owner::close() {
+  if (!module)
+    return;
+  for (Function &function : *module)
+    for (BasicBlock &block : function)
+      drop_trailing_records(block);
+  for (Instruction *inst : make_first_range(detached)) {
+    inst->dropAllReferences();
+    if (!inst->getType()->isVoidTy())
+      inst->replaceAllUsesWith(PoisonValue::get(inst->getType()));
+  }
+  for (Instruction *inst : make_first_range(detached))
+    inst->deleteValue();
+  detached.clear();
+  numbering.reset();
+  module.reset();
+  context->modules.erase(this);
+  context_object.reset();
+}
+
+void Owner::abandon() {
+  Context *broken = context;
+  nb::object keep = context_object;
+  for (Owner *owner : broken->modules) {
+    (void)owner->module.release();
+    owner->context_object.reset();
+  }
+  broken->modules.clear();
+  (void)broken->llvm.release();
+}
+
+void Owner::require_idle(const char *action) const {
+  if (running_passes)
+    fail("Error", "a module cannot ", action, " while passes are running on it");
+}
+
+ModuleSlotTracker &Owner::numbered() {
+  if (std::exchange(numbered_at, context->edits) != context->edits)
+    numbering = std::make_unique<ModuleSlotTracker>(module.get());
+  return *numbering;
+}
+
+template <class T> static T &instance(nb::handle object, const char *what) {
+  if (!nb::isinstance<T>(object) || !nb::inst_ready(object))
+    refuse("expected ", what, ", not ", object);
+  return *nb::inst_ptr<T>(object);
+}
+
+Owner &to_owner(nb::handle object) {
+  Owner &owner = instance<Owner>(object, "a Module");
+  owner.self = object.ptr();
+  return owner;
+}
+
+void bind_owners(nb::module_ &m) {
+  nb::class_<Context>(m, "Context").def(nb::init<>());
+  nb::class_<Owner>(m, "Module", nb::is_weak_referenceable())
+      .def(
+          "__init__",
+          [](Owner *self, nb::handle context, nb::handle name) {
+            Call call;
+            if (!instance<Context>(context, "a Context").llvm)
+              fail("StaleHandleError", "the context is closed");
+            new (self) Owner(context, to_text(name));
+          },
+          nb::arg().none(), nb::arg().none());
+
+  def(m, "close_context", [](nb::handle object) {
+    Context &context = instance<Context>(object, "a Context");
+    Call::enter(&context, true);
+    context.close();
+  });
+  def(m, "close_module", [](nb::handle object) {
+    if (Owner &owner = to_owner(object); owner.module) {
+      owner.enter(true);
+      owner.require_idle("be closed");
+      owner.close();
+    }
+  });
+  def(m, "is_closed", [](nb::handle object) { return !to_owner(object).module; });
+  def(m, "context_of", [](Reading module) { return module.owner.context_object; });
+  def(m, "edit_count", [](Reading module) { return module.owner.context->edits; });
+}
+
+} // namespace llforge

@@ -1,0 +1,102 @@
+// Who owns what: a handle keeps its module alive, and a module its context.
+#pragma once
+
+#include "binding/call.h"
+
+namespace llforge {
+
+struct Owner;
+
+/// Makes `context` append its diagnostics to `sink`; without a handler, LLVM exits on an error.
+void collect_diagnostics(LLVMContext &context, std::vector<Diagnostic> &sink);
+
+/// Raises `python_class` if `diagnostics` hold an error, and empties them.
+void raise_reported_errors(std::vector<Diagnostic> &diagnostics, const char *python_class);
+
+/// The base of llforge.Context.
+struct Context {
+  Context();
+  void close();
+
+  /// Drops what is cached about types, after a struct has gained a body or changed its name.
+  void forget_types();
+
+  std::vector<Diagnostic> diagnostics;
+  std::unique_ptr<LLVMContext> llvm;
+  SmallPtrSet<Owner *, 1> modules;
+
+  /// Counts calls that may have changed IR. It is per context as modules can share metadata.
+  uint64_t edits = 1;
+
+  nb::dict types_by_data;
+  DenseMap<Type *, nb::object> type_data;
+  DenseMap<Constant *, nb::object> scalar_data;
+  DenseMap<void *, nb::object> attribute_data;
+  std::map<unsigned, StructType *> struct_by_number;
+  DenseMap<StructType *, unsigned> number_of_struct;
+};
+
+/// The base of llforge.Module.
+struct Owner {
+  Owner(nb::handle context, StringRef name);
+  ~Owner() { close(); }
+  void close();
+
+  /// Gives up the module and its context without freeing them, when LLVM has left them broken.
+  void abandon();
+
+  LLVMContext &llvm() const { return *context->llvm; }
+
+  /// Raises if the module is closed.
+  void enter(bool editing) {
+    if (!module)
+      fail("StaleHandleError", "the module is closed");
+    Call::enter(context, editing);
+    context->edits += editing;
+  }
+
+  /// Raises if passes are running on the module, which forbids `action`.
+  void require_idle(const char *action) const;
+
+  /// The numbers of unnamed values and of metadata, as the module prints now.
+  ModuleSlotTracker &numbered();
+
+  PyObject *self = nullptr;
+  nb::object context_object;
+  Context *context;
+  std::unique_ptr<Module> module;
+
+  /// Instructions that are in no block, each with the function that it belongs to.
+  DenseMap<Instruction *, Function *> detached;
+
+  bool running_passes = false;
+  bool has_numbered_structs = false;
+
+  // What `context->edits` was when the module last verified, and when its values were numbered.
+  uint64_t verified_at = 0;
+  uint64_t numbered_at = 0;
+  std::unique_ptr<ModuleSlotTracker> numbering;
+};
+
+/// Frees debug records that wait at the end of an open block, which LLVM would leave dangling.
+void drop_trailing_records(BasicBlock &block);
+
+Owner &to_owner(nb::handle object);
+
+/// A module as a parameter: an `Owner &` to change it, a `Reading` to look at it.
+struct Reading {
+  explicit Reading(nb::handle object) : owner(to_owner(object)) { owner.enter(false); }
+  Module *operator->() const { return owner.module.get(); }
+  Module &operator*() const { return *owner.module; }
+  Owner &owner;
+};
+
+template <> struct Argument<Owner &> {
+  static Owner &from(nb::handle object) {
+    Owner &owner = to_owner(object);
+    owner.enter(true);
+    return owner;
+  }
+};
+
+} // namespace llforge

@@ -1,0 +1,27 @@
+// The extension module. Each file of the core binds its own functions.
+#include "binding/prelude.h"
+
+// clang-format off
+#define LLFORGE_PARTS(PART)                                                                        \
+  PART(python) PART(errors) PART(calls) PART(owners) PART(handles) PART(options)                   \
+  PART(types) PART(constants) PART(attributes) PART(metadata) PART(debug_nodes)                    \
+  PART(debug_records)                                                                              \
+  PART(modules) PART(reading) PART(verify) PART(copying) PART(globals) PART(values) PART(walking)  \
+  PART(editing) PART(attachments)                                                                  \
+  PART(cursor) PART(shapes) PART(arithmetic) PART(conversions) PART(memory) PART(aggregates)       \
+  PART(control) PART(call_instructions) PART(exceptions)                                           \
+  PART(machines) PART(layout) PART(codegen) PART(objects)                                          \
+  PART(pipeline)                                                                                   \
+  PART(images) PART(process) PART(callables)
+// clang-format on
+
+namespace llforge {
+#define DECLARE(part) void bind_##part(nb::module_ &m);
+LLFORGE_PARTS(DECLARE)
+} // namespace llforge
+
+NB_MODULE(_core, m) {
+  nanobind::set_leak_warnings(false); // Handles may well be alive at exit.
+#define BIND(part) llforge::bind_##part(m);
+  LLFORGE_PARTS(BIND)
+}

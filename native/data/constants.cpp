@@ -1,0 +1,232 @@
+#include "data/data.h"
+#include "instructions/shapes.h"
+
+namespace llforge {
+
+bool refers_to(const Constant *constant, const Value *wanted) {
+  if (isa<ConstantData>(constant))
+    return false;
+  if (isa<GlobalValue>(constant))
+    return !wanted || constant == wanted;
+  SmallVector<const Constant *, 8> pending{constant};
+  SmallPtrSet<const Constant *, 8> seen;
+  while (!pending.empty()) {
+    const Constant *next = pending.pop_back_val();
+    if (wanted ? next == wanted : isa<GlobalValue, BlockAddress>(next))
+      return true;
+    if (!isa<GlobalValue>(next))
+      for (const Value *operand : next->operands())
+        if (auto *part = dyn_cast<Constant>(operand);
+            part && !isa<ConstantData>(part) && seen.insert(part).second)
+          pending.push_back(part);
+  }
+  return false;
+}
+
+static uint64_t element_count(Type *type) {
+  if (auto *vector = dyn_cast<FixedVectorType>(type))
+    return vector->getNumElements();
+  return type->isArrayTy() ? type->getArrayNumElements() : type->getNumContainedTypes();
+}
+
+static Constant *to_aggregate(Owner &owner, Type *type, nb::handle elements) {
+  SmallVector<Constant *> parts;
+  for (nb::handle element : to_tuple(elements, element_count(type)))
+    parts.push_back(
+        to_constant(owner, element, type->getContainedType(type->isStructTy() ? parts.size() : 0)));
+  if (auto *structure = dyn_cast<StructType>(type))
+    return ConstantStruct::get(structure, parts);
+  if (auto *array = dyn_cast<ArrayType>(type))
+    return ConstantArray::get(array, parts);
+  return ConstantVector::get(parts);
+}
+
+static Constant *to_packed(Type *type, StringRef bytes) {
+  Type *element = type->getContainedType(0);
+  uint64_t count = element_count(type);
+  return type->isArrayTy() ? ConstantDataArray::getRaw(bytes, count, element)
+                           : ConstantDataVector::getRaw(bytes, count, element);
+}
+
+static Constant *fold(Instruction &inst, std::optional<ConstantRange> in_range) {
+  auto parts =
+      map_to_vector(inst.operand_values(), [](Value *part) { return cast<Constant>(part); });
+  if (auto *gep = dyn_cast<GetElementPtrInst>(&inst)) {
+    if (!ConstantExpr::isSupportedGetElementPtr(gep->getSourceElementType()))
+      refuse("a constant getelementptr cannot step over the scalable type ",
+             gep->getSourceElementType());
+    return ConstantExpr::getGetElementPtr(gep->getSourceElementType(), parts[0],
+                                          ArrayRef(parts).drop_front(), gep->getNoWrapFlags(),
+                                          in_range);
+  }
+  if (auto *shuffle = dyn_cast<ShuffleVectorInst>(&inst))
+    return ConstantExpr::getShuffleVector(parts[0], parts[1], shuffle->getShuffleMask());
+  if (isa<ExtractElementInst>(inst))
+    return ConstantExpr::getExtractElement(parts[0], parts[1]);
+  if (isa<InsertElementInst>(inst))
+    return ConstantExpr::getInsertElement(parts[0], parts[1], parts[2]);
+  if (inst.isCast())
+    return ConstantExpr::getCast(inst.getOpcode(), parts[0], inst.getType());
+  return ConstantExpr::get(inst.getOpcode(), parts[0], parts[1], inst.getRawSubclassOptionalData());
+}
+
+/// An expression is checked as the instruction that it mirrors, which is then thrown away.
+static Constant *to_expression(Owner &owner, Type *type, nb::handle operation,
+                               nb::handle in_range) {
+  std::unique_ptr<Instruction, ValueDeleter> inst(instruction_from_data(owner, nullptr, operation));
+  if (inst->getType() != type)
+    refuse("this constant ", inst->getOpcodeName(), " gives ", inst->getType(), ", not ", type);
+  std::optional<ConstantRange> range;
+  if (!in_range.is_none() && isa<GetElementPtrInst>(*inst)) {
+    unsigned bits = owner.module->getDataLayout().getIndexTypeSizeInBits(type);
+    nb::tuple ends = to_tuple(in_range, 2);
+    range = ConstantRange::getNonEmpty(to_apint(ends[0], bits), to_apint(ends[1], bits));
+  }
+  return fold(*inst, range);
+}
+
+template <class Kind>
+static Kind *constant_of_kind(Owner &owner, nb::handle object, const char *expected) {
+  auto *constant = dyn_cast<Kind>(to_constant(owner, object, nullptr));
+  if (!constant)
+    refuse("expected ", expected, ", not ", object);
+  return constant;
+}
+
+static Constant *to_block_address(Owner &owner, nb::handle function, nb::handle block) {
+  auto *parent = constant_of_kind<Function>(owner, function, "a function");
+  auto *target = dyn_cast<BasicBlock>(to_value(owner, parent, block));
+  if (!target)
+    refuse("blockaddress needs a block, not ", block);
+  return BlockAddress::get(target);
+}
+
+static Constant *to_signed_pointer(Owner &owner, const nb::tuple &f) {
+  auto pointer = [&](nb::handle object) {
+    Constant *constant = object.is_none()
+                             ? ConstantPointerNull::get(PointerType::get(owner.llvm(), 0))
+                             : to_constant(owner, object, nullptr);
+    if (!constant->getType()->isPointerTy())
+      refuse("ptrauth needs a pointer, but ", with_type(constant));
+    return constant;
+  };
+  return ConstantPtrAuth::get(
+      pointer(f[0]), ConstantInt::get(Type::getInt32Ty(owner.llvm()), to_integer<uint32_t>(f[1])),
+      ConstantInt::get(Type::getInt64Ty(owner.llvm()), to_integer<uint64_t>(f[2])), pointer(f[3]),
+      pointer(f[4]));
+}
+
+Constant *constant_from_data(Owner &owner, nb::handle data) {
+  if (is_a(data, "ConstantInt")) {
+    Type *type = to_type(owner, data.attr("type"));
+    return ConstantInt::get(type, to_apint(data.attr("value"), type->getIntegerBitWidth()));
+  }
+  Nesting nesting;
+  nb::tuple f = fields_of(data);
+  if (is_a(data, "BlockAddress"))
+    return to_block_address(owner, f[0], f[1]);
+  if (is_a(data, "DSOLocalEquivalent")) {
+    auto *global = constant_of_kind<GlobalValue>(owner, f[0], "a function");
+    if (!global->getValueType()->isFunctionTy())
+      refuse("dso_local_equivalent needs a function, or an alias or ifunc of one, not ", global);
+    return DSOLocalEquivalent::get(global);
+  }
+  if (is_a(data, "NoCFI"))
+    return NoCFIValue::get(constant_of_kind<GlobalValue>(owner, f[0], "a global"));
+  if (is_a(data, "PtrAuth"))
+    return to_signed_pointer(owner, f);
+
+  Type *type = to_type(owner, f[0]);
+  if (is_a(data, "ConstantFloat"))
+    return ConstantFP::get(
+        type, APFloat(type->getFltSemantics(), to_apint(f[1], type->getScalarSizeInBits())));
+  if (is_a(data, "Null")) {
+    if (auto *extension = dyn_cast<TargetExtType>(type);
+        extension && !extension->hasProperty(TargetExtType::HasZeroInit))
+      refuse(type, " has no zero value");
+    return Constant::getNullValue(type);
+  }
+  if (is_a(data, "Undef"))
+    return UndefValue::get(type);
+  if (is_a(data, "Poison"))
+    return PoisonValue::get(type);
+  if (is_a(data, "ConstantData"))
+    return to_packed(type, to_bytes(f[1]));
+  if (is_a(data, "ConstantAggregate"))
+    return to_aggregate(owner, type, f[1]);
+  if (is_a(data, "ConstantSplat"))
+    return ConstantVector::getSplat(cast<VectorType>(type)->getElementCount(),
+                                    to_constant(owner, f[1], type->getScalarType()));
+  return to_expression(owner, type, f[1], f[2]);
+}
+
+static nb::object scalar_to_data(Owner &owner, Constant *constant) {
+  auto &cache = owner.context->scalar_data;
+  if (auto found = cache.find(constant); found != cache.end())
+    return found->second;
+  nb::object type = from_type(owner, constant->getType());
+  nb::object data =
+      isa<ConstantInt>(constant)
+          ? make("ConstantInt", type, from_apint(cast<ConstantInt>(constant)->getValue(), true))
+          : make("ConstantFloat", type,
+                 from_apint(cast<ConstantFP>(constant)->getValue().bitcastToAPInt(), false));
+  cache[constant] = data;
+  return data;
+}
+
+static nb::object expression_to_data(Owner &owner, ConstantExpr *expression) {
+  nb::object in_range = none();
+  if (auto *gep = dyn_cast<GEPOperator>(expression))
+    if (auto range = gep->getInRange())
+      in_range =
+          nb::make_tuple(from_apint(range->getLower(), true), from_apint(range->getUpper(), true));
+  std::unique_ptr<Instruction, ValueDeleter> inst(expression->getAsInstruction());
+  return make("ConstantExpr", from_type(owner, expression->getType()),
+              instruction_to_data(owner, *inst), in_range);
+}
+
+nb::object constant_to_data(Owner &owner, Constant *constant) {
+  if (isa<ConstantInt, ConstantFP>(constant) && !constant->getType()->isVectorTy())
+    return scalar_to_data(owner, constant);
+  Nesting nesting;
+  auto part = [&](Value *value) { return from_value(owner, value); };
+  if (auto *address = dyn_cast<BlockAddress>(constant))
+    return make("BlockAddress", part(address->getFunction()), part(address->getBasicBlock()));
+  if (isa<DSOLocalEquivalent>(constant))
+    return make("DSOLocalEquivalent", part(constant->getOperand(0)));
+  if (isa<NoCFIValue>(constant))
+    return make("NoCFI", part(constant->getOperand(0)));
+  if (auto *pointer = dyn_cast<ConstantPtrAuth>(constant)) {
+    auto unless_null = [&](Constant *c) {
+      return c->isNullValue() && !c->getType()->getPointerAddressSpace() ? none() : part(c);
+    };
+    return make("PtrAuth", part(pointer->getPointer()), pointer->getKey()->getZExtValue(),
+                pointer->getDiscriminator()->getZExtValue(),
+                unless_null(pointer->getAddrDiscriminator()),
+                unless_null(pointer->getDeactivationSymbol()));
+  }
+
+  nb::object type = from_type(owner, constant->getType());
+  if (isa<UndefValue>(constant))
+    return make(isa<PoisonValue>(constant) ? "Poison" : "Undef", type);
+  if (constant->isNullValue())
+    return make("Null", type);
+  if (auto *packed = dyn_cast<ConstantDataSequential>(constant))
+    return make("ConstantData", type, from_bytes(packed->getRawDataValues()));
+  if (isa<ConstantAggregate>(constant))
+    return make("ConstantAggregate", type, tuple_of(constant->operand_values(), part));
+  if (isa<ConstantInt, ConstantFP>(constant) || isa<ScalableVectorType>(constant->getType()))
+    if (Constant *element = constant->getSplatValue())
+      return make("ConstantSplat", type, part(element));
+  return expression_to_data(owner, cast<ConstantExpr>(constant));
+}
+
+void bind_constants(nb::module_ &m) {
+  def(m, "constant_data", [](Live<Constant> constant) {
+    if (isa<GlobalValue>(*constant))
+      refuse(constant, " is a global, which has no data form");
+    return constant_to_data(constant.owner, constant);
+  });
+}
+
+} // namespace llforge

@@ -1,0 +1,127 @@
+// Whatever can stand as an operand: handles, constants, plain numbers, names, asm and metadata.
+#include "data/data.h"
+
+#include <llvm/IR/ValueSymbolTable.h>
+
+namespace llforge {
+
+static Value *from_handle(Owner &owner, Function *function, const Handle &handle) {
+  Value *value = handle.get();
+  if (handle.owner != &owner)
+    refuse(value, " belongs to another module, '", handle.owner->module->getName(),
+           "'; declare it in this one, or link the two");
+  if (Function *home = function_of(owner, value); home && home != function) {
+    if (!function)
+      refuse("expected a constant, but ", value, " is computed in ", home);
+    refuse(value, " belongs to ", home, ", so it cannot be used in ", function);
+  }
+  if (value->getType()->isVoidTy())
+    refuse(value, " has no result to use");
+  return value;
+}
+
+static Value *from_plain(Owner &owner, nb::handle object, Type *type) {
+  // The commonest cases skip llforge.const, which has the last word on all others.
+  if (PyLong_CheckExact(object.ptr()) && type->isIntegerTy()) {
+    int overflow;
+    int64_t number = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+    unsigned bits = type->getIntegerBitWidth();
+    if (!overflow && (number < 0 ? isIntN(bits, number) : isUIntN(bits, number)))
+      return ConstantInt::get(type, number, /*IsSigned=*/number < 0);
+  } else if (PyFloat_CheckExact(object.ptr()) && type->isDoubleTy()) {
+    return ConstantFP::get(type, PyFloat_AsDouble(object.ptr()));
+  }
+  return to_value(owner, nullptr, make("const", from_type(owner, type), object));
+}
+
+static Value *look_up_local(Function *function, nb::handle reference) {
+  nb::object name = reference.attr("name");
+  Value *value = function && PyUnicode_Check(name.ptr())
+                     ? function->getValueSymbolTable()->lookup(to_text(name))
+                     : nullptr;
+  if (!value)
+    refuse("there is no value or block named %", to_text(nb::str(name)));
+  return value;
+}
+
+static Value *look_up_global(Module &module, nb::handle reference) {
+  nb::object name = reference.attr("name");
+  Value *value = PyUnicode_Check(name.ptr()) ? module.getNamedValue(to_text(name)) : nullptr;
+  if (!value)
+    refuse("there is no global named @", to_text(nb::str(name)));
+  return value;
+}
+
+static const Spellings<InlineAsm::AsmDialect> dialects{
+    "assembly dialect", {{"att", InlineAsm::AD_ATT}, {"intel", InlineAsm::AD_Intel}}};
+
+static Value *to_inline_asm(Owner &owner, nb::handle data) {
+  nb::tuple f = fields_of(data);
+  auto *type = cast<FunctionType>(to_type(owner, f[0]));
+  std::string constraints = to_text(f[2]);
+  check(InlineAsm::verify(type, constraints), "OperandError",
+        message("the constraints \"", constraints, "\" do not fit inline assembly of type ", type,
+                ": "));
+  return InlineAsm::get(type, to_text(f[1]), constraints, to_bool(f[3]), to_bool(f[4]),
+                        dialects.parse(f[5]), to_bool(f[6]));
+}
+
+static Value *to_metadata_value(Owner &owner, Function *function, nb::handle object) {
+  Metadata *metadata = to_metadata(owner, object, function);
+  if (!metadata)
+    refuse("None is no operand; the empty tuple is the empty metadata node");
+  return MetadataAsValue::get(owner.llvm(), metadata);
+}
+
+bool has_own_type(nb::handle object) {
+  return as_handle(object) || (!PyLong_CheckExact(object.ptr()) && is_a(object, "Operand"));
+}
+
+Value *to_value(Owner &owner, Function *function, nb::handle object, Type *hint) {
+  if (hint && hint->isMetadataTy() && !is_a(object, "MetadataValue"))
+    return to_metadata_value(owner, function, object);
+  if (Handle *handle = as_handle(object))
+    return from_handle(owner, function, *handle);
+  if (!has_own_type(object)) {
+    if (hint && !object.is_none())
+      return from_plain(owner, object, hint);
+    if (PyNumber_Check(object.ptr()))
+      refuse("nothing tells the type of ", object, " here; write ll.const(type, ", object, ")");
+    refuse("expected a value, not ", object);
+  }
+  if (is_a(object, "Constant"))
+    return constant_from_data(owner, object);
+  if (is_a(object, "Local"))
+    return look_up_local(function, object);
+  if (is_a(object, "Global"))
+    return look_up_global(*owner.module, object);
+  if (is_a(object, "InlineAsm"))
+    return to_inline_asm(owner, object);
+  return to_metadata_value(owner, function, object.attr("metadata"));
+}
+
+Constant *to_constant(Owner &owner, nb::handle object, Type *type) {
+  auto *constant = dyn_cast<Constant>(to_value(owner, nullptr, object, type));
+  if (!constant)
+    refuse("expected a constant, not ", object);
+  if (type && constant->getType() != type)
+    refuse("expected a constant of type ", type, ", but ", with_type(constant));
+  return constant;
+}
+
+nb::object from_value(Owner &owner, Value *value) {
+  if (!value)
+    return none();
+  if (auto *constant = dyn_cast<Constant>(value); constant && !refers_to(constant))
+    return constant_to_data(owner, constant);
+  if (auto *wrapper = dyn_cast<MetadataAsValue>(value))
+    return make("MetadataValue", from_metadata(owner, wrapper->getMetadata()));
+  if (auto *code = dyn_cast<InlineAsm>(value))
+    return make("InlineAsm", from_type(owner, code->getFunctionType()),
+                from_text(code->getAsmString()), from_text(code->getConstraintString()),
+                code->hasSideEffects(), code->isAlignStack(), dialects.spell(code->getDialect()),
+                code->canThrow());
+  return handle_to(owner, value);
+}
+
+} // namespace llforge

@@ -1,0 +1,49 @@
+// A builder's position, and the rules for what may stand where in a block.
+#pragma once
+
+#include "data/data.h"
+
+namespace llforge {
+
+/// Before `next` in `block`, or at its end.
+struct Position {
+  BasicBlock *block;
+  BasicBlock::iterator next;
+
+  /// Raises unless an instruction with `opcode` may stand here. `moving` is taken as absent.
+  void check(unsigned opcode, const Instruction *moving = nullptr) const;
+
+  static Position before(Instruction *inst);
+
+  /// What follows a phi goes after all of the block's phis, unless it is one.
+  static Position after(Instruction *inst, bool for_phi);
+};
+
+struct Cursor {
+  enum Relation { Nowhere, AtEnd, AtStart, Before, After };
+
+  Position position(unsigned opcode) const;
+  void insert(Instruction *inst, Position position);
+
+  // In this order, so that the anchor is let go while its module lives.
+  nb::object module;
+  Owner *owner = nullptr;
+  WeakVH anchor;
+  Relation relation = Nowhere;
+  DILocation *location = nullptr;
+};
+
+template <> struct Argument<Cursor &> {
+  static Cursor &from(nb::handle object) {
+    Cursor &cursor = *nb::inst_ptr<Cursor>(object);
+    if (cursor.relation == Cursor::Nowhere)
+      refuse("the builder has no position; call position_at_end first");
+    cursor.owner->enter(true);
+    if (!cursor.anchor)
+      fail("StaleHandleError", "the ", cursor.relation >= Cursor::Before ? "instruction" : "block",
+           " at which the builder stood was erased");
+    return cursor;
+  }
+};
+
+} // namespace llforge

@@ -1,0 +1,256 @@
+// Memory access and addressing.
+#include "instructions/shapes.h"
+
+namespace llforge {
+
+static const Spellings<AtomicOrdering> orderings{
+    "atomic ordering",
+    {{"unordered", AtomicOrdering::Unordered},
+     {"monotonic", AtomicOrdering::Monotonic},
+     {"acquire", AtomicOrdering::Acquire},
+     {"release", AtomicOrdering::Release},
+     {"acq_rel", AtomicOrdering::AcquireRelease},
+     {"seq_cst", AtomicOrdering::SequentiallyConsistent}}};
+
+static const auto rmw_operations =
+    spellings_from("operation of atomicrmw", AtomicRMWInst::FIRST_BINOP, AtomicRMWInst::LAST_BINOP,
+                   AtomicRMWInst::getOperationName);
+
+using enum AtomicOrdering;
+
+static AtomicOrdering to_ordering(Site &s, Any object,
+                                  std::initializer_list<AtomicOrdering> forbidden) {
+  AtomicOrdering ordering = orderings.parse(object);
+  if (is_contained(forbidden, ordering))
+    s.refuse("cannot have the ordering ", toIRString(ordering));
+  return ordering;
+}
+
+static nb::object from_ordering(AtomicOrdering ordering) {
+  return ordering == NotAtomic ? none() : orderings.spell(ordering);
+}
+
+static SyncScope::ID to_scope(Site &s, const std::string &name) {
+  SmallVector<StringRef> known;
+  s.llvm().getSyncScopeNames(known);
+  if (known.size() == std::numeric_limits<SyncScope::ID>::max() && !is_contained(known, name))
+    s.refuse("cannot have the sync scope '", name, "': a context has room for ", known.size());
+  return s.llvm().getOrInsertSyncScopeID(name);
+}
+
+static nb::object scope_of(Instruction &inst) {
+  return from_text(
+      *inst.getContext().getSyncScopeName(getAtomicSyncScopeID(&inst).value_or(SyncScope::System)));
+}
+
+/// An atomic access is aligned to its size unless told otherwise, as hardware wants it.
+static Align atomic_align(Site &s, Type *type, MaybeAlign align) {
+  Type *scalar = type->getScalarType();
+  if (isa<ScalableVectorType>(type) || !(scalar->isIntOrPtrTy() || scalar->isFloatingPointTy()))
+    s.refuse("can be atomic only on integers, pointers, floats and fixed vectors of them, not ",
+             type);
+  uint64_t bits = s.layout().getTypeSizeInBits(type);
+  if (bits < 8 || !isPowerOf2_64(bits))
+    s.refuse("can be atomic only on a power of two of bytes, but ", type, " has ", bits, " bits");
+  return align.value_or(Align(std::min(bits / 8, Value::MaximumAlignment)));
+}
+
+/// What a load and a store share.
+struct Access {
+  Access(Site &s, Type *type, MaybeAlign wanted, Any atomic, const std::string &scope_name,
+         AtomicOrdering opposite) {
+    if (atomic.is_none()) {
+      if (!scope_name.empty())
+        s.refuse("has a sync scope, so it needs an ordering too");
+      align = wanted ? *wanted : s.layout().getABITypeAlign(type);
+    } else {
+      ordering = to_ordering(s, atomic, {opposite, AcquireRelease});
+      scope = to_scope(s, scope_name);
+      align = atomic_align(s, type, wanted);
+    }
+  }
+
+  Align align;
+  AtomicOrdering ordering = NotAtomic;
+  SyncScope::ID scope = SyncScope::System;
+};
+
+static void bind_accesses(nb::module_ &m) {
+  def_shape(
+      m, {Op::Alloca},
+      [](Site &s, Any type, Any count, MaybeAlign align, Any address_space, bool inalloca,
+         bool swifterror) {
+        Type *allocated = s.sized_type(type);
+        Value *size = count.is_none() ? nullptr : s.integer(count, 64, "its count");
+        unsigned space = address_space.is_none() ? s.layout().getAllocaAddrSpace()
+                                                 : to_unsigned(address_space, maxUIntN(24));
+        auto *inst =
+            new AllocaInst(allocated, space, size,
+                           align ? *align : s.layout().getPrefTypeAlign(allocated), "", nullptr);
+        inst->setUsedWithInAlloca(inalloca);
+        inst->setSwiftError(swifterror);
+        return inst;
+      },
+      [](Reader r, AllocaInst &i) {
+        bool single = !i.isArrayAllocation() && i.getArraySize()->getType()->isIntegerTy(32);
+        return nb::make_tuple(r(i.getAllocatedType()), single ? none() : r(i.getArraySize()),
+                              from_align(i.getAlign()), i.getAddressSpace(), i.isUsedWithInAlloca(),
+                              i.isSwiftError());
+      });
+
+  def_shape(
+      m, {Op::Load},
+      [](Site &s, Any type, Any pointer, bool is_volatile, MaybeAlign align, Any ordering,
+         std::string scope) {
+        Type *loaded = s.sized_type(type);
+        Value *address = s.pointer(pointer);
+        Access access(s, loaded, align, ordering, scope, Release);
+        return new LoadInst(loaded, address, "", is_volatile, access.align, access.ordering,
+                            access.scope);
+      },
+      [](Reader r, LoadInst &i) {
+        return nb::make_tuple(r(i.getType()), r(i.getPointerOperand()), i.isVolatile(),
+                              from_align(i.getAlign()), from_ordering(i.getOrdering()),
+                              scope_of(i));
+      });
+
+  def_shape(
+      m, {Op::Store},
+      [](Site &s, Any value, Any pointer, bool is_volatile, MaybeAlign align, Any ordering,
+         std::string scope) {
+        Value *stored = s.value(value);
+        Value *address = s.pointer(pointer);
+        Access access(s, s.sized(stored->getType()), align, ordering, scope, Acquire);
+        return new StoreInst(stored, address, is_volatile, access.align, access.ordering,
+                             access.scope);
+      },
+      [](Reader r, StoreInst &i) {
+        return nb::make_tuple(r(i.getValueOperand()), r(i.getPointerOperand()), i.isVolatile(),
+                              from_align(i.getAlign()), from_ordering(i.getOrdering()),
+                              scope_of(i));
+      });
+}
+
+static void check_rmw_operand(Site &s, AtomicRMWInst::BinOp operation, Value *value) {
+  Type *type = value->getType();
+  bool fits = operation == AtomicRMWInst::Xchg ? type->isIntOrPtrTy() || type->isFloatingPointTy()
+              : AtomicRMWInst::isFPOperation(operation) ? type->isFPOrFPVectorTy()
+                                                        : type->isIntegerTy();
+  if (!fits)
+    s.refuse(AtomicRMWInst::getOperationName(operation),
+             " cannot work on this type: ", with_type(value));
+}
+
+static void bind_atomics(nb::module_ &m) {
+  def_shape(
+      m, {Op::Fence},
+      [](Site &s, Any ordering, std::string scope) {
+        AtomicOrdering order = to_ordering(s, ordering, {Unordered, Monotonic});
+        SyncScope::ID id = to_scope(s, scope);
+        return new FenceInst(s.llvm(), order, id);
+      },
+      [](Reader, FenceInst &i) {
+        return nb::make_tuple(from_ordering(i.getOrdering()), scope_of(i));
+      });
+
+  def_shape(
+      m, {Op::AtomicCmpXchg},
+      [](Site &s, Any pointer, Any expected, Any replacement, Any ordering, Any failure_ordering,
+         bool weak, bool is_volatile, MaybeAlign align, std::string scope) {
+        Value *address = s.pointer(pointer);
+        auto [old_value, new_value] = s.pair(expected, replacement);
+        if (!old_value->getType()->isIntOrPtrTy())
+          s.refuse("needs integers or pointers, but ", with_type(old_value));
+        AtomicOrdering success = to_ordering(s, ordering, {Unordered});
+        AtomicOrdering failure =
+            failure_ordering.is_none()
+                ? AtomicCmpXchgInst::getStrongestFailureOrdering(success)
+                : to_ordering(s, failure_ordering, {Unordered, Release, AcquireRelease});
+        Align alignment = atomic_align(s, old_value->getType(), align);
+        SyncScope::ID id = to_scope(s, scope);
+        auto *inst =
+            new AtomicCmpXchgInst(address, old_value, new_value, alignment, success, failure, id);
+        inst->setWeak(weak);
+        inst->setVolatile(is_volatile);
+        return inst;
+      },
+      [](Reader r, AtomicCmpXchgInst &i) {
+        return nb::make_tuple(r(i.getPointerOperand()), r(i.getCompareOperand()),
+                              r(i.getNewValOperand()), from_ordering(i.getSuccessOrdering()),
+                              from_ordering(i.getFailureOrdering()), i.isWeak(), i.isVolatile(),
+                              from_align(i.getAlign()), scope_of(i));
+      });
+
+  def_shape(
+      m, {Op::AtomicRMW},
+      [](Site &s, Any operation, Any pointer, Any value, Any ordering, bool is_volatile,
+         MaybeAlign align, std::string scope) {
+        AtomicRMWInst::BinOp change = rmw_operations.parse(operation);
+        Value *address = s.pointer(pointer);
+        Value *operand = s.value(value);
+        check_rmw_operand(s, change, operand);
+        Align alignment = atomic_align(s, operand->getType(), align);
+        AtomicOrdering order = to_ordering(s, ordering, {Unordered});
+        SyncScope::ID id = to_scope(s, scope);
+        auto *inst = new AtomicRMWInst(change, address, operand, alignment, order, id);
+        inst->setVolatile(is_volatile);
+        return inst;
+      },
+      [](Reader r, AtomicRMWInst &i) {
+        return nb::make_tuple(rmw_operations.spell(i.getOperation()), r(i.getPointerOperand()),
+                              r(i.getValOperand()), from_ordering(i.getOrdering()), i.isVolatile(),
+                              from_align(i.getAlign()), scope_of(i));
+      });
+}
+
+static GetElementPtrInst *element_pointer(Site &s, Any type, Any pointer, Any index_objects,
+                                          bool inbounds, bool nusw, bool nuw) {
+  Type *source = s.sized_type(type);
+  Value *base = s.value(pointer);
+  if (!base->getType()->isPtrOrPtrVectorTy())
+    s.refuse("needs a pointer or a vector of them, but ", with_type(base));
+
+  Value *first_vector = base->getType()->isVectorTy() ? base : nullptr;
+  Type *reached = nullptr; // The first index steps over whole objects, and enters none.
+  SmallVector<Value *, 4> indices;
+  for (nb::handle object : to_tuple(index_objects)) {
+    bool picks_field = reached && reached->isStructTy();
+    Value *index = s.value(object, Type::getIntNTy(s.llvm(), picks_field ? 32 : 64));
+    if (!index->getType()->isIntOrIntVectorTy())
+      s.refuse("needs integers as indices, but ", with_type(index));
+    if (auto *vector = dyn_cast<VectorType>(index->getType())) {
+      first_vector = first_vector ? first_vector : index;
+      if (vector->getElementCount() != cast<VectorType>(first_vector->getType())->getElementCount())
+        s.refuse("needs vectors of one length, but ", with_type(first_vector), " and ",
+                 with_type(index));
+    }
+    Type *next = reached ? GetElementPtrInst::getTypeAtIndex(reached, index) : source;
+    if (!next && picks_field)
+      s.refuse("picks a field of ", reached, " by a constant i32 below ",
+               reached->getStructNumElements(), ", but ", with_type(index));
+    if (!next)
+      s.refuse("has too many indices for ", source, ": nothing lies inside ", reached);
+    reached = next;
+    indices.push_back(index);
+  }
+
+  using Flags = GEPNoWrapFlags;
+  auto flag = [](bool wanted, Flags flags) { return wanted ? flags : Flags::none(); };
+  return GetElementPtrInst::Create(source, base, indices,
+                                   flag(inbounds, Flags::inBounds()) |
+                                       flag(nusw, Flags::noUnsignedSignedWrap()) |
+                                       flag(nuw, Flags::noUnsignedWrap()));
+}
+
+void bind_memory(nb::module_ &m) {
+  bind_accesses(m);
+  bind_atomics(m);
+  def_shape(m, {Op::GetElementPtr}, element_pointer, [](Reader r, GetElementPtrInst &i) {
+    // As in the text, nusw is left out where inbounds implies it.
+    return nb::make_tuple(r(i.getSourceElementType()), r(i.getPointerOperand()),
+                          r.each(i.indices()), i.isInBounds(),
+                          i.hasNoUnsignedSignedWrap() && !i.isInBounds(), i.hasNoUnsignedWrap());
+  });
+}
+
+} // namespace llforge

@@ -1,0 +1,105 @@
+#include "instructions/shapes.h"
+
+namespace llforge {
+
+Shape &shape_of(unsigned opcode) {
+  static Shape shapes[Instruction::OtherOpsEnd];
+  return shapes[opcode];
+}
+
+static unsigned opcode_of(nb::handle data) {
+  static const auto opcodes = [] {
+    StringMap<unsigned> by_name;
+    for (unsigned opcode = 1; opcode != Instruction::OtherOpsEnd; ++opcode)
+      if (shape_of(opcode).make)
+        by_name[Instruction::getOpcodeName(opcode)] = opcode;
+    return by_name;
+  }();
+  if (!is_a(data, "InstructionData") || !nb::hasattr(data, "opcode"))
+    refuse("expected an instruction of llforge.data, not ", data);
+  return opcodes.at(to_text(data.attr("opcode")));
+}
+
+Instruction *instruction_from_data(Owner &owner, Function *function, nb::handle data) {
+  Site site{owner, function, opcode_of(data)};
+  return shape_of(site.opcode).make(site, fields_of(data));
+}
+
+static nb::handle opcode_member(unsigned opcode) {
+  static nb::handle members[Instruction::OtherOpsEnd];
+  if (!members[opcode].is_valid())
+    members[opcode] = make("Opcode", Instruction::getOpcodeName(opcode)).release();
+  return members[opcode];
+}
+
+nb::object instruction_to_data(Owner &owner, Instruction &inst) {
+  nb::object data_class = exported("INSTRUCTION_CLASSES")[opcode_member(inst.getOpcode())];
+  nb::tuple fields = shape_of(inst.getOpcode()).read(Reader{owner}, inst);
+  return inst.hasName() ? data_class(*fields, nb::arg("name") = from_text(inst.getName()))
+                        : data_class(*fields);
+}
+
+static void give_name(Instruction *inst, StringRef name) {
+  if (!name.empty() && !inst->getType()->isVoidTy())
+    inst->setName(name);
+}
+
+nb::object finish(Cursor &cursor, Position position, Instruction *inst, StringRef name) {
+  cursor.insert(inst, position);
+  give_name(inst, name);
+  return handle_to(*cursor.owner, inst);
+}
+
+/// A new instruction with the name and metadata that `data` gives it.
+static Instruction *create(Owner &owner, Function *function, nb::handle data) {
+  std::unique_ptr<Instruction, ValueDeleter> inst(instruction_from_data(owner, function, data));
+  for (nb::handle attachment : to_tuple(data.attr("metadata"))) {
+    nb::tuple f = to_tuple(attachment, 2);
+    unsigned kind = to_metadata_kind(owner, f[0]);
+    inst->setMetadata(kind, to_attachment(owner, inst.get(), kind, f[1]));
+  }
+  // A number only tells unnamed values apart within a module's data.
+  if (nb::object name = data.attr("name"); !PyLong_Check(name.ptr()))
+    give_name(inst.get(), to_name(name));
+  return inst.release();
+}
+
+/// Reaches the bits in which each class of instruction keeps its alignment, predicate and so on.
+struct ValueInternals : Value {
+  static void copy_settings(const Value &from, Value &to) {
+    (to.*
+     &ValueInternals::setValueSubclassData)((from.*&ValueInternals::getSubclassDataFromValue)());
+  }
+};
+
+/// Gives `inst` the flags and settings of `data`, which has the same operands and types.
+static void update(Edit<Instruction> inst, nb::handle data) {
+  std::unique_ptr<Instruction, ValueDeleter> wanted(
+      instruction_from_data(inst.owner, function_of(inst.owner, inst), data));
+  ValueInternals::copy_settings(*wanted, *inst);
+  inst->clearSubclassOptionalData();
+  inst->copyIRFlags(wanted.get());
+  if (auto scope = getAtomicSyncScopeID(wanted.get()))
+    setAtomicSyncScopeID(inst, *scope);
+}
+
+void bind_shapes(nb::module_ &m) {
+  def(m, "emit", [](Cursor &cursor, nb::handle data) {
+    unsigned opcode = opcode_of(data);
+    Position position = cursor.position(opcode);
+    position.check(opcode);
+    return finish(cursor, position, create(*cursor.owner, position.block->getParent(), data), "");
+  });
+  def(m, "create_instruction", [](Edit<Function> function, nb::handle data) {
+    Instruction *inst = create(function.owner, function, data);
+    function.owner.detached[inst] = function;
+    return handle_to(function.owner, inst);
+  });
+  def(m, "instruction_data",
+      [](Live<Instruction> inst) { return instruction_to_data(inst.owner, *inst); });
+  def(m, "update_instruction", update);
+  def(m, "opcode_of",
+      [](Live<Instruction> inst) { return nb::borrow(opcode_member(inst->getOpcode())); });
+}
+
+} // namespace llforge

@@ -1,0 +1,70 @@
+// A shape is a family of opcodes with the same fields. Each has one function that checks operands
+// and makes an instruction, and one that reads the fields back. Builder methods, `emit` and
+// constant expressions all go through the first, whose parameters are the data class's fields.
+#pragma once
+
+#include "instructions/cursor.h"
+#include "instructions/site.h"
+
+namespace llforge {
+
+struct Shape {
+  std::function<Instruction *(Site &, const nb::tuple &fields)> make;
+  std::function<nb::tuple(Reader, Instruction &)> read;
+};
+
+Shape &shape_of(unsigned opcode);
+
+/// A new instruction that is in no block, without its name and metadata.
+Instruction *instruction_from_data(Owner &owner, Function *function, nb::handle data);
+nb::object instruction_to_data(Owner &owner, Instruction &inst);
+
+/// Inserts and names a new instruction.
+nb::object finish(Cursor &cursor, Position position, Instruction *inst, StringRef name);
+
+/// Binds build_<opcode>(cursor, fields..., name) for each opcode, and enters the shape in the
+/// table.
+template <class Made, class Inst, class... Fields>
+void def_shape(nb::module_ &m, std::initializer_list<unsigned> opcodes,
+               Made *(*make)(Site &, Fields...), nb::tuple (*read)(Reader, Inst &)) {
+  auto convert_and_make = [make](Site &site, Untyped<Fields>... fields) -> Instruction * {
+    return std::apply(make, std::tuple<Site &, Fields...>{site, Argument<Fields>::from(fields)...});
+  };
+  for (unsigned opcode : opcodes) {
+    shape_of(opcode).read = [read](Reader reader, Instruction &inst) {
+      return read(reader, cast<Inst>(inst));
+    };
+    shape_of(opcode).make = [convert_and_make](Site &site,
+                                               [[maybe_unused]] const nb::tuple &fields) {
+      return [&]<size_t... I>(std::index_sequence<I...>) {
+        return convert_and_make(site, fields[I]...);
+      }(std::index_sequence_for<Fields...>());
+    };
+    def_untyped<Cursor, Fields..., std::string>(
+        m, message("build_", Instruction::getOpcodeName(opcode)).c_str(),
+        [opcode, convert_and_make](nb::handle cursor_object, Untyped<Fields>... fields,
+                                   nb::handle name_object) {
+          Call call;
+          Cursor &cursor = Argument<Cursor &>::from(cursor_object);
+          std::string name = to_name(name_object);
+          Position position = cursor.position(opcode);
+          position.check(opcode);
+          Site site{*cursor.owner, position.block->getParent(), opcode, /*wary=*/true};
+          Instruction *inst = convert_and_make(site, fields...);
+          call.succeed();
+          return finish(cursor, position, inst, name);
+        });
+  }
+}
+
+template <class Make, class Read>
+  requires std::is_class_v<Make> || std::is_class_v<Read>
+void def_shape(nb::module_ &m, std::initializer_list<unsigned> opcodes, Make make, Read read) {
+  def_shape(m, opcodes, +make, +read);
+}
+
+/// Any Python object, as a field that the shape converts itself.
+using Any = nb::handle;
+using Op = Instruction;
+
+} // namespace llforge

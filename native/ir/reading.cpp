@@ -1,0 +1,111 @@
+// Reading takes two steps. The first meets the user's bytes, so it can run in a worker; it says how
+// the second, which makes the live module, can read them safely.
+#include "ir/ir.h"
+
+#include <llvm/AsmParser/LLParser.h>
+#include <llvm/BinaryFormat/Magic.h>
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/Support/SourceMgr.h>
+
+namespace llforge {
+
+std::unique_ptr<Module> read_bitcode(StringRef bitcode, StringRef name, LLVMContext &context) {
+  auto module = parseBitcodeFile(MemoryBufferRef(bitcode, name), context);
+  if (!module) {
+    std::string reason = "invalid bitcode: " + toString(module.takeError());
+    throw Failure{"ParseError", reason, {{"error", reason, name.str()}}};
+  }
+  return std::move(*module);
+}
+
+static Diagnostic to_diagnostic(const SMDiagnostic &found, const char *kind) {
+  return {kind,
+          found.getMessage().str(),
+          found.getFilename().str(),
+          unsigned(std::max(found.getLineNo(), 0)),
+          unsigned(found.getColumnNo() + 1),
+          found.getLineContents().str()};
+}
+
+static std::unique_ptr<Module> read_text(StringRef text, StringRef name, LLVMContext &context) {
+  SourceMgr sources;
+  sources.AddNewSourceBuffer(MemoryBuffer::getMemBuffer(text, name), SMLoc());
+  sources.setDiagHandler([](const SMDiagnostic &, void *) {});
+  SMDiagnostic error;
+  auto module = std::make_unique<Module>(name, context);
+  // Upgrading debug info would verify the module, and abort if it is invalid.
+  if (LLParser(text, sources, error, module.get(), nullptr, context)
+          .Run(/*UpgradeDebugInfo=*/false))
+    throw Failure{"ParseError", error.getMessage().str(), {to_diagnostic(error, "error")}};
+  return module;
+}
+
+static bool is_bitcode(StringRef content) { return identify_magic(content) == file_magic::bitcode; }
+
+static std::unique_ptr<Module> read_either(StringRef content, StringRef name,
+                                           LLVMContext &context) {
+  return is_bitcode(content) ? read_bitcode(content, name, context)
+                             : read_text(content, name, context);
+}
+
+/// Verifies, and drops outdated or broken debug info with a warning, as LLVM's own tools do.
+static bool verify_and_strip(Module &module, std::vector<Diagnostic> &warnings) {
+  unsigned version = getDebugMetadataVersionFromModule(module);
+  bool outdated = version != DEBUG_METADATA_VERSION, broken = false;
+  if (!outdated)
+    verify(module, &broken);
+  bool stripped = (outdated || broken) && StripDebugInfo(module);
+  if (outdated || broken)
+    verify(module);
+  if (stripped)
+    warnings.push_back(
+        {"warning",
+         broken ? "ignoring invalid debug info"
+                : message("ignoring debug info with an invalid version (", version, ")"),
+         module.getModuleIdentifier()});
+  return stripped;
+}
+
+/// Returns bitcode to read in place of `content` or None, whether to strip debug info, and
+/// warnings.
+static nb::tuple first_reading(nb::bytes content_object, nb::str name_object, bool must_verify) {
+  StringRef content = to_bytes(content_object);
+  std::string name = to_text(name_object);
+  std::vector<Diagnostic> warnings;
+  std::optional<std::string> bitcode;
+  bool strip = false;
+  {
+    nb::gil_scoped_release unlocked;
+    LLVMContext context;
+    collect_diagnostics(context, warnings);
+    auto module = read_either(content, name, context);
+    raise_reported_errors(warnings, "ParseError");
+    try {
+      strip = verify_and_strip(*module, warnings);
+      // Text goes on as bitcode, which upgrades it as llvm-as does. Bitcode is not rewritten.
+      if (!is_bitcode(content))
+        bitcode = write_bitcode(*module, /*preserve_use_order=*/true), strip = false;
+    } catch (Failure &failure) {
+      failure.diagnostics.push_back({"error", failure.message, name});
+      if (must_verify)
+        throw;
+    }
+  }
+  return nb::make_tuple(bitcode ? from_bytes(*bitcode) : none(), strip, to_python(warnings));
+}
+
+void bind_reading(nb::module_ &m) {
+  m.def("first_reading", first_reading);
+  m.def("is_bitcode", [](nb::bytes content) { return is_bitcode(to_bytes(content)); });
+  def(m, "second_reading", [](Owner &owner, nb::handle content, bool strip, bool verified) {
+    owner.module = read_either(to_bytes(content), owner.module->getName(), owner.llvm());
+    owner.context->diagnostics.clear(); // The first reading reported them.
+    if (strip)
+      StripDebugInfo(*owner.module);
+    if (verified)
+      owner.verified_at = owner.context->edits;
+  });
+}
+
+} // namespace llforge

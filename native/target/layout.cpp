@@ -1,0 +1,32 @@
+#include "data/data.h"
+
+namespace llforge {
+
+static Type *fixed_size(Owner &owner, nb::handle data) {
+  Type *type = to_type(owner, data);
+  if (!type->isSized())
+    refuse(type, " has no size",
+           type->isStructTy() ? ", as it is opaque or holds a struct that is" : "");
+  if (type->isScalableTy())
+    refuse("the size of ", type, " is known only at run time");
+  return type;
+}
+
+void bind_layout(nb::module_ &m) {
+  def(m, "measure_type", [](Owner &owner, nb::handle data) {
+    const DataLayout &layout = owner.module->getDataLayout();
+    Type *type = fixed_size(owner, data);
+    nb::list offsets;
+    if (auto *structure = dyn_cast<StructType>(type))
+      for (TypeSize offset : layout.getStructLayout(structure)->getMemberOffsets())
+        offsets.append(offset.getFixedValue());
+    return nb::make_tuple(layout.getTypeAllocSize(type).getFixedValue(),
+                          layout.getTypeStoreSize(type).getFixedValue(),
+                          layout.getTypeSizeInBits(type).getFixedValue(),
+                          layout.getABITypeAlign(type).value(),
+                          layout.getPrefTypeAlign(type).value(), nb::tuple(offsets));
+  });
+  def(m, "is_big_endian", [](Reading module) { return module->getDataLayout().isBigEndian(); });
+}
+
+} // namespace llforge

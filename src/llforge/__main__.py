@@ -1,0 +1,5 @@
+"""`python -m llforge`."""
+
+from .cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,16 @@
+"""The builder, in a file for each chapter of LangRef."""
+
+from .emit import Emit
+from .exceptions import Exceptions
+from .helpers import Helpers
+from .memory import Memory
+
+__all__ = ["Builder"]
+
+
+class Builder(Helpers, Memory, Exceptions, Emit):
+    """Builds instructions, at the end of `block` to begin with.
+
+    Each method checks its operands. If they do not fit, it raises `OperandError` and leaves the
+    module as it was. Nothing is folded: a call builds the instruction that it names.
+    """

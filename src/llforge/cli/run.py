@@ -1,0 +1,60 @@
+"""`llforge run`: runs a module's `main`, as `lli` does."""
+
+from __future__ import annotations
+
+import argparse
+import ctypes
+import os
+import signal
+import sys
+from contextlib import suppress
+
+from ..data import IntType, ptr
+from ..errors import LinkError, OperandError
+from ..ir import load, parse
+from ..jit import JIT
+
+# Python has no C++ runtime loaded, and the core hides its own.
+_RUNTIME_LIBRARIES = ("libstdc++.so.6", "libatomic.so.1")
+
+
+def register(parser: argparse.ArgumentParser) -> None:
+    """Describe the command's arguments."""
+    parser.add_argument("file", help="IR as text or bitcode; - for standard input")
+    parser.add_argument("args", nargs=argparse.REMAINDER, help="the program's own arguments")
+    parser.set_defaults(command=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    """Run the program, and end the process with its status."""
+    from_input = options.file == "-"
+    module = parse(sys.stdin.buffer.read(), name="<stdin>") if from_input else load(options.file)
+    if (entry := module.get("main")) is None or entry.is_declaration:
+        raise LinkError(f"{module.name} defines no function @main")
+    entry.linkage = "external"
+
+    jit = JIT()
+    for library in _RUNTIME_LIBRARIES:
+        with suppress(LinkError):  # A program that needs it is told which symbol is missing.
+            jit.load_library(library)
+    jit.add(module)
+    module.close()
+
+    # Python catches or ignores these; a C program expects the defaults.
+    for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    main = jit["main"]
+    params = main.type.params
+    if params and not (isinstance(params[0], IntType) and params[1:] in ((), (ptr,), (ptr, ptr))):
+        raise OperandError(f"@main must take (i32, ptr, ptr) or the first of them, not {main.type}")
+
+    words = [
+        ctypes.create_string_buffer(os.fsencode(word)) for word in (options.file, *options.args)
+    ]
+    argv = (ctypes.c_void_p * (len(words) + 1))(*map(ctypes.addressof, words))
+    libc = ctypes.CDLL(None)
+    status = main(*(len(words), argv, ctypes.c_void_p.in_dll(libc, "environ"))[: len(params)])
+    # As after any C main: handlers and destructors run while the code is still there.
+    sys.stderr.flush()
+    libc.exit(status & 0xFF if isinstance(status, int) else 0)
+    raise AssertionError("exit returned")

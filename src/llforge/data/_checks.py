@@ -1,0 +1,55 @@
+"""What all data classes share: being immutable, and checking their arguments."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import force_setattr as set_field
+
+from ..errors import OperandError, describe
+
+__all__ = ["MAX_NESTING", "Data", "as_int", "as_pairs", "as_tuple", "set_field"]
+
+MAX_NESTING = 256
+"""How deep types, and constants, may lie inside one another."""
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Data(Struct, frozen=True, cache_hash=True, repr_omit_defaults=True, omit_defaults=True):
+    """The base of all plain data: immutable, hashable and picklable."""
+
+
+def as_tuple(items: Iterable[T], what: str = "this argument") -> tuple[T, ...]:
+    """Return `items` as a tuple; `what` names them if they are no collection."""
+    if type(items) is tuple or type(items) is list:
+        return tuple(items)
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        raise OperandError(f"{what} must be a list, not {describe(items)}")
+    return tuple(items)
+
+
+def as_pairs(
+    items: Mapping[T, U] | Iterable[tuple[T, U]], what: str = "these"
+) -> tuple[tuple[T, U], ...]:
+    """Return a mapping's items, or a collection of pairs, as a tuple of tuples."""
+    pairs: Any = items.items() if isinstance(items, Mapping) else items
+    result: Any = tuple(as_tuple(pair, f"each of {what}") for pair in as_tuple(pairs, what))
+    if any(len(pair) != 2 for pair in result):
+        raise OperandError(f"{what} must be pairs, not {describe(items)}")
+    return result  # type: ignore[no-any-return]
+
+
+def as_int(value: Any, least: int, most: int, what: str) -> int:
+    """Return `value` as an int that lies between the bounds, inclusive."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise OperandError(f"{what} must be an integer, not {describe(value)}") from None
+    if not least <= number <= most:
+        raise OperandError(f"{what} must be from {least} to {most}, not {describe(number)}")
+    return int(number)

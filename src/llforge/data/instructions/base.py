@@ -1,0 +1,87 @@
+"""What all instructions share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
+
+from msgspec.structs import replace
+
+from .._checks import Data, as_pairs, set_field
+from ..enums import FAST_MATH_BY_MASK, Opcode, fast_math_mask
+from ..metadata import as_metadata
+
+__all__ = ["Instruction"]
+
+V = TypeVar("V", covariant=True)
+Attachments: TypeAlias = Sequence[tuple[str, Any]] | Mapping[str, Any]
+
+INSTRUCTION_CLASSES: dict[Opcode, type[Instruction[Any]]] = {}
+
+
+def as_attachments(metadata: Attachments) -> tuple[tuple[str, Any], ...]:
+    """Return metadata attachments as a tuple of (kind, node) pairs."""
+    return tuple((kind, as_metadata(node)) for kind, node in as_pairs(metadata, "metadata"))
+
+
+class Instruction(Data, Generic[V], frozen=True, kw_only=True):
+    """The base of all instructions as data, generic in what their operands are.
+
+    `Builder.emit` takes handles, constants, numbers, `Local` and `Global` references and other
+    instructions as operands. `Instruction.data` gives handles and constants, and a module's data
+    holds references and constants. A setting left as None is worked out when the instruction is
+    built, and is filled in when one is read.
+
+    An integer `name` stands for an unnamed value, such as `%3`. `metadata` holds attachments by
+    kind.
+    """
+
+    opcode: ClassVar[Opcode]
+    _operand_fields: ClassVar[tuple[str, ...]] = ()
+
+    name: str | int = ""
+    metadata: Attachments = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "opcode" in vars(cls):
+            INSTRUCTION_CLASSES.setdefault(cls.opcode, cls)
+
+    def __post_init__(self) -> None:
+        if self.metadata != ():
+            set_field(self, "metadata", as_attachments(self.metadata))
+        if (flags := getattr(self, "fast_math", ())) != ():
+            set_field(self, "fast_math", FAST_MATH_BY_MASK[fast_math_mask(flags)])
+        self._normalise()
+
+    def _normalise(self) -> None:
+        """Bring each field into its one hashable form."""
+
+    def _convert(self, field: str, convert: Callable[[Any], Any]) -> None:
+        if (value := getattr(self, field)) is not None:
+            set_field(self, field, convert(value))
+
+    @property
+    def operands(self) -> tuple[V, ...]:
+        """The values and blocks in its fields, in the order of the fields."""
+        return tuple(_leaves(tuple(getattr(self, field) for field in self._operand_fields)))
+
+    def map_operands(self, function: Callable[[V], Any]) -> Instruction[Any]:
+        """Return a copy with `function` applied to each of `operands`."""
+        fields = self._operand_fields
+        return replace(self, **{field: _map(function, getattr(self, field)) for field in fields})
+
+
+# The only strings among operands are the tags of operand bundles.
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, tuple):
+        for item in value:
+            yield from _leaves(item)
+    elif value is not None and not isinstance(value, str):
+        yield value
+
+
+def _map(function: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple([_map(function, item) for item in value])
+    return value if value is None or isinstance(value, str) else function(value)

@@ -1,0 +1,41 @@
+"""Metadata as data.
+
+Most of it is Python's own: a `str` is a string, a tuple is a node, None is null, and a constant
+stands for itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..errors import OperandError
+from ._checks import MAX_NESTING, Data, as_tuple, set_field
+
+__all__ = ["DIArgList", "MetadataRef"]
+
+
+class MetadataRef(Data, frozen=True):
+    """The node with this id in a module's table of metadata: `!id`."""
+
+    id: int
+
+
+class DIArgList(Data, frozen=True):
+    """Several values that a debug record's expression combines."""
+
+    args: Sequence[Any]
+
+    def __post_init__(self) -> None:
+        set_field(self, "args", as_tuple(self.args, "args"))
+
+
+def as_metadata(metadata: Any, depth: int = 0) -> Any:
+    """Turn the lists in `metadata` into tuples, so that it can be hashed."""
+    if not isinstance(metadata, list | tuple):
+        return metadata
+    if depth == MAX_NESTING:
+        raise OperandError(
+            f"metadata cannot be written more than {MAX_NESTING} deep; add the inner nodes first"
+        )
+    return tuple([as_metadata(operand, depth + 1) for operand in metadata])

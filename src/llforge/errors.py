@@ -1,0 +1,166 @@
+"""What llforge raises and warns of."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+__all__ = [
+    "CompileError",
+    "Diagnostic",
+    "DiagnosticWarning",
+    "Error",
+    "FileError",
+    "LinkError",
+    "OperandError",
+    "OutOfRangeError",
+    "ParseError",
+    "StaleHandleError",
+    "UnknownNameError",
+    "VerifyError",
+]
+
+_WIDEST_SOURCE_LINE = 160
+
+
+class Diagnostic(NamedTuple):
+    """A message from LLVM. Lines and columns count from 1, and are None where unknown."""
+
+    kind: str
+    message: str
+    filename: str | None = None
+    line: int | None = None
+    column: int | None = None
+    source_line: str | None = None
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.filename, self.line, self.column) if part)
+        text = f"{place}: {self.message}" if place else self.message
+        if not (self.source_line and self.column):
+            return text
+        before = self.source_line.encode()[: self.column - 1].decode(errors="ignore")
+        start = max(len(before) - _WIDEST_SOURCE_LINE // 2, 0)
+        shown = self.source_line[start : start + _WIDEST_SOURCE_LINE]
+        printable = "".join(c if c.isprintable() else " " if c == "\t" else "?" for c in shown)
+        return f"{text}\n{printable}\n{' ' * (len(before) - start)}^"
+
+
+class Error(Exception):
+    """The base of all llforge's errors. `diagnostics` holds what LLVM reported, if anything."""
+
+    def __init__(self, message: str, diagnostics: Sequence[Diagnostic] = ()) -> None:
+        super().__init__(message)
+        self.message = message
+        self.diagnostics = tuple(diagnostics)
+
+    def __str__(self) -> str:
+        return str(self.diagnostics[0]) if self.diagnostics else self.message
+
+
+class OperandError(Error):
+    """A call got an argument that does not fit. It has changed nothing."""
+
+
+class OutOfRangeError(OperandError, IndexError):
+    """An index lies outside its collection."""
+
+
+class UnknownNameError(OperandError, KeyError):
+    """A collection has nothing by this name."""
+
+
+class StaleHandleError(Error):
+    """The object has been erased, removed or closed."""
+
+
+class VerifyError(Error):
+    """The IR is not valid."""
+
+
+class CompileError(Error):
+    """LLVM cannot optimise this module or make code of it, or has no such target."""
+
+
+class LinkError(Error):
+    """Modules or objects cannot be joined, or a symbol cannot be found."""
+
+
+class FileError(Error, OSError):
+    """A file cannot be written."""
+
+
+class ParseError(Error):
+    """The input cannot be read as IR."""
+
+    @property
+    def _first(self) -> Diagnostic:
+        return self.diagnostics[0] if self.diagnostics else Diagnostic("error", self.message)
+
+    @property
+    def filename(self) -> str | None:
+        """The name of the input."""
+        return self._first.filename
+
+    @property
+    def line(self) -> int | None:
+        """The line of the fault, from 1."""
+        return self._first.line
+
+    @property
+    def column(self) -> int | None:
+        """The column of the fault, in bytes from 1."""
+        return self._first.column
+
+    @property
+    def source_line(self) -> str | None:
+        """The text of that line."""
+        return self._first.source_line
+
+
+class DiagnosticWarning(UserWarning):
+    """A warning from LLVM."""
+
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        super().__init__(diagnostic)
+        self.diagnostic = diagnostic
+
+
+# The core and its workers pass a diagnostic as the tuple of its fields.
+DiagnosticRows = Iterable[tuple[Any, ...]]
+
+
+def make_error(class_name: str, message: str, rows: DiagnosticRows) -> Error:
+    """Make the exception for a failure in the core."""
+    error_class: type[Error] = globals()[class_name]
+    return error_class(message, [Diagnostic(*row) for row in rows])
+
+
+def warn(rows: DiagnosticRows) -> None:
+    """Issue LLVM's warnings, from the line of the user's code that led to them."""
+    for row in rows:
+        frame, level = sys._getframe(), 1
+        while frame.f_back and frame.f_code.co_filename.startswith(os.path.dirname(__file__)):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(DiagnosticWarning(Diagnostic(*row)), stacklevel=level)
+
+
+def describe(value: object) -> str:
+    """Name any Python value in a message, briefly."""
+    if isinstance(value, int) and value.bit_length() > 256:
+        return f"an integer of {value.bit_length()} bits"
+    try:
+        text = repr(value)
+    except (RecursionError, ValueError):
+        text = f"a very large {type(value).__name__}"
+    return text if len(text) <= 120 else text[:117] + "..."
+
+
+def suggestion(wrong: object, candidates: Iterable[str]) -> str:
+    """Return "; did you mean 'x'?", or nothing if no candidate is near."""
+    import difflib  # Slow to import, and needed only after a mistake.
+
+    nearest = difflib.get_close_matches(str(wrong), [str(name) for name in candidates], n=1)
+    return f"; did you mean {nearest[0]!r}?" if nearest else ""

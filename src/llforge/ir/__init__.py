@@ -1,0 +1,60 @@
+"""Live IR: handles to objects inside LLVM, checked at every call."""
+
+from . import _exports  # noqa: F401
+from .attributes import Attributes
+from .functions import Block, Function
+from .globals import Alias, GlobalObject, GlobalValue, GlobalVariable, IFunc
+from .instructions import (
+    CallInstruction,
+    CatchSwitchInstruction,
+    IndirectBrInstruction,
+    Instruction,
+    LandingPadInstruction,
+    PhiInstruction,
+    SwitchInstruction,
+)
+from .llvm import LLVM_HAS_THREADS, LLVM_VERSION, set_llvm_option
+from .metadata import Attachments, Location, Metadata, MetadataOperands, ModuleFlags, NamedMetadata
+from .module import Context, Module
+from .reading import load, parse
+from .values import AddressConstant, Argument, Operand, Operands, Use, Value
+from .views import NamedView, View
+
+__all__ = [
+    "LLVM_HAS_THREADS",
+    "LLVM_VERSION",
+    "AddressConstant",
+    "Alias",
+    "Argument",
+    "Attachments",
+    "Attributes",
+    "Block",
+    "CallInstruction",
+    "CatchSwitchInstruction",
+    "Context",
+    "Function",
+    "GlobalObject",
+    "GlobalValue",
+    "GlobalVariable",
+    "IFunc",
+    "IndirectBrInstruction",
+    "Instruction",
+    "LandingPadInstruction",
+    "Location",
+    "Metadata",
+    "MetadataOperands",
+    "Module",
+    "ModuleFlags",
+    "NamedMetadata",
+    "NamedView",
+    "Operand",
+    "Operands",
+    "PhiInstruction",
+    "SwitchInstruction",
+    "Use",
+    "Value",
+    "View",
+    "load",
+    "parse",
+    "set_llvm_option",
+]

@@ -1,0 +1,29 @@
+"""Hands the core the Python classes that it makes, and the functions that it calls."""
+
+from msgspec.structs import astuple
+
+from .. import _core, data, errors
+from ..data.calling_conventions import calling_convention_number
+from ..data.enums import FAST_MATH_BY_MASK, fast_math_mask
+from ..data.instructions.base import INSTRUCTION_CLASSES
+from ..data.types import SIMPLE_TYPES
+from . import functions, globals, instructions, metadata, values
+
+_core.export({name: getattr(data, name) for name in data.__all__})
+# Where a handle class shares its name with a data class, the core means the handle.
+for _handles in (values, instructions, functions, globals, metadata):
+    _core.export({name: getattr(_handles, name) for name in _handles.__all__ if name != "Operand"})
+_core.export(
+    {
+        "InstructionData": data.Instruction,
+        "INSTRUCTION_CLASSES": INSTRUCTION_CLASSES,
+        "FAST_MATH_BY_MASK": FAST_MATH_BY_MASK,
+        "SIMPLE_TYPES": SIMPLE_TYPES,
+        "OperandError": errors.OperandError,
+        "astuple": astuple,
+        "calling_convention_number": calling_convention_number,
+        "describe": errors.describe,
+        "fast_math_mask": fast_math_mask,
+        "make_error": errors.make_error,
+    }
+)

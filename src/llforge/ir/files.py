@@ -1,0 +1,44 @@
+"""Writing files whole or not at all."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeAlias
+
+from ..errors import FileError, OperandError, describe
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+
+def as_path(path: StrPath) -> str:
+    """Return `path` as a string."""
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
+        raise OperandError(f"expected a path, not {describe(path)}")
+    return os.fsdecode(path)
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[str]:
+    """Give a name to write to, which takes the place of `path` unless the block raises."""
+    given = as_path(path)
+    # A device or pipe, such as /dev/stdout, is written to and never replaced.
+    in_place = os.path.exists(given) and not os.path.isfile(given)
+    final = os.path.realpath(given)
+    draft = os.path.join(os.path.dirname(final), f".{os.urandom(6).hex()}.llforge")
+    try:
+        yield given if in_place else draft
+        if not in_place:
+            os.replace(draft, final)
+    except OSError as error:
+        raise FileError(f"cannot write {given}: {error.strerror or error}") from None
+    finally:
+        with suppress(OSError):
+            os.unlink(draft)
+
+
+def write_file(path: StrPath, content: bytes) -> None:
+    """Write `content`, keeping the old file if that fails."""
+    with replacing(path) as draft, open(draft, "wb") as file:
+        file.write(content)

@@ -1,0 +1,295 @@
+"""Modules, and the contexts that they live in."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from .. import _core, errors
+from ..data import (
+    ArrayType,
+    FunctionType,
+    Linkage,
+    Null,
+    StructType,
+    Type,
+    const,
+    i32,
+    ptr,
+    void,
+)
+from ..errors import OperandError, describe
+from .files import StrPath, as_path, write_file
+from .functions import Function
+from .globals import Alias, GlobalValue, GlobalVariable, IFunc
+from .metadata import Metadata, ModuleFlags, NamedMetadata, NodeLike
+from .settings import Setting
+from .triples import TargetLike, triple_and_layout
+from .values import Operand
+from .views import NamedView, members
+
+__all__ = ["Context", "Module"]
+
+_FUNCTIONS = members("function", "functions")
+_VARIABLES = members("global variable", "globals")
+_ALIASES = members("alias", "aliases")
+_IFUNCS = members("ifunc", "ifuncs")
+
+_DEFAULT_PRIORITY = 65535
+
+
+class Context(_core.Context):
+    """Owns the types, constants and metadata of the modules in it.
+
+    Each module has its own unless it is given one. Modules that share a context share the names of
+    their structs, and the context's memory is freed when the last of them has gone.
+    """
+
+    __slots__ = ()
+
+    def close(self) -> None:
+        """Close all modules in the context, and free it."""
+        _core.close_context(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Context at {id(self):#x}>"
+
+
+class Module(_core.Module):
+    """Functions and global variables: the unit that is optimised and compiled. `str` gives its IR.
+
+    It is laid out for the host, or for `target`: a triple or a `Target`, which then is the default
+    of `optimize` and others.
+    """
+
+    __slots__ = ("_target",)
+
+    name = Setting[str, str]("The module's id, for messages.", core_name="module_name")
+    source_filename = Setting[str, str]("The file that the module was compiled from.")
+    triple = Setting[str, str]("The target triple, or empty.")
+    data_layout = Setting[str, str]("The data layout string, or empty.")
+    asm = Setting[str, str]("Module-level assembly.", core_name="module_asm")
+
+    def __init__(
+        self,
+        name: str = "",
+        target: str | TargetLike | None = None,
+        *,
+        context: Context | None = None,
+    ) -> None:
+        super().__init__(Context() if context is None else context, name)
+        self.target = target
+
+    @classmethod
+    def _blank(cls, name: str, context: Context | None) -> Self:
+        """Make a module with no target, for the core to fill."""
+        module = cls.__new__(cls)
+        _core.Module.__init__(module, Context() if context is None else context, name)
+        module._target = None
+        return module
+
+    @property
+    def target(self) -> TargetLike | None:
+        """The `Target` that the module was given, if any. Setting it sets the triple and layout."""
+        return self._target if self._target and self._target.triple == self.triple else None
+
+    @target.setter
+    def target(self, target: str | TargetLike | None) -> None:
+        if target is None or isinstance(target, str):
+            self.triple, self.data_layout = triple_and_layout(target)
+            self._target: TargetLike | None = None
+        elif hasattr(target, "triple") and hasattr(target, "layout"):
+            self.data_layout, self.triple, self._target = str(target.layout), target.triple, target
+        else:
+            raise OperandError(f"expected a triple or a Target, not {describe(target)}")
+
+    @property
+    def context(self) -> Context:
+        """The context that the module lives in."""
+        return _core.context_of(self)
+
+    @property
+    def functions(self) -> NamedView[Function]:
+        """The functions, declared and defined."""
+        return NamedView(self, _FUNCTIONS, _core.find_global, Function)
+
+    @property
+    def globals(self) -> NamedView[GlobalVariable]:
+        """The global variables."""
+        return NamedView(self, _VARIABLES, _core.find_global, GlobalVariable)
+
+    @property
+    def aliases(self) -> NamedView[Alias]:
+        """The aliases."""
+        return NamedView(self, _ALIASES, _core.find_global, Alias)
+
+    @property
+    def ifuncs(self) -> NamedView[IFunc]:
+        """The ifuncs."""
+        return NamedView(self, _IFUNCS, _core.find_global, IFunc)
+
+    @property
+    def structs(self) -> tuple[StructType, ...]:
+        """The named and numbered structs that the module uses."""
+        return _core.used_structs(self)
+
+    @property
+    def named_metadata(self) -> NamedMetadata:
+        """The named lists of metadata."""
+        return NamedMetadata(self)
+
+    @property
+    def flags(self) -> ModuleFlags:
+        """The module flags."""
+        return ModuleFlags(self)
+
+    def get(self, name: str) -> GlobalValue | None:
+        """Return the function, variable, alias or ifunc with this name, if there is one."""
+        return _core.find_global(self, name)
+
+    def get_struct(self, name: str | int) -> StructType | None:
+        """Return the struct with this name or number, if there is one."""
+        return _core.find_struct(self, name)
+
+    def add_struct(self, type: StructType) -> StructType:
+        """Make a named struct known, or give an opaque one its body. Any use does that too."""
+        known: StructType = _core.add_type(self, type)
+        return known
+
+    def add_function(
+        self,
+        name: str,
+        type: FunctionType,
+        *,
+        linkage: str = Linkage.EXTERNAL,
+        address_space: int | None = None,
+    ) -> Function:
+        """Add a function under a name that is still free."""
+        return _core.add_function(self, name, type, linkage, address_space)
+
+    def declare_function(self, name: str, type: FunctionType) -> Function:
+        """Return the function with this name and type, adding it if it is not there."""
+        known = self.functions.get(name)
+        if known is None:
+            return self.add_function(name, type)
+        if str(known.function_type) != str(type):
+            raise OperandError(f"@{name} has the type {known.function_type} already, not {type}")
+        return known
+
+    def add_global(
+        self,
+        name: str,
+        type: Type,
+        initializer: object = None,
+        *,
+        linkage: str = Linkage.EXTERNAL,
+        constant: bool = False,
+        address_space: int | None = None,
+    ) -> GlobalVariable:
+        """Add a variable; `initializer` is whatever `const` takes, and without one it is declared.
+
+        A name that is taken raises, unless one of the two is private: that one gets a suffix.
+        """
+        return _core.add_variable(self, name, type, initializer, linkage, constant, address_space)
+
+    def add_alias(
+        self, name: str, value_type: Type, aliasee: Operand, *, linkage: str = Linkage.EXTERNAL
+    ) -> Alias:
+        """Add another name for a global, or for an address within one."""
+        return _core.add_alias(self, name, value_type, aliasee, linkage)
+
+    def add_ifunc(
+        self, name: str, type: FunctionType, resolver: Operand, *, linkage: str = Linkage.EXTERNAL
+    ) -> IFunc:
+        """Add a function whose address `resolver` returns when the program is loaded."""
+        return _core.add_ifunc(self, name, type, resolver, linkage)
+
+    def add_metadata(self, data: NodeLike, distinct: bool = False) -> Metadata:
+        """Make a node from a list of operands or a debug node, and return a handle to it."""
+        return _core.add_metadata(self, data, distinct)
+
+    def add_constructor(self, function: Function, priority: int = _DEFAULT_PRIORITY) -> None:
+        """Have `function` run when the program starts; lower priorities run first."""
+        self._add_structor("llvm.global_ctors", function, priority)
+
+    def add_destructor(self, function: Function, priority: int = _DEFAULT_PRIORITY) -> None:
+        """Have `function` run when the program ends; lower priorities run last."""
+        self._add_structor("llvm.global_dtors", function, priority)
+
+    def _add_structor(self, list_name: str, function: Function, priority: int) -> None:
+        if not isinstance(function, Function) or function.function_type != FunctionType(void):
+            raise OperandError(f"expected a function of type void (), not {describe(function)}")
+        old = self.globals.get(list_name)
+        entries = list(old.initializer.operands) if old is not None and old.initializer else []
+        entry_type = entries[0].type if entries else StructType([i32, function.type, ptr])
+        entries.append(const(entry_type, [priority, function, Null(ptr)]))
+        # An array cannot grow, so a longer one takes its place.
+        new = self.add_global("", ArrayType(entry_type, len(entries)), entries, linkage="appending")
+        if old is not None:
+            old.replace_all_uses_with(new)
+            old.erase()
+        new.name = list_name
+
+    def verify(self) -> None:
+        """Raise `VerifyError` unless the module is valid."""
+        _core.verify(self)
+
+    def to_bitcode(self) -> bytes:
+        """Return the module, which must be valid, as bitcode."""
+        return _core.write_bitcode(self, True)
+
+    def save(self, path: StrPath) -> None:
+        """Write bitcode if `path` ends in `.bc`, and text otherwise."""
+        as_bitcode = as_path(path).endswith(".bc")
+        write_file(path, self.to_bitcode() if as_bitcode else str(self).encode())
+
+    def clone(self) -> Module:
+        """Return a copy, in the same context."""
+        copy = Module._blank(self.name, self.context)
+        _core.clone_module(copy, self)
+        copy._target = self._target
+        return copy
+
+    def link(self, *others: Module, only_needed: bool = False, consume: bool = False) -> None:
+        """Link in copies of `others`, which may be of any context. If it fails, nothing changes.
+
+        Handles to declarations that get a definition go stale. With `only_needed`, only what this
+        module refers to is taken; with `consume`, the others are closed afterwards.
+        """
+        _core.link(self, others, only_needed)
+        for other in others if consume else ():
+            other.close()
+        errors.warn(_core.take_warnings(self))
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether the module has been closed."""
+        return _core.is_closed(self)
+
+    def close(self) -> None:
+        """Free the module now, rather than when its last handle goes."""
+        _core.close_module(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __str__(self) -> str:
+        return _core.print_module(self)
+
+    def __repr__(self) -> str:
+        if self.is_closed:
+            return "<Module (closed)>"
+        return (
+            f"<Module {self.name!r}: {len(self.functions)} functions, {len(self.globals)} globals>"
+        )
+
+    def __reduce__(self) -> Any:
+        raise OperandError("a live module cannot be copied or pickled; use clone or to_bitcode")

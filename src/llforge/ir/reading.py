@@ -1,0 +1,95 @@
+"""Reading text and bitcode."""
+
+from __future__ import annotations
+
+import codecs
+import os
+
+from .. import _core, errors, worker
+from ..errors import Diagnostic, OperandError, ParseError, describe
+from .files import StrPath, as_path
+from .module import Context, Module
+from .triples import UNSET_TRIPLES
+
+__all__ = ["load", "parse"]
+
+MAX_INPUT_SIZE = 1 << 31
+_TOO_LONG = f"input may be at most {MAX_INPUT_SIZE >> 30} GiB long"
+
+
+def load(
+    path: StrPath, *, verify: bool = True, context: Context | None = None, isolate: bool = True
+) -> Module:
+    """Read a file of IR as text or bitcode, which are told apart by content. See `parse`."""
+    name = as_path(path)
+    try:
+        with open(name, "rb") as file:
+            too_long = os.fstat(file.fileno()).st_size > MAX_INPUT_SIZE
+            content = b"" if too_long else file.read()
+    except OSError as error:
+        raise _unreadable(name, f"cannot read this file: {error.strerror}") from None
+    if too_long:
+        raise _unreadable(name, _TOO_LONG)
+    return parse(content, name=name, verify=verify, context=context, isolate=isolate)
+
+
+def parse(
+    source: str | bytes,
+    *,
+    name: str = "<string>",
+    verify: bool = True,
+    context: Context | None = None,
+    isolate: bool = True,
+) -> Module:
+    """Read IR from text or bitcode; `name` stands for it in messages.
+
+    Raises `ParseError`, or `VerifyError` unless `verify` is False. The input is first read in a
+    worker process, so that not even a damaged one can end this process; `isolate=False` saves that
+    time, for input that is known to be sound.
+    """
+    module = Module._blank(name, context)
+    content = _as_bytes(source, name)
+    try:
+        bitcode, strip, warnings = worker.run(
+            "first_reading",
+            content,
+            str(name),
+            bool(verify),
+            failure=ParseError,
+            doing="reading it",
+            isolate=isolate,
+            # Short input can ask for any amount of either; these are far above what real IR takes.
+            timeout=20 + len(content) / 100_000 if isolate else None,
+            memory_limit=(1 << 30) + 400 * len(content),
+        )
+    except ParseError as error:
+        if b"\0" in content and not _core.is_bitcode(content):
+            raise _unreadable(name, "this is binary data, but no LLVM bitcode") from None
+        raise (error if error.diagnostics else _unreadable(name, error.message)) from None
+    _core.second_reading(module, bitcode or content, strip, verify)
+    if module.triple in UNSET_TRIPLES:
+        module.triple = ""
+    errors.warn(warnings)
+    return module
+
+
+def _as_bytes(source: str | bytes, name: str) -> bytes:
+    if not isinstance(source, str | bytes | bytearray | memoryview):
+        raise OperandError(f"expected IR as str or bytes, not {describe(source)}; load takes paths")
+    if len(source) > MAX_INPUT_SIZE:
+        raise _unreadable(name, _TOO_LONG)
+    try:
+        content = (
+            source.encode(errors="surrogateescape") if isinstance(source, str) else bytes(source)
+        )
+        if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            content = content.decode("utf-16").encode()
+    except UnicodeError as error:
+        raise _unreadable(name, f"this is no valid Unicode text: {error}") from None
+    if _core.is_bitcode(content):
+        return content
+    return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+
+
+def _unreadable(name: str, reason: str) -> ParseError:
+    return ParseError(reason, [Diagnostic("error", reason, name)])

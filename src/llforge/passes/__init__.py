@@ -1,0 +1,5 @@
+"""Running passes over IR."""
+
+from .optimize import OptimizeResult, optimize
+
+__all__ = ["OptimizeResult", "optimize"]

@@ -1,0 +1,1 @@
+"""What the tests share: LLVM's own tools, the corpus, and ways to make small modules."""
