@@ -16,7 +16,7 @@ set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${support
 function(link_llvm_statically target)
   llvm_map_components_to_libnames(libraries
     AllTargetsAsmParsers AllTargetsCodeGens AllTargetsDescs AllTargetsDisassemblers AllTargetsInfos
-    AsmParser BitReader BitWriter Linker OrcJIT Passes)
+    AsmParser BitReader BitWriter Interpreter Linker OrcDebugging OrcJIT OrcTargetProcess Passes)
   target_include_directories(${target} SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
   target_link_libraries(${target} PRIVATE ${libraries} ${CMAKE_DL_LIBS})
   if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")

@@ -34,8 +34,9 @@ static std::unique_ptr<Module> read_text(StringRef text, StringRef name, LLVMCon
   sources.setDiagHandler([](const SMDiagnostic &, void *) {});
   SMDiagnostic error;
   auto module = std::make_unique<Module>(name, context);
+  ModuleSummaryIndex summary(/*HaveGVs=*/true); // Checked as llvm-as checks it, and then dropped.
   // Upgrading debug info would verify the module, and abort if it is invalid.
-  if (LLParser(text, sources, error, module.get(), nullptr, context)
+  if (LLParser(text, sources, error, module.get(), &summary, context)
           .Run(/*UpgradeDebugInfo=*/false))
     throw Failure{"ParseError", error.getMessage().str(), {to_diagnostic(error, "error")}};
   return module;
@@ -49,9 +50,19 @@ static std::unique_ptr<Module> read_either(StringRef content, StringRef name,
                              : read_text(content, name, context);
 }
 
+/// LLVM's own function for this expects the module flags to be verified already.
+static unsigned debug_info_version(const Module &module) {
+  if (const NamedMDNode *flags = module.getModuleFlagsMetadata())
+    for (const MDNode *flag : flags->operands())
+      if (flag->getNumOperands() == 3 && flag->getOperand(1) && flag->getOperand(1).equalsStr("Debug Info Version"))
+        if (auto *version = mdconst::dyn_extract_or_null<ConstantInt>(flag->getOperand(2)))
+          return version->getLimitedValue(UINT_MAX);
+  return 0;
+}
+
 /// Verifies, and drops outdated or broken debug info with a warning, as LLVM's own tools do.
 static bool verify_and_strip(Module &module, std::vector<Diagnostic> &warnings) {
-  unsigned version = getDebugMetadataVersionFromModule(module);
+  unsigned version = debug_info_version(module);
   bool outdated = version != DEBUG_METADATA_VERSION, broken = false;
   if (!outdated)
     verify(module, &broken);

@@ -1,12 +1,12 @@
-import csv
+import os
 import re
-from functools import cache
+import subprocess
 
 import pytest
 
 import llforge as ll
-from tests.support.corpus import CORPUS, comparable, each_file, load_quietly
-from tests.support.tools import run_tool
+from tests.support.corpus import comparable, each_file, load_quietly
+from tests.support.tools import path_of, run_tool
 
 
 @each_file("valid")
@@ -39,17 +39,15 @@ def test_each_instruction_emits_again_from_its_data(path):
             assert bare(copy) == bare(instruction)
 
 
-@cache
-def reasons():
-    with (CORPUS / "NOTES.tsv").open(errors="replace") as notes:
-        return {
-            row[0]: row[1:] for row in csv.reader(notes, delimiter="\t", quoting=csv.QUOTE_NONE)
-        }
-
-
 @each_file("invalid")
 def test_invalid_file_is_refused_with_llvms_reason(path):
-    stage, reason = reasons()[f"invalid/{path.name}"]
-    with pytest.raises(ll.ParseError if stage == "parse" else ll.VerifyError) as caught:
+    tool = "llvm-dis" if path.suffix == ".bc" else "llvm-as"
+    theirs = subprocess.run(
+        [path_of(tool), path, "-o", os.devnull], capture_output=True, check=False
+    )
+    with pytest.raises((ll.ParseError, ll.VerifyError)) as caught:
         ll.load(path)
-    assert reason.replace("error: ", "").strip() in str(caught.value)
+    error = caught.value
+    reason = re.sub(r"^invalid (IR( in @\S+)?|bitcode): ", "", error.message).splitlines()[0]
+    place = f"{error.line}:{error.column}: error: " if getattr(error, "line", None) else ""
+    assert place + reason in theirs.stderr.decode(errors="backslashreplace")

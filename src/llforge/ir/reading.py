@@ -63,7 +63,7 @@ def parse(
             memory_limit=(1 << 30) + 400 * len(content),
         )
     except ParseError as error:
-        if b"\0" in content and not _core.is_bitcode(content):
+        if b"\0" in content[:16] and not _core.is_bitcode(content):
             raise _unreadable(name, "this is binary data, but no LLVM bitcode") from None
         raise (error if error.diagnostics else _unreadable(name, error.message)) from None
     _core.second_reading(module, bitcode or content, strip, verify)

@@ -1,0 +1,3 @@
+"""LLVM's analyses of live IR."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Calls to and from C."""
+
+__all__: list[str] = []
