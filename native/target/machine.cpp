@@ -2,6 +2,7 @@
 #include "target/machine.h"
 #include "ir/ir.h"
 
+#include <llvm/IR/BuiltinGCs.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/TargetSelect.h>
@@ -17,6 +18,10 @@ static void register_targets() {
     InitializeAllAsmPrinters();
     InitializeAllAsmParsers();
     InitializeAllDisassemblers();
+    // Collectors register themselves, but only if something makes the linker keep them.
+    linkAllBuiltinGCs();
+    linkErlangGCPrinter();
+    linkOcamlGCPrinter();
     return true;
   }();
 }
