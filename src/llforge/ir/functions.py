@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, cast, overload
+from typing import Any, Literal, cast, overload
 
-from .. import _core
+from .. import _core, data
 from ..data import CallingConvention, FunctionType, Opcode
 from ..data._checks import as_pairs
 from ..data.calling_conventions import as_calling_convention
@@ -155,6 +155,11 @@ class Function(GlobalObject):
     def insert_block(self, before: Block, name: str = "") -> Block:
         """Add an empty block before another."""
         return _core.add_block(self, name, before)
+
+    def create_instruction(self, instruction: data.Instruction[Any]) -> Instruction:
+        """Make a detached instruction of this function from data, for `Builder.insert`."""
+        plain = instruction.expand() if isinstance(instruction, data.Shorthand) else instruction
+        return _core.create_instruction(self, plain)
 
     def clone(self, name: str, bind: Mapping[Argument, Operand] | None = None) -> Function:
         """Add a copy to the module. Arguments in `bind` become constants, and leave its signature.

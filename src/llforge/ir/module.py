@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 from .. import _core, errors
@@ -17,6 +18,7 @@ from ..data import (
     ptr,
     void,
 )
+from ..data._checks import as_tuple
 from ..errors import OperandError, describe
 from .files import StrPath, as_path, write_file
 from .functions import Function
@@ -212,6 +214,15 @@ class Module(_core.Module):
     def add_metadata(self, data: NodeLike, distinct: bool = False) -> Metadata:
         """Make a node from a list of operands or a debug node, and return a handle to it."""
         return _core.add_metadata(self, data, distinct)
+
+    def add_metadata_table(
+        self, entries: Iterable[tuple[int, NodeLike, bool]]
+    ) -> tuple[Metadata, ...]:
+        """Make nodes that name each other by `MetadataRef`, from (id, data, distinct) triples.
+
+        References may point forwards and form cycles. Returns the handles in the same order.
+        """
+        return _core.add_metadata_table(self, as_tuple(entries, "entries"))
 
     def add_constructor(self, function: Function, priority: int = _DEFAULT_PRIORITY) -> None:
         """Have `function` run when the program starts; lower priorities run first."""
