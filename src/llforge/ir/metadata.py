@@ -175,9 +175,13 @@ class Attachments(MutableMapping[str, Any]):
     def __init__(self, holder: Value) -> None:
         self._holder = holder
 
+    def pairs(self) -> tuple[tuple[str, Metadata], ...]:
+        """Return each kind with its node, in the order of the text; a global may repeat a kind."""
+        return _core.attachments(self._holder)
+
     def get_all(self, kind: str) -> tuple[Metadata, ...]:
         """Return the nodes of a kind, of which a global can have several."""
-        return tuple(node for name, node in _core.attachments(self._holder) if name == kind)
+        return tuple(node for name, node in self.pairs() if name == kind)
 
     def add(self, kind: str, node: NodeLike) -> None:
         """Attach one more node of a kind to a global."""
@@ -199,10 +203,10 @@ class Attachments(MutableMapping[str, Any]):
         return kind in list(self)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(dict(_core.attachments(self._holder)))
+        return iter(dict(self.pairs()))
 
     def __len__(self) -> int:
-        return len(dict(_core.attachments(self._holder)))
+        return len(dict(self.pairs()))
 
     def __repr__(self) -> str:
         return repr(dict(self))
