@@ -21,7 +21,6 @@ static void set_option(std::string name, std::string value) {
         names.push_back(entry.first);
     refuse("LLVM has no option '", name, "' that a library can set", suggestion(name, names));
   }
-  option->reset();
   if (option->addOccurrence(0, name, value))
     refuse("'", value, "' is no value for LLVM's option '", name, "' (", option->HelpStr, ")");
 }

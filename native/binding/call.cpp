@@ -1,4 +1,5 @@
 #include "binding/call.h"
+#include "binding/stack.h"
 
 #include <pthread.h>
 #include <thread>
@@ -51,6 +52,8 @@ Nesting::Nesting() {
   constexpr unsigned limit = 1000;
   if (nesting == limit)
     refuse("types, constants or metadata are nested more than ", limit, " deep");
+  if (nesting > 2 && stack_is_low())
+    refuse("types, constants or metadata are nested too deep for this thread's small stack");
   ++nesting;
 }
 

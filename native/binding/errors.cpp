@@ -1,5 +1,6 @@
 #include "binding/errors.h"
 #include "binding/python.h"
+#include "binding/stack.h"
 
 namespace llforge {
 
@@ -17,14 +18,14 @@ void describe(raw_ostream &out, const Value *value) {
     }
   std::string text;
   raw_string_ostream stream(text);
-  value->printAsOperand(stream, /*PrintType=*/false);
+  on_large_stack([&] { value->printAsOperand(stream, /*PrintType=*/false); });
   write_shortened(out, text);
 }
 
 void describe(raw_ostream &out, const Type *type) {
   std::string text;
   raw_string_ostream stream(text);
-  type->print(stream, /*IsForDebug=*/false, /*NoDetails=*/true);
+  on_large_stack([&] { type->print(stream, /*IsForDebug=*/false, /*NoDetails=*/true); });
   write_shortened(out, text);
 }
 

@@ -1,3 +1,4 @@
+#include "binding/stack.h"
 #include "data/data.h"
 
 #include <llvm/IR/TrackingMDRef.h>
@@ -189,10 +190,9 @@ void bind_metadata(nb::module_ &m) {
   });
   def(m, "update_debug_node", update_debug_node);
   def(m, "print_node", [](LiveNode<false> node) {
-    std::string text;
-    raw_string_ostream out(text);
-    node->print(out, node.owner.numbered(), node.owner.module.get());
-    return from_text(text);
+    return from_text(print_safely([&](raw_ostream &out) {
+      node->print(out, node.owner.numbered(), node.owner.module.get());
+    }));
   });
 }
 

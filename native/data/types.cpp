@@ -1,3 +1,4 @@
+#include "binding/stack.h"
 #include "data/data.h"
 
 #include <llvm/IR/TypeFinder.h>
@@ -31,14 +32,18 @@ static void ensure_numbered(Context &context, StructType *type) {
     number_struct(context, type, taken.empty() ? 0 : taken.rbegin()->first + 1);
 }
 
+static SmallVector<StructType *> used_structs(const Module &module) {
+  TypeFinder finder;
+  on_large_stack([&] { finder.run(module, /*onlyNamed=*/false); });
+  return filter_to_vector(finder, [](StructType *type) { return !type->isLiteral(); });
+}
+
 /// LLVM gives unnamed structs their numbers only when it prints; these are fixed in that order.
 static void number_structs(Owner &owner) {
   if (std::exchange(owner.has_numbered_structs, true))
     return;
-  TypeFinder finder;
-  finder.run(*owner.module, /*onlyNamed=*/false);
-  for (StructType *type : finder)
-    if (!type->isLiteral() && !type->hasName())
+  for (StructType *type : used_structs(*owner.module))
+    if (!type->hasName())
       ensure_numbered(*owner.context, type);
 }
 
@@ -192,7 +197,7 @@ void bind_types(nb::module_ &m) {
     return type ? from_type(module.owner, type) : none();
   });
   def(m, "used_structs", [](Reading module) {
-    return tuple_of(module->getIdentifiedStructTypes(),
+    return tuple_of(used_structs(*module),
                     [&](Type *type) { return from_type(module.owner, type); });
   });
 }

@@ -1,4 +1,5 @@
 // Cloning and linking.
+#include "binding/stack.h"
 #include "ir/ir.h"
 
 #include <llvm/Linker/Linker.h>
@@ -6,21 +7,47 @@
 
 namespace llforge {
 
-/// LLVM's cloner expects a terminator in every block, so open blocks get one while this lives.
-class Stoppers {
+/// Reaches the protected call that redirects every debug record which names a value.
+struct WrapperInternals : ValueAsMetadata {
+  static void replace(ValueAsMetadata *wrapper, Metadata *replacement) {
+    (wrapper->*&WrapperInternals::replaceAllUsesWith)(replacement);
+  }
+};
+
+/// Spans a use of LLVM's cloner, and steers it around what it would crash on.
+class Cloning {
 public:
-  explicit Stoppers(Owner &owner, Function *only = nullptr) {
+  explicit Cloning(Owner &owner, Function *only = nullptr) {
     for (auto [inst, function] : owner.detached)
       if (!inst->use_empty() && (!only || function == only))
         refuse(inst, " is detached but used in ", function, "; insert it first");
     for (Function &function : only ? make_range(only->getIterator(), std::next(only->getIterator()))
                                    : owner.module->functions())
-      for (BasicBlock &block : function)
+      for (BasicBlock &block : function) {
         if (!block.getTerminator())
           stoppers.push_back(new UnreachableInst(owner.llvm(), &block));
+        // The cloner can meet a block's address before it has copied the block.
+        if (BlockAddress *address = only ? nullptr : BlockAddress::lookup(&block))
+          copies[address] =
+              addresses.emplace_back(&block, stand_in(address->getType())).second.get();
+        for (Instruction &inst : block)
+          for (DbgVariableRecord &record : filterDbgVars(inst.getDbgRecordRange()))
+            if (record.isDbgAssign() && !record.getAddress()) {
+              auto &entry = lost_addresses.emplace_back(
+                  record.getRawAddress(), stand_in(PointerType::get(owner.llvm(), 0)));
+              record.setAddress(entry.second.get());
+            }
+      }
   }
 
-  ~Stoppers() {
+  ~Cloning() {
+    for (auto &[node, stand_in] : lost_addresses)
+      WrapperInternals::replace(ValueAsMetadata::get(stand_in.get()), node);
+    for (auto &[block, stand_in] : addresses) {
+      auto *copy = cast_or_null<BasicBlock>(copies.lookup(block));
+      stand_in->replaceAllUsesWith(copy ? BlockAddress::get(copy)
+                                        : Constant::getNullValue(stand_in->getType()));
+    }
     for (Instruction *stopper : stoppers) {
       if (Value *copy = copies.lookup(stopper))
         cast<Instruction>(copy)->eraseFromParent();
@@ -31,7 +58,17 @@ public:
   ValueToValueMapTy copies;
 
 private:
-  SmallVector<Instruction *> stoppers;
+  using StandIn = std::unique_ptr<GlobalVariable>;
+
+  static StandIn stand_in(Type *pointer) {
+    return std::make_unique<GlobalVariable>(pointer, false, GlobalValue::ExternalLinkage, nullptr,
+                                            "", GlobalValue::NotThreadLocal,
+                                            pointer->getPointerAddressSpace());
+  }
+
+  SmallVector<Instruction *> stoppers; // For blocks that have no terminator yet.
+  std::vector<std::pair<BasicBlock *, StandIn>> addresses;
+  std::vector<std::pair<Metadata *, StandIn>> lost_addresses;
 };
 
 static nb::object clone_function(Edit<Function> function, nb::handle name_object,
@@ -47,17 +84,18 @@ static nb::object clone_function(Edit<Function> function, nb::handle name_object
     return std::pair(argument.value, to_constant(owner, f[1], argument->getType()));
   });
 
-  Stoppers stoppers(owner, function);
+  Cloning cloning(owner, function);
   for (auto [argument, constant] : bound)
-    stoppers.copies[argument] = constant;
-  Function *copy = CloneFunction(function, stoppers.copies);
+    cloning.copies[argument] = constant;
+  Function *copy;
+  on_large_stack([&] { copy = CloneFunction(function, cloning.copies); });
   copy->setName(name);
   return handle_to(owner, copy);
 }
 
 static void clone_module(Owner &copy, Reading module) {
-  Stoppers stoppers(module.owner);
-  copy.module = CloneModule(*module, stoppers.copies);
+  Cloning cloning(module.owner);
+  on_large_stack([&] { copy.module = CloneModule(*module, cloning.copies); });
 }
 
 /// What decides whether a link succeeds: the module with every function's body left out.
@@ -83,6 +121,8 @@ static std::string outline_of(Module &module) {
       copy->getComdat()->setSelectionKind(comdat->getSelectionKind());
     }
   }
+  if (!read_without_crashing([&] { verify(*outline); }))
+    fail("VerifyError", "the module to link into is malformed");
   return write_bitcode(*outline);
 }
 
@@ -107,15 +147,16 @@ static void link(Owner &owner, nb::handle others, bool only_needed) {
     verify(source.owner);
     return std::pair(source->getName().str(), write_bitcode(*source));
   });
-  {
+  on_large_stack([&] {
     std::vector<Diagnostic> diagnostics;
     LLVMContext scratch;
     collect_diagnostics(scratch, diagnostics);
     link_all(*read_bitcode(outline_of(*owner.module), "", scratch), sources, only_needed,
              diagnostics);
-  }
+  });
   owner.context->forget_types();
-  link_all(*owner.module, sources, only_needed, owner.context->diagnostics);
+  on_large_stack(
+      [&] { link_all(*owner.module, sources, only_needed, owner.context->diagnostics); });
 }
 
 void bind_copying(nb::module_ &m) {

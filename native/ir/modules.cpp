@@ -1,4 +1,5 @@
 // A module's own settings, and writing it out.
+#include "binding/stack.h"
 #include "ir/ir.h"
 
 #include <llvm/Bitcode/BitcodeWriter.h>
@@ -8,9 +9,11 @@ namespace llforge {
 std::string write_bitcode(const Module &module, bool preserve_use_order) {
   // Not WriteBitcodeToFile: its symbol table parses module-level asm, and exits if that is wrong.
   SmallVector<char, 0> buffer;
-  BitcodeWriter writer(buffer);
-  writer.writeModule(module, preserve_use_order);
-  writer.writeStrtab();
+  on_large_stack([&] {
+    BitcodeWriter writer(buffer);
+    writer.writeModule(module, preserve_use_order);
+    writer.writeStrtab();
+  });
   return {buffer.begin(), buffer.end()};
 }
 
@@ -37,9 +40,7 @@ void bind_modules(nb::module_ &m) {
       [](Owner &owner, std::string text) { owner.module->setModuleInlineAsm(text); });
 
   def(m, "print_module", [](Reading module) {
-    std::string text;
-    raw_string_ostream(text) << *module;
-    return from_text(text);
+    return from_text(print_safely([&](raw_ostream &out) { out << *module; }));
   });
   def(m, "write_bitcode", [](Reading module, bool preserve_use_order) {
     verify(module.owner);

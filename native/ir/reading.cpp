@@ -1,5 +1,7 @@
 // Reading takes two steps. The first meets the user's bytes, so it can run in a worker; it says how
 // the second, which makes the live module, can read them safely.
+#include "binding/stack.h"
+#include "ir/hazards.h"
 #include "ir/ir.h"
 
 #include <llvm/AsmParser/LLParser.h>
@@ -46,15 +48,20 @@ static bool is_bitcode(StringRef content) { return identify_magic(content) == fi
 
 static std::unique_ptr<Module> read_either(StringRef content, StringRef name,
                                            LLVMContext &context) {
-  return is_bitcode(content) ? read_bitcode(content, name, context)
-                             : read_text(content, name, context);
+  std::unique_ptr<Module> module;
+  on_large_stack([&] {
+    module = is_bitcode(content) ? read_bitcode(content, name, context)
+                                 : read_text(content, name, context);
+  });
+  return module;
 }
 
 /// LLVM's own function for this expects the module flags to be verified already.
 static unsigned debug_info_version(const Module &module) {
   if (const NamedMDNode *flags = module.getModuleFlagsMetadata())
     for (const MDNode *flag : flags->operands())
-      if (flag->getNumOperands() == 3 && flag->getOperand(1) && flag->getOperand(1).equalsStr("Debug Info Version"))
+      if (flag->getNumOperands() == 3 && flag->getOperand(1) &&
+          flag->getOperand(1).equalsStr("Debug Info Version"))
         if (auto *version = mdconst::dyn_extract_or_null<ConstantInt>(flag->getOperand(2)))
           return version->getLimitedValue(UINT_MAX);
   return 0;
@@ -78,6 +85,20 @@ static bool verify_and_strip(Module &module, std::vector<Diagnostic> &warnings) 
   return stripped;
 }
 
+/// LLVM writes a few things that it cannot read again, such as the attribute hybrid_patchable.
+static std::optional<std::string> readable_bitcode(const Module &module) {
+  std::string bitcode = write_bitcode(module, /*preserve_use_order=*/true);
+  try {
+    std::vector<Diagnostic> ignored;
+    LLVMContext scratch;
+    collect_diagnostics(scratch, ignored);
+    read_bitcode(bitcode, "", scratch);
+    return bitcode;
+  } catch (const Failure &) {
+    return std::nullopt;
+  }
+}
+
 /// Returns bitcode to read in place of `content` or None, whether to strip debug info, and
 /// warnings.
 static nb::tuple first_reading(nb::bytes content_object, nb::str name_object, bool must_verify) {
@@ -92,11 +113,13 @@ static nb::tuple first_reading(nb::bytes content_object, nb::str name_object, bo
     collect_diagnostics(context, warnings);
     auto module = read_either(content, name, context);
     raise_reported_errors(warnings, "ParseError");
+    check_nesting(*module);
     try {
       strip = verify_and_strip(*module, warnings);
       // Text goes on as bitcode, which upgrades it as llvm-as does. Bitcode is not rewritten.
       if (!is_bitcode(content))
-        bitcode = write_bitcode(*module, /*preserve_use_order=*/true), strip = false;
+        bitcode = readable_bitcode(*module);
+      strip = strip && !bitcode;
     } catch (Failure &failure) {
       failure.diagnostics.push_back({"error", failure.message, name});
       if (must_verify)

@@ -1,4 +1,5 @@
 // What all values share: names, text, operands and uses.
+#include "binding/stack.h"
 #include "ir/ir.h"
 
 namespace llforge {
@@ -29,14 +30,14 @@ static void rename(Edit<Value> value, nb::handle name_object) {
 }
 
 static nb::object print(Live<Value> value) {
-  std::string text;
-  raw_string_ostream out(text);
-  // A function's printer drops the numbering of its locals, which the shared tracker does not
-  // expect.
-  if (isa<Function>(*value))
-    value->print(out);
-  else
-    value->print(out, value.owner.numbered());
+  std::string text = print_safely([&](raw_ostream &out) {
+    // Printing a function drops the numbers of its locals, which the shared numbering still
+    // expects.
+    if (isa<Function>(*value))
+      value->print(out);
+    else
+      value->print(out, value.owner.numbered());
+  });
   return from_text(StringRef(text).ltrim(" \n"));
 }
 

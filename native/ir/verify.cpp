@@ -1,23 +1,36 @@
+#include "binding/stack.h"
+#include "ir/hazards.h"
 #include "ir/ir.h"
 
 #include <llvm/IR/Verifier.h>
 
 namespace llforge {
 
-/// The verifier's report does not say which function it is about, so they are tried one by one.
-[[noreturn]] static void raise_findings(Module &module, StringRef findings) {
+[[noreturn]] static void raise_findings(const Function *function, StringRef findings) {
   constexpr size_t longest_report = 4000;
-  auto broken =
-      find_if(module, [](Function &f) { return !f.isDeclaration() && verifyFunction(f); });
-  fail("VerifyError", "invalid IR", broken == module.end() ? "" : message(" in ", &*broken), ": ",
+  fail("VerifyError", "invalid IR", function ? message(" in ", function) : "", ": ",
        findings.take_front(longest_report).rtrim(), findings.size() > longest_report ? "..." : "");
 }
 
 void verify(Module &module, bool *broken_debug_info) {
-  std::string findings;
-  raw_string_ostream out(findings);
-  if (verifyModule(module, &out, broken_debug_info))
-    raise_findings(module, findings);
+  check_metadata(module);
+  on_large_stack([&] {
+    std::string findings;
+    raw_string_ostream out(findings);
+    if (!verifyModule(module, &out, broken_debug_info))
+      return;
+    // The report does not say which function it is about, so they are tried one by one.
+    auto broken =
+        find_if(module, [](Function &f) { return !f.isDeclaration() && verifyFunction(f); });
+    raise_findings(broken == module.end() ? nullptr : &*broken, findings);
+  });
+}
+
+/// A live module cannot be tried in a worker, since only a valid one can be sent there.
+static void verify_live(function_ref<void()> run_verifier) {
+  if (!read_without_crashing(run_verifier))
+    fail("VerifyError", "invalid IR, so malformed that LLVM's verifier cannot finish; look for "
+                        "metadata that lacks an operand or has one of the wrong kind");
 }
 
 /// Passes follow uses, and would crash on a user that is in no block.
@@ -30,15 +43,14 @@ static void settle_detached(Owner &owner) {
         dropped = true;
       }
   for (auto [inst, function] : owner.detached)
-    fail("VerifyError", "invalid IR in ", function, ": ", inst,
-         " is detached; insert it or erase it");
+    raise_findings(function, message(inst, " is detached; insert it or erase it"));
 }
 
 void verify(Owner &owner) {
   if (owner.verified_at == owner.context->edits)
     return;
   settle_detached(owner);
-  verify(*owner.module);
+  verify_live([&] { verify(*owner.module); });
   owner.verified_at = owner.context->edits;
 }
 
@@ -46,10 +58,13 @@ void bind_verify(nb::module_ &m) {
   def(m, "verify", [](Reading module) { verify(module.owner); });
   def(m, "verify_function", [](Live<Function> function) {
     settle_detached(function.owner);
-    std::string findings;
-    raw_string_ostream out(findings);
-    if (verifyFunction(*function, &out))
-      fail("VerifyError", "invalid IR in ", function, ": ", StringRef(findings).rtrim());
+    verify_live([&] {
+      check_metadata(*function.owner.module);
+      std::string findings;
+      raw_string_ostream out(findings);
+      if (verifyFunction(*function, &out))
+        raise_findings(function, findings);
+    });
   });
 }
 

@@ -3,6 +3,7 @@ import re
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 
 import llforge as ll
 from tests.support.corpus import comparable, each_file, load_quietly
@@ -29,14 +30,14 @@ def bare(instruction):
 def test_each_instruction_emits_again_from_its_data(path):
     module = load_quietly(path, isolate=False)
     for function in module.functions:
-        pairs = []
         for instruction in function.instructions:
-            copy = ll.Builder(function.append_block()).emit(instruction.data)
-            assert list(copy.operands) == list(instruction.operands)
-            assert hash(instruction.data) == hash(instruction.data)
-            pairs.append((instruction, copy))
-        for instruction, copy in pairs:
-            assert bare(copy) == bare(instruction)
+            expected = bare(instruction)
+            scratch = function.append_block()
+            copy = ll.Builder(scratch).emit(instruction.data)
+            assert copy.operands == instruction.operands
+            assert replace(copy.data, name="") in {replace(instruction.data, name="")}
+            assert bare(copy) == expected
+            scratch.erase()
 
 
 @each_file("invalid")

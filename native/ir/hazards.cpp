@@ -1,0 +1,159 @@
+#include "ir/hazards.h"
+
+#include <llvm/IR/InstIterator.h>
+
+namespace llforge {
+
+constexpr size_t max_metadata_depth = 250'000;
+constexpr size_t max_nesting = 4096;
+
+/// Visits each node of a graph once, without recursion, and raises past a depth.
+template <class Node> class Walk {
+public:
+  using Parts = SmallVector<const Node *, 4>;
+
+  Walk(size_t limit, const char *python_class, const char *what,
+       std::function<Parts(const Node *)> parts_of)
+      : limit(limit), python_class(python_class), what(what), parts_of(std::move(parts_of)) {}
+
+  void visit(const Node *root) {
+    struct Step {
+      const Node *node;
+      Parts waiting;
+      size_t height;
+    };
+    if (!root || !heights.try_emplace(root, 0).second)
+      return;
+    std::vector<Step> path{{root, parts_of(root), 1}};
+    while (!path.empty()) {
+      Step &step = path.back();
+      if (std::max(step.height, path.size()) > limit)
+        fail(python_class, what, " more than ", limit, " deep, which is llforge's limit");
+      if (step.waiting.empty()) {
+        heights[step.node] = step.height;
+        path.pop_back();
+      } else if (auto [known, is_new] = heights.try_emplace(step.waiting.back(), 0); is_new) {
+        path.push_back({known->first, parts_of(known->first), 1});
+      } else {
+        step.height = std::max(step.height, known->second + 1);
+        step.waiting.pop_back();
+      }
+    }
+  }
+
+  /// Zero for a node that is being visited, so that a cycle adds nothing.
+  DenseMap<const Node *, size_t> heights;
+
+private:
+  size_t limit;
+  const char *python_class, *what;
+  std::function<Parts(const Node *)> parts_of;
+};
+
+static void for_each_root(const Module &module, function_ref<void(const Metadata *)> visit) {
+  SmallVector<std::pair<unsigned, MDNode *>> attachments;
+  auto visit_attachments = [&](const auto &holder) {
+    if (!holder.hasMetadata())
+      return;
+    attachments.clear();
+    holder.getAllMetadata(attachments);
+    for (MDNode *node : make_second_range(attachments))
+      visit(node);
+  };
+  for (const NamedMDNode &list : module.named_metadata())
+    for (const MDNode *node : list.operands())
+      visit(node);
+  for (const GlobalObject &global : module.global_objects())
+    visit_attachments(global);
+  for (const Function &function : module)
+    for (const Instruction &inst : instructions(function)) {
+      visit_attachments(inst);
+      if (isa<CallBase>(inst))
+        for (const Value *operand : inst.operand_values())
+          if (auto *wrapper = dyn_cast<MetadataAsValue>(operand))
+            visit(wrapper->getMetadata());
+      for (const DbgRecord &record : inst.getDbgRecordRange()) {
+        visit(record.getDebugLoc().getAsMDNode());
+        auto *label = dyn_cast<DbgLabelRecord>(&record);
+        visit(label ? label->getRawLabel() : cast<DbgVariableRecord>(record).getRawVariable());
+      }
+    }
+}
+
+static const Metadata *enclosing(const MDNode *node) {
+  if (auto *location = dyn_cast<DILocation>(node))
+    return location->getRawInlinedAt();
+  if (auto *block = dyn_cast<DILexicalBlockBase>(node))
+    return block->getRawScope();
+  if (auto *space = dyn_cast<DINamespace>(node))
+    return space->getRawScope();
+  return nullptr;
+}
+
+/// LLVM looks through types without a size for one that has it.
+static const Metadata *underlying(const MDNode *node) {
+  auto *type = dyn_cast<DIDerivedType>(node);
+  auto *size = type ? mdconst::dyn_extract_or_null<ConstantInt>(type->getRawSizeInBits()) : nullptr;
+  return type && (!size || size->isZero()) ? type->getRawBaseType() : nullptr;
+}
+
+template <class Nodes>
+static void forbid_circles(const Nodes &nodes, const Metadata *(*next)(const MDNode *),
+                           const char *problem) {
+  DenseMap<const MDNode *, const MDNode *> reached_from;
+  for (const MDNode *start : nodes)
+    for (const MDNode *node = start; node && next(node); node = dyn_cast<MDNode>(next(node)))
+      if (auto [entry, is_new] = reached_from.try_emplace(node, start); !is_new) {
+        if (entry->second == start)
+          fail("VerifyError", "invalid IR: ", problem);
+        break;
+      }
+}
+
+void check_metadata(const Module &module) {
+  Walk<MDNode> walk(max_metadata_depth, "VerifyError", "metadata is chained",
+                    [](const MDNode *node) {
+                      Walk<MDNode>::Parts parts;
+                      for (const Metadata *operand : reverse(node->operands()))
+                        if (auto *part = dyn_cast_or_null<MDNode>(operand))
+                          parts.push_back(part);
+                      return parts;
+                    });
+  for_each_root(module, [&](const Metadata *root) { walk.visit(dyn_cast_or_null<MDNode>(root)); });
+  forbid_circles(make_first_range(walk.heights), enclosing,
+                 "a debug scope or inlined location lies within itself");
+  forbid_circles(make_first_range(walk.heights), underlying,
+                 "a debug type without a size is based on itself");
+}
+
+void check_nesting(const Module &module) {
+  Walk<Type> types(max_nesting, "ParseError", "a type is nested",
+                   [](const Type *type) { return Walk<Type>::Parts(type->subtypes()); });
+  auto is_nested = [](const Value *value) {
+    return isa_and_nonnull<Constant>(value) && !isa<GlobalValue>(value);
+  };
+  Walk<Value> constants(max_nesting, "ParseError", "a constant is nested", [&](const Value *value) {
+    types.visit(value->getType());
+    if (auto *gep = dyn_cast<GEPOperator>(value))
+      types.visit(gep->getSourceElementType());
+    return Walk<Value>::Parts(make_filter_range(cast<User>(value)->operand_values(), is_nested));
+  });
+  auto visit_user = [&](const User &user, Type *own_type) {
+    types.visit(own_type);
+    for (const Value *operand : user.operand_values())
+      if (is_nested(operand))
+        constants.visit(operand);
+  };
+  for (const GlobalValue &global : module.global_values())
+    visit_user(global, global.getValueType());
+  for (const Function &function : module)
+    for (const Instruction &inst : instructions(function)) {
+      auto *slot = dyn_cast<AllocaInst>(&inst);
+      auto *gep = dyn_cast<GetElementPtrInst>(&inst);
+      visit_user(inst, slot  ? slot->getAllocatedType()
+                       : gep ? gep->getSourceElementType()
+                             : inst.getType());
+    }
+}
+
+} // namespace llforge

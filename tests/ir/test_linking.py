@@ -1,0 +1,90 @@
+import pytest
+
+import llforge as ll
+from tests.support.modules import compiled, refused, start
+
+MAIN = """
+%T = type { i32 }
+declare i32 @helper()
+define i32 @main() {
+  %slot = alloca %T
+  %x = call i32 @helper()
+  ret i32 %x
+}"""
+HELPER = """
+%T = type { i32 }
+@value = internal global %T { i32 42 }
+define i32 @helper() {
+  %x = load i32, ptr @value
+  ret i32 %x
+}
+define void @unused() {
+  ret void
+}"""
+
+
+def flagged(value):
+    module = ll.Module()
+    module.flags["mode"] = ll.ModuleFlag("error", value)
+    return module
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_link_leaves_the_source_usable(shared):
+    main = ll.parse(MAIN)
+    helper = ll.parse(HELPER, context=main.context if shared else None)
+    before, declaration, entry = str(helper), main.functions["helper"], main.functions["main"]
+    main.link(helper)
+    assert compiled(main)["main"]() == compiled(helper)["helper"]() == 42
+    assert (str(helper), declaration.is_alive, entry.is_alive) == (before, False, True)
+
+
+def test_link_only_what_is_needed_into_unfinished_code():
+    main, helper = ll.parse(MAIN), ll.parse(HELPER)
+    (b,) = start(ll.i32, module=main)
+    main.link(helper, only_needed=True, consume=True)
+    b.ret(b.call(main.functions["helper"]))
+    assert (compiled(main)["f"](), "unused" in main.functions, helper.is_closed) == (
+        42,
+        False,
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("make_last", "error", "reason"),
+    [
+        (lambda main: ll.parse(HELPER), ll.LinkError, "multiply defined"),
+        (lambda main: ll.parse(MAIN), ll.LinkError, "'main': symbol multiply defined"),
+        (lambda main: flagged(2), ll.LinkError, "conflicting values"),
+        (
+            lambda main: ll.parse("@list = appending global [1 x i8] [i8 1]"),
+            ll.LinkError,
+            "different element types",
+        ),
+        (lambda main: main, ll.LinkError, "into itself"),
+        (lambda main: start()[0].module, ll.VerifyError, "terminator"),
+        (lambda main: "b.ll", ll.OperandError, "expected a Module"),
+    ],
+)
+def test_failed_link_changes_no_module(make_last, error, reason):
+    main, helper = ll.parse(MAIN + "\n@list = appending global [1 x i32] [i32 1]"), ll.parse(HELPER)
+    main.flags["mode"] = ll.ModuleFlag("error", 1)
+    declaration = main.functions["helper"]
+    before = str(helper)
+    with refused(main, reason, error):
+        main.link(helper, make_last(main), consume=True)
+    assert (declaration.is_alive, str(helper)) == (True, before)
+
+
+def test_linker_warning_is_a_python_warning():
+    with pytest.warns(ll.DiagnosticWarning, match="different"):
+        ll.Module().link(ll.Module(target="wasm32"))
+
+
+def test_clone_is_independent():
+    module = ll.parse(HELPER)
+    copy = module.clone()
+    module.globals["value"].initializer = [1]
+    module.close()
+    assert compiled(copy)["helper"]() == 42
