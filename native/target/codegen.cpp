@@ -1,42 +1,197 @@
 // Code generation: a job that takes bitcode and touches no live module, so it can run in a worker.
 #include "ir/ir.h"
 #include "target/machine.h"
+#include "target/parts.h"
 
+#include <llvm/ADT/StringSet.h>
 #include <llvm/Analysis/RuntimeLibcallInfo.h>
-#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/TargetRegistry.h>
 
 namespace llforge {
+namespace {
 
-/// In a JIT, what a module does not define for certain may lie anywhere in memory.
-static void prepare_for_jit(Module &module) {
-  for (GlobalValue &global : module.global_values()) {
-    if (global.isDeclarationForLinker() || global.isWeakForLinker()) {
-      global.setVisibility(GlobalValue::DefaultVisibility);
-      global.setDSOLocal(false);
+enum class Product { Assembly, Object, Executable, Shared, JIT, Replaceable };
+
+const Spellings<Product> products{"product",
+                                  {{"assembly", Product::Assembly},
+                                   {"object", Product::Object},
+                                   {"executable", Product::Executable},
+                                   {"shared", Product::Shared},
+                                   {"jit", Product::JIT},
+                                   {"replaceable", Product::Replaceable}}};
+
+/// The options that LLVM takes from the IR, and not from its target machine.
+struct OptionsInIR {
+  explicit OptionsInIR(nb::handle settings)
+      : trap_function(to_text(settings["trap_function"])),
+        stack_alignment(to_integer<unsigned>(settings["stack_alignment"])),
+        pie(to_bool(settings["pie"])) {
+    for (nb::handle pair : to_tuple(settings["function_attributes"]))
+      attributes.emplace_back(to_text(pair[0]), to_text(pair[1]));
+  }
+
+  void apply(Module &module) const {
+    if (stack_alignment)
+      module.setModuleFlag(Module::Error, "override-stack-alignment", stack_alignment);
+    if (pie) {
+      module.setModuleFlag(Module::Min, "PIC Level", PICLevel::BigPIC);
+      module.setModuleFlag(Module::Max, "PIE Level", PIELevel::Large);
+      for (GlobalValue &global : module.global_values())
+        if (!global.isDeclarationForLinker() && !isa<GlobalIFunc>(global))
+          global.setDSOLocal(true);
     }
-    if (global.hasCommonLinkage())
-      global.setLinkage(GlobalValue::WeakAnyLinkage);
+    for (Function &function : module) {
+      for (auto &[name, value] : attributes)
+        if (!function.hasFnAttribute(name))
+          function.addFnAttr(name, value);
+      if (!trap_function.empty() &&
+          is_contained({Intrinsic::trap, Intrinsic::debugtrap}, function.getIntrinsicID()))
+        for (User *call : function.users())
+          cast<CallBase>(call)->addFnAttr(
+              Attribute::get(module.getContext(), "trap-func-name", trap_function));
+    }
+  }
+
+  std::vector<std::pair<std::string, std::string>> attributes;
+  std::string trap_function;
+  unsigned stack_alignment;
+  bool pie;
+};
+
+/// As llc does. Some back ends look only at the attributes.
+void name_cpu_in_functions(Module &module, const TargetMachine &machine) {
+  StringRef cpu = machine.getTargetCPU(), features = machine.getTargetFeatureString();
+  for (Function &function : module) {
+    if (!cpu.empty() && !function.hasFnAttribute("target-cpu"))
+      function.addFnAttr("target-cpu", cpu);
+    StringRef own = function.getFnAttribute("target-features").getValueAsString();
+    if (!features.empty())
+      function.addFnAttr("target-features", message(own, own.empty() ? "" : ",", features));
   }
 }
 
-static SmallString<0> generate(Module &module, TargetMachine &machine, CodeGenFileType file_type) {
+void check_cpu(const Function &function, StringRef cpu, const TargetMachine &machine) {
+  const Triple &triple = machine.getTargetTriple();
+  if (!machine.getMCSubtargetInfo()->isCPUStringValid(cpu)) {
+    auto known = map_to_vector(machine.getMCSubtargetInfo()->getAllProcessorDescriptions(),
+                               [](auto &entry) { return StringRef(entry.Key); });
+    fail("CompileError", &function, " asks for the CPU '", cpu, "', which ", triple.str(),
+         " does not have", suggestion(cpu, known));
+  }
+  std::unique_ptr<MCSubtargetInfo> info(machine.getTarget().createMCSubtargetInfo(triple, cpu, ""));
+  if (triple.getArch() == Triple::x86_64 && !info->checkFeatures("+64bit"))
+    fail("CompileError", &function, " asks for the CPU '", cpu, "', which cannot run the 64-bit ",
+         "code of ", triple.str());
+}
+
+/// Names the cause of failures that LLVM would report obscurely, or not survive.
+void check_compilable(Module &module, const TargetMachine &machine) {
+  StringSet<> checked_cpus{"", "generic"};
+  for (Function &function : module) {
+    if (function.isPresplitCoroutine() && !function.isDeclaration())
+      fail("CompileError", &function, " is a coroutine that is not lowered yet; optimize the ",
+           "module first, at any level");
+    StringRef cpu = function.getFnAttribute("target-cpu").getValueAsString();
+    if (!function.isDeclaration() && checked_cpus.insert(cpu).second)
+      check_cpu(function, cpu, machine);
+  }
+}
+
+/// The front end may have assumed another kind of output, in which these symbols would be near.
+void loosen_symbols(Module &module, Product product) {
+  if (product == Product::Shared && module.getPIELevel() != PIELevel::Default)
+    module.setModuleFlag(Module::Max, "PIE Level", uint32_t(PIELevel::Default));
+  for (GlobalValue &global : module.global_values()) {
+    if (product >= Product::JIT && (global.isDeclarationForLinker() || global.isWeakForLinker()))
+      global.setVisibility(GlobalValue::DefaultVisibility), global.setDSOLocal(false);
+    if (product >= Product::JIT && global.hasCommonLinkage())
+      global.setLinkage(GlobalValue::WeakAnyLinkage);
+    if (!global.isImplicitDSOLocal() && (product == Product::Shared || global.isDeclaration()))
+      global.setDSOLocal(false);
+  }
+}
+
+/// ORC links no ifuncs, so each becomes a function that asks its resolver once and jumps on.
+void lower_ifuncs(Module &module) {
+  for (GlobalIFunc &ifunc : make_early_inc_range(module.ifuncs())) {
+    IRBuilder<> b(module.getContext());
+    auto *type = FunctionType::get(b.getVoidTy(), /*isVarArg=*/true);
+    Function *thunk = Function::Create(type, ifunc.getLinkage(), "", module);
+    thunk->addFnAttr("thunk");
+    auto *chosen = new GlobalVariable(module, b.getPtrTy(), false, GlobalValue::PrivateLinkage,
+                                      Constant::getNullValue(b.getPtrTy()));
+    auto block = [&] { return BasicBlock::Create(b.getContext(), "", thunk); };
+    BasicBlock *entry = block(), *resolve = block(), *jump = block();
+    b.SetInsertPoint(entry);
+    b.CreateCondBr(b.CreateIsNull(b.CreateLoad(b.getPtrTy(), chosen)), resolve, jump);
+    b.SetInsertPoint(resolve);
+    b.CreateStore(b.CreateCall(FunctionType::get(b.getPtrTy(), false), ifunc.getResolver()),
+                  chosen);
+    b.CreateBr(jump);
+    b.SetInsertPoint(jump);
+    b.CreateCall(type, b.CreateLoad(b.getPtrTy(), chosen))->setTailCallKind(CallInst::TCK_MustTail);
+    b.CreateRetVoid();
+    thunk->takeName(&ifunc);
+    ifunc.replaceAllUsesWith(thunk);
+    ifunc.eraseFromParent();
+  }
+}
+
+/// Has the module reach its own function by way of the JIT, which may put a stub between.
+void refer_through_stub(Function &function, StringRef symbol) {
+  Function *stub =
+      Function::Create(function.getFunctionType(), GlobalValue::ExternalLinkage,
+                       function.getAddressSpace(), "llforge.stub." + symbol, function.getParent());
+  stub->setCallingConv(function.getCallingConv());
+  stub->setAttributes(function.getAttributes());
+  function.replaceUsesWithIf(
+      stub, [](Use &use) { return !isa<GlobalAlias, BlockAddress>(use.getUser()); });
+}
+
+void add_stubs(Module &module, bool is_lazy_function) {
+  for (Function *function : to_vector(make_pointer_range(module))) {
+    if (function->isDeclaration() || !(is_lazy_function || function->hasExternalLinkage()))
+      continue;
+    // The one alias in a lazy part is the shared name of its function.
+    const GlobalValue *named = function;
+    if (is_lazy_function && !module.alias_empty())
+      named = &*module.alias_begin();
+    refer_through_stub(*function, GlobalValue::dropLLVMManglingEscape(named->getName()));
+  }
+}
+
+SmallString<0> generate(Module &module, TargetMachine &machine,
+                        const TargetLibraryInfoImpl &library, CodeGenFileType file_type) {
   SmallString<0> code;
   raw_svector_ostream out(code);
   legacy::PassManager passes;
-  passes.add(new TargetLibraryInfoWrapperPass(machine.getTargetTriple()));
-  if (machine.addPassesToEmitFile(passes, out, nullptr, file_type))
-    fail("CompileError", "LLVM cannot write ",
-         file_type == CodeGenFileType::ObjectFile ? "objects" : "assembly", " for ",
-         machine.getTargetTriple().str());
+  const TargetOptions &options = machine.Options;
+  passes.add(new TargetLibraryInfoWrapperPass(library));
+  passes.add(new RuntimeLibraryInfoWrapper(machine.getTargetTriple(), options.ExceptionModel,
+                                           options.FloatABIType, options.EABIVersion,
+                                           options.MCOptions.ABIName, options.VecLib));
+  bool is_object = file_type == CodeGenFileType::ObjectFile;
+  if ((is_object && !machine.getTarget().hasMCAsmBackend()) ||
+      machine.addPassesToEmitFile(passes, out, nullptr, file_type))
+    fail("CompileError", "LLVM cannot write ", is_object ? "objects" : "assembly", " for ",
+         machine.getTargetTriple().str(), is_object ? "; use emit_assembly" : "");
   passes.run(module);
   return code;
 }
 
-/// `product` is "object", "assembly" or "jit". Returns the code and any warnings.
-static nb::tuple compile(nb::bytes bitcode, nb::dict settings, nb::str product_object) {
-  std::shared_ptr<TargetMachine> machine = machine_for(settings);
-  std::string product = to_text(product_object);
+/// Returns the code and any warnings. `part_fields` is None for the whole module.
+nb::tuple compile(nb::bytes bitcode, nb::dict settings, nb::str product_name,
+                  nb::handle part_fields) {
+  Product product = products.parse(product_name);
+  bool for_jit = product >= Product::JIT;
+  // Some back ends keep state of the last module in their machine; those of hosts do not.
+  auto machine = for_jit ? machine_for(settings) : create_machine(settings);
+  TargetLibraryInfoImpl library = library_info_for(settings);
+  OptionsInIR options(settings);
+  auto part = part_fields.is_none() ? std::nullopt : std::optional(Part(part_fields));
   StringRef content = to_bytes(bitcode);
   std::vector<Diagnostic> diagnostics;
   SmallString<0> code;
@@ -44,20 +199,34 @@ static nb::tuple compile(nb::bytes bitcode, nb::dict settings, nb::str product_o
     nb::gil_scoped_release unlocked;
     LLVMContext context;
     collect_diagnostics(context, diagnostics);
-    auto module = read_bitcode(content, "", context);
+    auto module = part ? read_part(content, *part, context) : read_bitcode(content, "", context);
     module->setTargetTriple(machine->getTargetTriple());
     module->setDataLayout(machine->createDataLayout());
-    if (product == "jit")
-      prepare_for_jit(*module);
-    code = generate(*module, *machine,
-                    product == "assembly" ? CodeGenFileType::AssemblyFile
-                                          : CodeGenFileType::ObjectFile);
+    check_compilable(*module, *machine);
+    if (bool is_lazy_function = for_jit && part && !part->is_rest;
+        is_lazy_function || product == Product::Replaceable)
+      add_stubs(*module, is_lazy_function);
+    if (for_jit)
+      lower_ifuncs(*module);
+    else
+      name_cpu_in_functions(*module, *machine);
+    options.apply(*module);
+    if (product >= Product::Executable)
+      loosen_symbols(*module, product);
+    code = generate(*module, *machine, library,
+                    product == Product::Assembly ? CodeGenFileType::AssemblyFile
+                                                 : CodeGenFileType::ObjectFile);
   }
   // After an error LLVM still writes something, which must not be used.
   raise_reported_errors(diagnostics, "CompileError");
   return nb::make_tuple(from_bytes(code), to_python(diagnostics));
 }
 
-void bind_codegen(nb::module_ &m) { m.def("compile", compile); }
+} // namespace
+
+void bind_codegen(nb::module_ &m) {
+  m.def("compile", compile, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  bind_parts(m);
+}
 
 } // namespace llforge

@@ -6,6 +6,7 @@
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/TargetSelect.h>
+#include <llvm/TargetParser/ARMTargetParser.h>
 #include <llvm/TargetParser/Host.h>
 
 namespace llforge {
@@ -26,7 +27,7 @@ static void register_targets() {
   }();
 }
 
-static const Target &find_target(const Triple &triple) {
+const Target &find_target(const Triple &triple) {
   register_targets();
   std::string error;
   if (const Target *target = TargetRegistry::lookupTarget(triple, error))
@@ -47,17 +48,105 @@ static const Spellings<Reloc::Model> relocation_models{"relocation model",
                                                         {"rwpi", Reloc::RWPI},
                                                         {"ropi-rwpi", Reloc::ROPI_RWPI}}};
 
-static std::shared_ptr<TargetMachine> create_machine(nb::handle settings) {
-  Triple triple(to_text(settings["triple"]));
+static const Spellings<VectorLibrary> vector_libraries{
+    "vector library",
+    {{"accelerate", VectorLibrary::Accelerate},
+     {"amdlibm", VectorLibrary::AMDLIBM},
+     {"armpl", VectorLibrary::ArmPL},
+     {"darwin_libsystem_m", VectorLibrary::DarwinLibSystemM},
+     {"libmvec", VectorLibrary::LIBMVEC},
+     {"massv", VectorLibrary::MASSV},
+     {"sleef", VectorLibrary::SLEEFGNUABI},
+     {"svml", VectorLibrary::SVML}}};
+
+static const Spellings<FloatABI::ABIType> float_abis{
+    "float ABI", {{"soft", FloatABI::Soft}, {"hard", FloatABI::Hard}}};
+
+static const Spellings<FPOpFusion::FPOpFusionMode> fusion_modes{
+    "kind of fusion",
+    {{"fast", FPOpFusion::Fast}, {"on", FPOpFusion::Standard}, {"off", FPOpFusion::Strict}}};
+
+static const Spellings<DebugCompressionType> compressions{
+    "compression", {{"zlib", DebugCompressionType::Zlib}, {"zstd", DebugCompressionType::Zstd}}};
+
+template <class Enum>
+static std::optional<Enum> choice(const Spellings<Enum> &spellings, nb::handle setting) {
+  return setting.is_none() ? std::nullopt : std::optional(spellings.parse(setting));
+}
+
+static VectorLibrary vector_library_of(nb::handle settings) {
+  return choice(vector_libraries, settings["vector_library"]).value_or(VectorLibrary::NoLibrary);
+}
+
+/// Whatever has no setting is as llc has it.
+static TargetOptions options_for(const Triple &triple, nb::handle settings) {
+  auto flag = [&](const char *name) { return to_bool(settings[name]); };
   TargetOptions options;
-  options.UseInitArray = true;
-  options.EmulatedTLS = to_bool(settings["emulated_tls"]) || triple.hasDefaultEmulatedTLS();
-  options.MCOptions.AsmVerbose = true;
+  options.FloatABIType = choice(float_abis, settings["float_abi"]).value_or(FloatABI::Default);
+  options.AllowFPOpFusion = fusion_modes.parse(settings["fp_fusion"]);
+  options.NoInfsFPMath = flag("no_infs");
+  options.NoNaNsFPMath = flag("no_nans");
+  options.NoSignedZerosFPMath = flag("no_signed_zeros");
+  options.NoTrappingFPMath = flag("no_trapping_math");
+  options.HonorSignDependentRoundingFPMathOption = flag("sign_dependent_rounding");
+  options.GuaranteedTailCallOpt = flag("guaranteed_tail_calls");
+  options.EnableFastISel = flag("fast_isel");
+  options.UseInitArray = flag("init_array");
+  options.NoZerosInBSS = !flag("zeros_in_bss");
+  options.DisableIntegratedAS = !flag("integrated_assembler");
+  options.TrapUnreachable = flag("trap_unreachable");
+  options.FunctionSections = flag("function_sections");
+  options.DataSections = flag("data_sections") || triple.hasDefaultDataSections();
+  options.EmulatedTLS = flag("emulated_tls") || triple.hasDefaultEmulatedTLS();
+  options.EnableTLSDESC = triple.hasDefaultTLSDESC();
+  options.VecLib = vector_library_of(settings);
+  options.MCOptions.ABIName = to_text(settings["abi"]);
+  options.MCOptions.AsmVerbose = flag("assembly_comments");
+  options.MCOptions.PreserveAsmComments = true;
   options.MCOptions.MCUseDwarfDirectory = MCTargetOptions::DefaultDwarfDirectory;
-  auto level = CodeGenOptLevel(to_unsigned(settings["level"], 3));
+  options.MCOptions.CompressDebugSections =
+      choice(compressions, settings["compress_debug_sections"])
+          .value_or(DebugCompressionType::None);
+  return options;
+}
+
+std::shared_ptr<TargetMachine> create_machine(nb::handle settings) {
+  Triple triple(to_text(settings["triple"]));
   return std::shared_ptr<TargetMachine>(find_target(triple).createTargetMachine(
-      triple, to_text(settings["cpu"]), to_text(settings["features"]), options,
-      relocation_models.parse(settings["relocation"]), std::nullopt, level));
+      triple, to_text(settings["cpu"]), to_text(settings["features"]),
+      options_for(triple, settings), choice(relocation_models, settings["relocation"]),
+      choice(code_models, settings["code_model"]),
+      CodeGenOptLevel(to_unsigned(settings["level"], 3))));
+}
+
+TargetLibraryInfoImpl library_info_for(nb::handle settings) {
+  TargetLibraryInfoImpl info(Triple(to_text(settings["triple"])), vector_library_of(settings));
+  if (to_bool(settings["freestanding"]))
+    info.disableAllFunctions();
+  for (nb::handle change : to_tuple(settings["library_names"])) {
+    LibFunc function;
+    if (!info.getLibFunc(to_text(change[0]), function))
+      refuse("LLVM knows no library function ", nb::object(change[0]));
+    if (change[1].is_none())
+      info.setUnavailable(function);
+    else
+      info.setAvailableWithName(function, to_text(change[1]));
+  }
+  return info;
+}
+
+/// Each function that LLVM knows, with its name in the target's library, or None if it is not
+/// there.
+static nb::dict library_functions(nb::handle settings) {
+  TargetLibraryInfoImpl details = library_info_for(settings);
+  TargetLibraryInfo info(details);
+  nb::dict names;
+  for (unsigned index = NotLibFunc + 1; index < NumLibFuncs; ++index) {
+    auto function = LibFunc(index);
+    names[from_text(info.getStandardName(function))] =
+        info.has(function) ? from_text(info.getName(function)) : none();
+  }
+  return names;
 }
 
 std::shared_ptr<TargetMachine> machine_for(nb::handle settings) {
@@ -97,6 +186,42 @@ static nb::tuple processors_and_features(std::string text) {
                         tuple_of(info->getAllProcessorFeatures(), key));
 }
 
+static nb::tuple enabled_features(std::string text, std::string cpu, std::string features) {
+  Triple triple(text);
+  std::unique_ptr<MCSubtargetInfo> info(
+      find_target(triple).createMCSubtargetInfo(triple, cpu, features));
+  return tuple_of(info->getEnabledProcessorFeatures(),
+                  [](const auto &entry) { return from_text(entry.Key); });
+}
+
+/// The CPU, ABI and floating-point features that go with a 32-bit Arm triple.
+static nb::tuple arm_defaults(std::string text) {
+  Triple triple(text);
+  StringRef cpu = ARM::getARMCPUForArch(triple);
+  std::vector<StringRef> features;
+  ARM::getFPUFeatures(ARM::getDefaultFPU(cpu, ARM::parseArch(triple.getArchName())), features);
+  return nb::make_tuple(from_text(cpu), from_text(ARM::computeDefaultTargetABI(triple)),
+                        tuple_of(features, from_text));
+}
+
+/// LLVM ends the process over options that do not go together, so a worker tries them first.
+static void try_machine(nb::handle settings) {
+  LLVMContext context;
+  Module module("", context);
+  create_machine(settings)->getSubtargetImpl(*Function::Create(
+      FunctionType::get(Type::getVoidTy(context), false), Function::ExternalLinkage, "f", module));
+}
+
+static nb::tuple architectures() {
+  register_targets();
+  nb::list names;
+  for (const Target &target : TargetRegistry::targets())
+    names.append(nb::make_tuple(
+        from_text(Triple::getArchTypeName(Triple::getArchTypeForLLVMName(target.getName()))),
+        from_text(target.getShortDescription())));
+  return nb::tuple(names);
+}
+
 void bind_machines(nb::module_ &m) {
   m.def("host_triple", host_triple);
   m.def("host_cpu", [] { return from_text(sys::getHostCPUName()); });
@@ -107,6 +232,11 @@ void bind_machines(nb::module_ &m) {
   });
   def(m, "describe_triple", describe_triple);
   def(m, "processors_and_features", processors_and_features);
+  def(m, "enabled_features", enabled_features);
+  def(m, "arm_defaults", arm_defaults);
+  def(m, "try_machine", try_machine);
+  def(m, "architectures", architectures);
+  def(m, "library_functions", library_functions);
   def(m, "default_layout", [](std::string triple) {
     find_target(Triple(triple));
     return from_text(Triple(triple).computeDataLayout());

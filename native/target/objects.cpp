@@ -1,6 +1,14 @@
-// Reading object files.
+// Object files, archives and machine code.
 #include "binding/call.h"
+#include "target/machine.h"
 
+#include <llvm/MC/MCAsmInfo.h>
+#include <llvm/MC/MCContext.h>
+#include <llvm/MC/MCDisassembler/MCDisassembler.h>
+#include <llvm/MC/MCInst.h>
+#include <llvm/MC/MCInstPrinter.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Object/ArchiveWriter.h>
 #include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Object/ObjectFile.h>
 
@@ -46,6 +54,102 @@ static nb::list symbols_of(nb::handle content) {
   return symbols;
 }
 
-void bind_objects(nb::module_ &m) { def(m, "object_symbols", symbols_of); }
+/// The name, kind, address, size, alignment and content of each section.
+static nb::list sections_of(nb::handle content) {
+  auto file = open_object(content);
+  nb::list sections;
+  for (const SectionRef &section : file->sections()) {
+    const char *kind = section.isText()           ? "code"
+                       : section.isBSS()          ? "zeros"
+                       : section.isDebugSection() ? "debug"
+                       : section.isData()         ? "data"
+                                                  : "other";
+    if (StringRef name = read(section.getName()); !name.empty())
+      sections.append(
+          nb::make_tuple(from_text(name), kind, section.getAddress(), section.getSize(),
+                         section.getAlignment().value(),
+                         from_bytes(section.isVirtual() ? "" : read(section.getContents()))));
+  }
+  return sections;
+}
+
+/// The format, the architecture, and whether the file is one that a linker takes in.
+static nb::tuple describe_object(nb::handle content) {
+  auto file = open_object(content);
+  return nb::make_tuple(from_text(file->getFileFormatName()),
+                        from_text(Triple::getArchTypeName(file->getArch())),
+                        file->isRelocatableObject());
+}
+
+static nb::list read_archive(nb::handle content) {
+  auto valid = [](auto result) {
+    return check(std::move(result), "LinkError", "invalid archive: ");
+  };
+  auto archive = valid(Archive::create(MemoryBufferRef(to_bytes(content), "")));
+  if (archive->isThin())
+    fail("LinkError", "a thin archive holds no objects; add those that it names");
+  nb::list members;
+  Error error = Error::success();
+  for (const Archive::Child &child : archive->children(error))
+    members.append(
+        nb::make_tuple(from_text(valid(child.getName())), from_bytes(valid(child.getBuffer()))));
+  check(std::move(error), "LinkError", "invalid archive: ");
+  return members;
+}
+
+static nb::bytes write_archive(nb::handle names, nb::handle objects) {
+  auto member_names = map_items(names, to_text);
+  std::vector<NewArchiveMember> members;
+  for (auto [name, object] : zip_equal(member_names, map_items(objects, to_bytes)))
+    members.emplace_back(MemoryBufferRef(object, name));
+  auto archive = writeArchiveToBuffer(members, SymtabWritingMode::NormalSymtab,
+                                      members.front().detectKindFromObject(),
+                                      /*Deterministic=*/true, /*Thin=*/false);
+  return from_bytes(check(std::move(archive), "LinkError")->getBuffer());
+}
+
+/// The address, bytes and text of each instruction in `content`, which lies at `address`.
+static nb::list disassemble(nb::handle settings, nb::handle content, uint64_t address) {
+  auto machine = machine_for(settings);
+  const Triple &triple = machine->getTargetTriple();
+  const MCAsmInfo &syntax = *machine->getMCAsmInfo();
+  const MCSubtargetInfo &cpu = *machine->getMCSubtargetInfo();
+  MCContext context(triple, &syntax, machine->getMCRegisterInfo(), &cpu);
+  std::unique_ptr<MCDisassembler> decoder(machine->getTarget().createMCDisassembler(cpu, context));
+  std::unique_ptr<MCInstPrinter> printer(machine->getTarget().createMCInstPrinter(
+      triple, syntax.getAssemblerDialect(), syntax, *machine->getMCInstrInfo(),
+      *machine->getMCRegisterInfo()));
+  if (!decoder || !printer)
+    fail("CompileError", "LLVM cannot disassemble code for ", triple.str());
+  printer->setPrintBranchImmAsAddress(true);
+
+  nb::list instructions;
+  for (StringRef rest = to_bytes(content); !rest.empty();) {
+    MCInst inst;
+    uint64_t size = 0;
+    std::string text;
+    raw_string_ostream out(text);
+    if (decoder->getInstruction(inst, size, arrayRefFromStringRef(rest), address, nulls()))
+      // x86 counts a branch from the end of the instruction.
+      printer->printInst(&inst, address + (triple.isX86() ? size : 0), "", cpu, out);
+    else
+      out << "<unknown>";
+    size = std::clamp<uint64_t>(size, 1, rest.size());
+    instructions.append(nb::make_tuple(address, from_bytes(rest.take_front(size)),
+                                       from_text(StringRef(text).trim())));
+    rest = rest.drop_front(size);
+    address += size;
+  }
+  return instructions;
+}
+
+void bind_objects(nb::module_ &m) {
+  def(m, "object_symbols", symbols_of);
+  def(m, "object_sections", sections_of);
+  def(m, "describe_object", describe_object);
+  def(m, "read_archive", read_archive);
+  def(m, "write_archive", write_archive);
+  def(m, "disassemble", disassemble);
+}
 
 } // namespace llforge

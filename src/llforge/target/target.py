@@ -3,48 +3,180 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cache, cached_property, lru_cache
-from typing import Any, Self
+from functools import cached_property, lru_cache
+from typing import Any, Literal, Self
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from .. import _core, errors, worker
-from ..data._checks import Data, as_int, as_tuple, set_field
-from ..errors import CompileError, OperandError, describe, suggestion
+from ..data._checks import Data, as_int, set_field
+from ..errors import CompileError, DiagnosticRows, OperandError, describe, suggestion
 from ..ir import Module
-from ..ir.files import StrPath, write_file
-from ..ir.triples import UNSET_TRIPLES, host_triple, parse_triple
+from ..ir.files import StrPath, as_path, write_file
+from ..ir.triples import UNSET_TRIPLES, Triple, host_triple, parse_triple
+from . import cpus, defaults
 from .layout import DataLayout
+from .library import LibraryInfo, VectorLibrary, as_vector_library
+from .parts import Part, archive_parts, on_all_cores
 
 __all__ = ["Target"]
+
+_CHOICES = {
+    "relocation": ("static", "pic", "dynamic-no-pic", "ropi", "rwpi", "ropi-rwpi"),
+    "code_model": (None, "tiny", "small", "kernel", "medium", "large"),
+    "float_abi": (None, "soft", "hard"),
+    "fp_fusion": ("fast", "on", "off"),
+    "frame_pointer": (None, "all", "non-leaf", "reserved", "none"),
+    "compress_debug_sections": (None, "zlib", "zstd"),
+}
 
 
 class Target(Data, frozen=True, dict=True):
     """A triple, a CPU and the options of code generation, all of which can be read back.
 
-    By default it is this machine's triple with a CPU that any such machine has. `features` are
-    written as in `"+avx2,-fma"`, or as a list. `level` is the effort of code generation, 0 to 3.
+    By default it is this machine's triple. The CPU, features, ABI and relocation model default to
+    clang's for the triple, so that the code runs on any such machine. `features` are written as in
+    `"+avx2,-fma"`, or as a list. `level` is the effort of code generation, 0 to 3. The manual's
+    page on targets describes each further option.
     """
 
     triple: str = ""
     cpu: str = ""
     features: str | Iterable[str] = ()
+    vector_library: VectorLibrary | str | None = None
+    library_info: LibraryInfo | None = None
     level: int = 2
-    relocation: str = "pic"
+    relocation: str | None = None
+    pie: bool = False
+    code_model: str | None = None
+    abi: str = ""
+    float_abi: Literal["soft", "hard"] | None = None
+    soft_float: bool = False
+    fp_fusion: Literal["fast", "on", "off"] = "on"
+    no_infs: bool = False
+    no_nans: bool = False
+    no_signed_zeros: bool = False
+    no_trapping_math: bool = False
+    sign_dependent_rounding: bool = False
+    frame_pointer: Literal["all", "non-leaf", "reserved", "none"] | None = None
+    stack_alignment: int | None = None
+    tail_calls: bool = True
+    guaranteed_tail_calls: bool = False
+    fast_isel: bool = False
+    trap_unreachable: bool = False
+    trap_function: str = ""
+    init_array: bool = True
+    zeros_in_bss: bool = True
+    function_sections: bool = False
+    data_sections: bool = False
     emulated_tls: bool = False
+    integrated_assembler: bool = True
+    assembly_comments: bool = True
+    compress_debug_sections: Literal["zlib", "zstd"] | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.triple or "", str) or not isinstance(self.cpu or "", str):
-            raise OperandError(f"a triple and a CPU must be strings: {describe(self)}")
-        set_field(self, "triple", parse_triple(self.triple or host_triple()).text)
-        set_field(self, "cpu", _checked_cpu(self.triple, self.cpu or ""))
-        set_field(self, "features", _checked_features(self.triple, self.features or ()))
+        self._check_kinds()
+        triple = parse_triple(self.triple or host_triple())
+        set_field(self, "triple", triple.text)
+        set_field(self, "relocation", self.relocation or defaults.relocation_for(triple))
+        self._check_options()
+        self._settle_library()
+        if not self._settle_cpu(triple):
+            _try_machine(self)
+
+    def _check_kinds(self) -> None:
+        for name, default in zip(self.__struct_fields__, self.__struct_defaults__, strict=True):
+            value = getattr(self, name)
+            if isinstance(default, bool) and not isinstance(value, bool):
+                raise OperandError(f"{name} is True or False, not {describe(value)}")
+            if default == "" and (not isinstance(value, str | None) or "\0" in (value or "")):
+                raise OperandError(f"{name} is a string, not {describe(value)}")
+            if default == "":
+                set_field(self, name, str(value or ""))
+
+    def _check_options(self) -> None:
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                words = [choice for choice in choices if choice]
+                raise OperandError(
+                    f"{name} is one of {', '.join(words)}, not {describe(value)}"
+                    + suggestion(value, words)
+                )
+            set_field(self, name, value and str(value))
         set_field(self, "level", as_int(self.level, 0, 3, "the level of code generation"))
+        if self.stack_alignment is not None:
+            alignment = as_int(self.stack_alignment, 1, 1 << 30, "stack_alignment")
+            if alignment.bit_count() != 1:
+                raise OperandError(f"stack_alignment is a power of two, not {alignment}")
+            set_field(self, "stack_alignment", alignment)
+        if self.pie and self.relocation != "pic":
+            raise OperandError(f'pie needs relocation="pic", not {self.relocation!r}')
+
+    def _settle_library(self) -> None:
+        if not isinstance(info := self.library_info, LibraryInfo | None):
+            raise OperandError(f"library_info is a LibraryInfo, not {describe(info)}")
+        chosen = as_vector_library(self.vector_library) or (info and info.vector_library)
+        set_field(self, "vector_library", chosen)
+        if info:
+            set_field(self, "library_info", replace(info, vector_library=chosen))
+
+    def _settle_cpu(self, triple: Triple) -> bool:
+        """Fill in clang's defaults, and return whether the result is known to work."""
+        usual = defaults.defaults_for(triple)
+        given = cpus.parse_features(triple, self.features or ())
+        cpu = self.cpu or usual.cpu
+        if cpu != usual.cpu:
+            cpus.check_cpu(triple, cpu)
+        named = {feature[1:] for feature in given}
+        implied = [f for f in usual.features if cpu == usual.cpu and f[1:] not in named]
+        set_field(self, "cpu", cpu)
+        set_field(self, "features", (*implied, *given))
+        set_field(self, "float_abi", self.float_abi or usual.float_abi)
+
+        usual_abi = usual.abi
+        if triple.architecture.startswith(("riscv", "loongarch")):
+            usual_abi = defaults.abi_for_features(triple, self.enabled_features)
+        if self.abi not in ("", usual_abi, *(abis := defaults.abis_of(triple))):
+            choices = f"; choose from {', '.join(abis)}" if abis else ""
+            raise CompileError(f"{triple.text} has no ABI {self.abi!r}{choices}")
+        set_field(self, "abi", self.abi or usual_abi)
+
+        is_host = (cpu, given) == (_core.host_cpu(), cpus.host_features()) if given else False
+        return (
+            ((cpu, self.features) == usual[:2] or (is_host and triple.text == host_triple()))
+            and (self.abi, self.float_abi, self.code_model) == (usual_abi, usual.float_abi, None)
+            and self.relocation == defaults.relocation_for(triple)
+        )
 
     @classmethod
     def host(cls, **options: Any) -> Self:
         """Return the target of this very CPU, whose code may not run on others."""
-        return cls(**{"cpu": _core.host_cpu(), "features": _host_features(), **options})
+        return cls(**{"cpu": _core.host_cpu(), "features": cpus.host_features(), **options})
+
+    @staticmethod
+    def architectures() -> dict[str, str]:
+        """Return all architectures that LLVM compiles for, each with a description."""
+        return dict(sorted(_core.architectures()))
+
+    @property
+    def known_cpus(self) -> tuple[str, ...]:
+        """The CPUs that LLVM knows for the triple."""
+        return cpus.catalogue(self.triple)[0]
+
+    @property
+    def known_features(self) -> tuple[str, ...]:
+        """The features that LLVM knows for the triple."""
+        return cpus.catalogue(self.triple)[1]
+
+    @property
+    def enabled_features(self) -> frozenset[str]:
+        """The features that are on, with those that the CPU and other features imply."""
+        return cpus.enabled_features(self.triple, self.cpu, tuple(self.features))
+
+    @property
+    def library_functions(self) -> dict[str, str]:
+        """The C library functions that LLVM takes to exist, each with its name on this target."""
+        return {name: own for name, own in _core.library_functions(self._settings).items() if own}
 
     @cached_property
     def layout(self) -> DataLayout:
@@ -54,7 +186,25 @@ class Target(Data, frozen=True, dict=True):
     @cached_property
     def _settings(self) -> dict[str, Any]:
         """The target in plain values, as the core takes it."""
-        return asdict(self) | {"features": ",".join(self.features)}
+        switches = {
+            "no-infs-fp-math": self.no_infs,
+            "no-nans-fp-math": self.no_nans,
+            "no-signed-zeros-fp-math": self.no_signed_zeros,
+            "no-trapping-math": self.no_trapping_math,
+            "use-soft-float": self.soft_float,
+            "disable-tail-calls": not self.tail_calls,
+        }
+        attributes = [(name, "true") for name, is_on in switches.items() if is_on]
+        attributes += [("frame-pointer", self.frame_pointer)] if self.frame_pointer else []
+        library = self.library_info or LibraryInfo(vector_library=self.vector_library)
+        return {
+            **asdict(self),
+            **library._settings,
+            "library_info": None,
+            "features": ",".join(self.features),
+            "stack_alignment": self.stack_alignment or 0,
+            "function_attributes": attributes,
+        }
 
     def emit_object(
         self,
@@ -84,6 +234,21 @@ class Target(Data, frozen=True, dict=True):
             errors="surrogateescape"
         )
 
+    def emit_archive(self, module: Module, path: StrPath, *, timeout: float | None = None) -> None:
+        """Compile `module` in parts on all cores, and write them to `path` as a static library.
+
+        A linker that takes one part takes all. `timeout` holds for each part.
+        """
+        as_path(path)
+        bitcode = self._bitcode_of(module)
+        compiled = on_all_cores(
+            lambda part: self._compile(bitcode, "object", part, timeout=timeout),
+            archive_parts(module, bitcode),
+        )
+        errors.warn(dict.fromkeys(row for _, warnings in compiled for row in warnings))
+        names = [f"part{index}.o" for index in range(len(compiled))]
+        write_file(path, _core.write_archive(names, [code for code, _ in compiled]))
+
     def _emit(
         self,
         module: Module,
@@ -92,21 +257,37 @@ class Target(Data, frozen=True, dict=True):
         isolate: bool,
         timeout: float | None,
     ) -> bytes:
-        self._check_fits(module)
+        code, warnings = self._compile(self._bitcode_of(module), product, None, isolate, timeout)
+        errors.warn(warnings)
+        if path is not None:
+            write_file(path, code)
+        return code
+
+    def _compile(
+        self,
+        bitcode: bytes,
+        product: str,
+        part: Part | None = None,
+        isolate: bool = True,
+        timeout: float | None = None,
+    ) -> tuple[bytes, DiagnosticRows]:
+        """Return the code and LLVM's warnings. Any thread may call this."""
         code, warnings = worker.run(
             "compile",
-            _core.write_bitcode(module, True),
+            bitcode,
             self._settings,
             product,
+            part and tuple(part),
             failure=CompileError,
             doing=f"compiling for {self.triple}",
             isolate=isolate,
             timeout=timeout,
         )
-        errors.warn(warnings)
-        if path is not None:
-            write_file(path, code)
-        return bytes(code)
+        return code, warnings
+
+    def _bitcode_of(self, module: Module, keep_use_order: bool = True) -> bytes:
+        self._check_fits(module)
+        return _core.write_bitcode(module, keep_use_order)
 
     def _check_fits(self, module: Module) -> None:
         triple = _core.get_triple(module)
@@ -115,6 +296,12 @@ class Target(Data, frozen=True, dict=True):
                 f"the module is for {triple}, but the target is {self.triple}; "
                 "make it with Module(target=...), or set its target"
             )
+
+
+@lru_cache(maxsize=256)
+def _try_machine(target: Target) -> None:
+    doing = f"setting up {target.triple} with these options"
+    worker.run("try_machine", target._settings, failure=CompileError, doing=doing)
 
 
 def target_of(module: Module, given: Target | str | None = None) -> Target:
@@ -132,30 +319,3 @@ def target_of(module: Module, given: Target | str | None = None) -> Target:
 
 
 _portable = lru_cache(maxsize=64)(Target)
-
-
-@cache
-def _host_features() -> tuple[str, ...]:
-    return tuple(sorted(_core.host_features()))
-
-
-@lru_cache(maxsize=64)
-def _catalogue(triple: str) -> tuple[frozenset[str], frozenset[str]]:
-    cpus, features = _core.processors_and_features(triple)
-    return frozenset(cpus), frozenset(features)
-
-
-def _checked_cpu(triple: str, cpu: str) -> str:
-    if cpu and cpu not in (known := _catalogue(triple)[0]):
-        raise CompileError(f"{triple} has no CPU {cpu!r}{suggestion(cpu, known)}")
-    return cpu
-
-
-def _checked_features(triple: str, features: str | Iterable[str]) -> tuple[str, ...]:
-    given = features.split(",") if isinstance(features, str) else as_tuple(features, "features")
-    signed = tuple(f if f[:1] in "+-" else f"+{f}" for f in (str(f).strip() for f in given) if f)
-    for feature in signed:
-        if feature[1:] not in (known := _catalogue(triple)[1]):
-            near = suggestion(feature[1:], known)
-            raise CompileError(f"{triple} has no feature {feature[1:]!r}{near}")
-    return signed

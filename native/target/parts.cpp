@@ -1,0 +1,226 @@
+// A part is either some functions that can stand alone, or all the rest of the module.
+#include "target/parts.h"
+#include "ir/ir.h"
+
+#include <llvm/Bitcode/BitcodeReader.h>
+
+namespace llforge {
+
+Part::Part(nb::handle object) {
+  nb::tuple fields = to_tuple(object, 6);
+  tag = to_text(fields[0]);
+  is_rest = to_bool(fields[1]);
+  functions = map_items(fields[2], to_integer<unsigned>);
+  anchor = to_text(fields[3]);
+  next_anchor = to_text(fields[4]);
+  reads_all = to_bool(fields[5]);
+}
+
+static bool needs_shared_name(const GlobalValue &global) {
+  return (global.hasLocalLinkage() || !global.hasName()) && !global.getName().starts_with("llvm.");
+}
+
+/// The symbol by which other parts know a global. `position` counts over all globals.
+static std::string shared_name(const GlobalValue &global, size_t position, StringRef tag) {
+  StringRef name = GlobalValue::dropLLVMManglingEscape(global.getName());
+  return needs_shared_name(global) ? message("llforge.", tag, ".", position, ".", name)
+                                   : name.str();
+}
+
+/// Finds the functions that must stay with the module's variables, aliases and assembly.
+class Ties {
+public:
+  explicit Ties(Module &module) {
+    for (GlobalAlias &alias : module.aliases())
+      tied.insert(alias.getAliaseeObject());
+    for (GlobalIFunc &ifunc : module.ifuncs())
+      tied.insert(ifunc.getResolverFunction());
+    for (GlobalVariable &variable : module.globals()) {
+      if (variable.hasAppendingLinkage() && variable.hasInitializer())
+        tie_operands(variable.getInitializer());
+      if (MDNode *associated = variable.getMetadata(LLVMContext::MD_associated))
+        tied.insert(mdconst::dyn_extract_or_null<Constant>(associated->getOperand(0)));
+    }
+    for (Function &function : module)
+      for (BasicBlock &block : function) {
+        if (BlockAddress *address = BlockAddress::lookup(&block))
+          tied.insert(&function), tie_users(address);
+        for (Instruction &inst : block)
+          if (auto *call = dyn_cast<CallBase>(&inst); call && is_tying(*call))
+            tied.insert(&function);
+      }
+  }
+
+  bool stands_alone(const Function &function) const {
+    const Comdat *group = function.getComdat();
+    return !function.isDeclarationForLinker() && !tied.contains(&function) && !function.hasGC() &&
+           !function.hasPrefixData() && !function.hasSection() &&
+           (!group || (group->getUsers().size() == 1 && !function.hasLocalLinkage()));
+  }
+
+private:
+  /// Assembly may name any symbol, and these intrinsics name labels of another function.
+  static bool is_tying(const CallBase &call) {
+    return call.isInlineAsm() || call.getIntrinsicID() == Intrinsic::localescape ||
+           call.getIntrinsicID() == Intrinsic::localrecover;
+  }
+
+  void tie_operands(const Constant *list) {
+    for (const Value *entry : list->operand_values()) {
+      tied.insert(entry->stripPointerCasts());
+      if (auto *fields = dyn_cast<ConstantStruct>(entry))
+        tie_operands(fields);
+    }
+  }
+
+  void tie_users(const Constant *constant) {
+    for (const User *user : constant->users())
+      if (auto *inst = dyn_cast<Instruction>(user))
+        tied.insert(inst->getFunction());
+      else if (!isa<GlobalValue>(user) && tied.insert(user).second)
+        tie_users(cast<Constant>(user));
+  }
+
+  DenseSet<const Value *> tied;
+};
+
+static bool holds_vector(Type *type) {
+  return type->isVectorTy() || any_of(type->subtypes(), holds_vector);
+}
+
+/// Whether all its arguments lie in registers that survive a stop to compile it.
+static bool can_wait(const Function &function) {
+  return is_contained({CallingConv::C, CallingConv::Fast, CallingConv::Tail},
+                      function.getCallingConv()) &&
+         !function.isVarArg() && !holds_vector(function.getFunctionType());
+}
+
+/// The position, symbol, size, weakness and `can_wait` of each function that can stand alone.
+static nb::list separable_functions(Reading module, std::string tag) {
+  Ties ties(*module);
+  nb::list rows;
+  for (auto [position, function] : enumerate(module->functions()))
+    if (ties.stands_alone(function))
+      rows.append(nb::make_tuple(position, from_text(shared_name(function, position, tag)),
+                                 function.getInstructionCount(), function.isWeakForLinker(),
+                                 can_wait(function)));
+  return rows;
+}
+
+/// The symbols that the module uses and does not define, each with whether it may be missing.
+static nb::dict used_declarations(Reading module) {
+  nb::dict names;
+  for (GlobalValue &global : module->global_values())
+    if (global.isDeclarationForLinker() && !global.getName().starts_with("llvm.") &&
+        !live_uses(&global).empty())
+      names[from_text(message(global.isThreadLocal() ? "__emutls_v." : "",
+                              GlobalValue::dropLLVMManglingEscape(global.getName())))] =
+          global.hasExternalWeakLinkage();
+  return names;
+}
+
+static void make_hidden(GlobalValue &global, const Twine &name) {
+  global.setName(name);
+  global.setLinkage(GlobalValue::ExternalLinkage);
+  global.setVisibility(GlobalValue::HiddenVisibility);
+}
+
+/// A local keeps its own name too, for assembly and debuggers. Emulated thread-locals cannot.
+static void share(GlobalValue &global, StringRef name) {
+  if (global.isThreadLocal() || !global.hasName() || !isa<Function, GlobalVariable>(global))
+    return make_hidden(global, name);
+  global.setUnnamedAddr(GlobalValue::UnnamedAddr::None);
+  make_hidden(*GlobalAlias::create("", &global), name);
+}
+
+/// Returns the declaration that is left of `global`.
+static GlobalValue &drop_definition(GlobalValue &global) {
+  if (auto *object = dyn_cast<GlobalObject>(&global))
+    object->setComdat(nullptr), object->clearMetadata();
+  if (auto *function = dyn_cast<Function>(&global)) {
+    function->deleteBody();
+    return global;
+  }
+  if (auto *variable = dyn_cast<GlobalVariable>(&global)) {
+    variable->setInitializer(nullptr);
+    variable->setLinkage(GlobalValue::ExternalLinkage);
+    return global;
+  }
+  Module &module = *global.getParent();
+  GlobalValue *declaration;
+  if (auto *type = dyn_cast<FunctionType>(global.getValueType()))
+    declaration =
+        Function::Create(type, GlobalValue::ExternalLinkage, global.getAddressSpace(), "", &module);
+  else
+    declaration = new GlobalVariable(module, global.getValueType(), false,
+                                     GlobalValue::ExternalLinkage, nullptr, "", nullptr,
+                                     global.getThreadLocalMode(), global.getAddressSpace());
+  declaration->takeName(&global);
+  declaration->setVisibility(global.getVisibility());
+  global.replaceAllUsesWith(declaration);
+  global.eraseFromParent();
+  return *declaration;
+}
+
+/// A linker takes only the members of an archive that are referred to, so the parts form a ring.
+static void add_anchor(Module &module, const Part &part) {
+  auto *type =
+      PointerType::get(module.getContext(), module.getDataLayout().getDefaultGlobalsAddressSpace());
+  GlobalVariable *next = module.getOrInsertGlobal(part.next_anchor, type);
+  GlobalVariable *anchor = module.getOrInsertGlobal(part.anchor, type);
+  anchor->setInitializer(next);
+  anchor->setVisibility(GlobalValue::HiddenVisibility);
+}
+
+std::unique_ptr<Module> read_part(StringRef bitcode, const Part &part, LLVMContext &context) {
+  auto module = check(getLazyBitcodeModule(MemoryBufferRef(bitcode, ""), context), "CompileError");
+  check(module->materializeMetadata(), "CompileError");
+  DenseSet<unsigned> listed(part.functions.begin(), part.functions.end());
+
+  // Functions come first among the globals, so positions agree with `separable_functions`.
+  auto globals = to_vector(make_pointer_range(module->global_values()));
+  SmallVector<std::pair<GlobalValue *, std::string>> foreign;
+  for (auto [position, global] : enumerate(globals)) {
+    if (global->isDeclaration())
+      continue;
+    std::string name = needs_shared_name(*global) ? shared_name(*global, position, part.tag) : "";
+    if (listed.contains(position) == part.is_rest) {
+      // A body is dropped unread, unless the reader may need it for the address of a block.
+      if (isa<Function>(global) && !part.reads_all)
+        drop_definition(*global);
+      foreign.emplace_back(global, name);
+    } else if (!name.empty())
+      share(*global, name);
+  }
+  check(module->materializeAll(), "CompileError");
+
+  for (auto &[global, name] : foreign) {
+    if (global->hasAppendingLinkage()) {
+      global->eraseFromParent();
+      continue;
+    }
+    GlobalValue &declaration = drop_definition(*global);
+    if (!name.empty())
+      make_hidden(declaration, name);
+  }
+  for (GlobalValue &global : make_early_inc_range(module->global_values()))
+    if (global.isDeclaration() && global.use_empty() && !global.isUsedByMetadata())
+      global.eraseFromParent();
+  if (!part.is_rest)
+    module->setModuleInlineAsm("");
+  if (!part.anchor.empty())
+    add_anchor(*module, part);
+  return module;
+}
+
+void bind_parts(nb::module_ &m) {
+  def(m, "separable_functions", separable_functions);
+  def(m, "takes_block_addresses", [](Reading module) {
+    return any_of(*module, [](Function &function) {
+      return any_of(function, [](BasicBlock &block) { return block.hasAddressTaken(); });
+    });
+  });
+  def(m, "used_declarations", used_declarations);
+}
+
+} // namespace llforge

@@ -1,0 +1,86 @@
+"""What LLVM may assume of the C library."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from functools import cache
+
+from .. import _core
+from ..data._checks import Data, as_pairs, as_tuple, set_field
+from ..errors import OperandError, describe, suggestion
+from ..ir.triples import host_triple
+
+__all__ = ["LibraryInfo", "VectorLibrary"]
+
+
+class VectorLibrary(StrEnum):
+    """A library of maths functions on vectors, which lets loops that call `sin` be vectorised."""
+
+    ACCELERATE = "accelerate"
+    AMDLIBM = "amdlibm"
+    ARMPL = "armpl"
+    DARWIN_LIBSYSTEM_M = "darwin_libsystem_m"
+    LIBMVEC = "libmvec"
+    MASSV = "massv"
+    SLEEF = "sleef"
+    SVML = "svml"
+
+
+def as_vector_library(name: object) -> VectorLibrary | None:
+    """Accept a library's name in any case, as clang's spellings differ in that."""
+    if name is None:
+        return None
+    try:
+        return VectorLibrary(str(name).lower())
+    except ValueError:
+        raise OperandError(
+            f"{describe(name)} is no vector library; choose from {', '.join(VectorLibrary)}"
+            + suggestion(name, VectorLibrary)
+        ) from None
+
+
+class LibraryInfo(Data, frozen=True):
+    """How a C library differs from the usual one of its triple.
+
+    LLVM neither simplifies nor introduces calls of `disabled` functions, and `freestanding`
+    disables them all. `renamed` maps a function to the name under which LLVM may introduce it.
+    `Target.library_functions` tells what is left.
+    """
+
+    disabled: Iterable[str] = ()
+    renamed: Mapping[str, str] | Iterable[tuple[str, str]] = ()
+    vector_library: VectorLibrary | str | None = None
+    freestanding: bool = False
+
+    def __post_init__(self) -> None:
+        disabled = as_tuple(self.disabled, "the disabled functions")
+        renamed: tuple[tuple[str, str], ...] = as_pairs(self.renamed, "the renamed functions")
+        for name in (*disabled, *(old for old, _ in renamed)):
+            if not isinstance(name, str) or name not in _known_functions():
+                near = suggestion(name, _known_functions())
+                raise OperandError(f"LLVM knows no library function {describe(name)}{near}")
+        for old, new in renamed:
+            if old in disabled:
+                raise OperandError(f"{old} cannot be both disabled and renamed")
+            if not isinstance(new, str) or not new or "\0" in new:
+                raise OperandError(f"{old} cannot be renamed to {describe(new)}")
+        set_field(self, "disabled", tuple(sorted(set(disabled))))
+        set_field(self, "renamed", tuple(sorted(dict(renamed).items())))
+        set_field(self, "vector_library", as_vector_library(self.vector_library))
+        set_field(self, "freestanding", bool(self.freestanding))
+
+    @property
+    def _settings(self) -> dict[str, object]:
+        """What the core's `library_info_for` reads, beside the triple."""
+        return {
+            "freestanding": self.freestanding,
+            "library_names": (*((name, None) for name in self.disabled), *self.renamed),
+            "vector_library": self.vector_library and str(self.vector_library),
+        }
+
+
+@cache
+def _known_functions() -> frozenset[str]:
+    usual = {"freestanding": False, "library_names": (), "vector_library": None}
+    return frozenset(_core.library_functions({"triple": host_triple(), **usual}))

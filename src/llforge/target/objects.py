@@ -1,0 +1,124 @@
+"""Reading object files, and disassembling machine code."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import Literal, TypeVar
+
+from .. import _core
+from ..data._checks import Data
+from ..errors import LinkError, OperandError, UnknownNameError, describe, suggestion
+from ..ir.files import StrPath, as_path
+from ..ir.triples import host_triple, parse_triple
+from .target import Target
+
+__all__ = ["ObjectFile", "Section", "Symbol"]
+
+
+class Section(Data, frozen=True):
+    """A section of an object file. One of zeros has a size but no `content`."""
+
+    name: str
+    kind: Literal["code", "data", "zeros", "debug", "other"]
+    address: int
+    size: int
+    align: int
+    content: bytes
+
+    def __repr__(self) -> str:
+        return f"<Section {self.name!r}: {self.size} bytes of {self.kind}>"
+
+
+class Symbol(Data, frozen=True):
+    """A symbol of an object file. `section` is None if it is undefined; only ELF has a `size`."""
+
+    name: str
+    kind: Literal["function", "data", "thread_local", "ifunc", "other"]
+    binding: Literal["global", "weak", "local"]
+    section: str | None
+    address: int
+    size: int | None
+
+
+Named = TypeVar("Named", Section, Symbol)
+
+
+class ObjectFile:
+    """An object file, executable or shared library, from its content or its path."""
+
+    def __init__(self, source: bytes | StrPath) -> None:
+        self._content = content_of(source)
+        format, architecture, _ = _core.describe_object(self._content)
+        self.format: str = format
+        """As `llvm-objdump` names it, such as `"elf64-x86-64"`."""
+        self.architecture: str = architecture
+        """As a triple names it."""
+
+    @cached_property
+    def sections(self) -> tuple[Section, ...]:
+        """The sections, in the file's order."""
+        return tuple(Section(*row) for row in _core.object_sections(self._content))
+
+    @cached_property
+    def symbols(self) -> tuple[Symbol, ...]:
+        """The symbols, defined and undefined, in the file's order."""
+        return tuple(Symbol(*row) for row in _core.object_symbols(self._content))
+
+    def section(self, name: str) -> Section:
+        """Return the first section with this name."""
+        return _named(self.sections, name, "section")
+
+    def symbol(self, name: str) -> Symbol:
+        """Return the first symbol with this name."""
+        return _named(self.symbols, name, "symbol")
+
+    def disassemble(self, name: str, target: Target | None = None) -> str:
+        """Return the instructions of a function. `target` says which of them the CPU has."""
+        symbol = self.symbol(name)
+        if not symbol.section or (section := self.section(symbol.section)).kind != "code":
+            raise OperandError(f"{name} is no function that this file defines")
+        start = symbol.address - section.address
+        later = (s.address for s in self.symbols if s.section == symbol.section)
+        end = min((a for a in later if a > symbol.address), default=section.address + section.size)
+        code = section.content[start : start + (symbol.size or end - symbol.address)]
+        if target is None:
+            is_host = self.architecture == parse_triple(host_triple()).architecture
+            target = Target.host() if is_host else Target(f"{self.architecture}-linux")
+        if not isinstance(target, Target):
+            raise OperandError(f"expected a Target, not {describe(target)}")
+        return listing(target, code, symbol.address)
+
+    def __repr__(self) -> str:
+        return f"<ObjectFile {self.format}: {len(self._content)} bytes>"
+
+
+def _named(items: tuple[Named, ...], name: str, what: str) -> Named:
+    for item in items:
+        if item.name == name:
+            return item
+    near = suggestion(name, (item.name for item in items))
+    raise UnknownNameError(f"the file has no {what} {describe(name)}{near}")
+
+
+def content_of(source: bytes | StrPath) -> bytes:
+    """Return `source` if it is bytes, and else what the file of that name holds."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source)
+    path = as_path(source)
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise LinkError(f"cannot read {path}: it is no regular file")
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise LinkError(f"cannot read {path}: {error.strerror}") from None
+
+
+def listing(target: Target, code: bytes, address: int) -> str:
+    """Return a line for each instruction of `code`, which lies at `address`."""
+    lines = (
+        f"{start:8x}:  {encoding.hex(' '):<24} {text.expandtabs(8)}\n"
+        for start, encoding, text in _core.disassemble(target._settings, code, address)
+    )
+    return "".join(lines)

@@ -1,0 +1,85 @@
+"""Splitting a module into parts that are compiled one by one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from .. import _core
+from ..ir import Module
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+# Each part reads the module's declarations again, so small parts do not pay.
+_INSTRUCTIONS_PER_PART = 4000
+_MOST_PARTS = 16
+
+
+class Part(NamedTuple):
+    """Some functions of a module, by their positions; or if `is_rest`, all but those."""
+
+    tag: str
+    is_rest: bool
+    functions: tuple[int, ...]
+    anchor: str
+    next_anchor: str
+    reads_all: bool
+
+
+class SeparableFunction(NamedTuple):
+    """A function that can be compiled apart from the rest of its module."""
+
+    position: int
+    symbol: str
+    size: int
+    is_weak: bool
+    can_wait: bool
+
+
+def separable_functions(module: Module, tag: str) -> list[SeparableFunction]:
+    """Return the functions that can stand alone; `tag` goes into the symbols of local ones."""
+    return [SeparableFunction(*row) for row in _core.separable_functions(module, tag)]
+
+
+def tag_of(bitcode: bytes) -> str:
+    """Return a word that sets this module's shared locals apart from any other's."""
+    import hashlib  # Slow to import.
+
+    return hashlib.sha256(bitcode).hexdigest()[:16]
+
+
+def archive_parts(module: Module, bitcode: bytes) -> list[Part]:
+    """Return parts of about one size, which depend on the module alone."""
+    tag = tag_of(bitcode)
+    functions = sorted(separable_functions(module, tag), key=lambda f: -f.size)
+    total = sum(function.size for function in functions)
+    count = max(min(total // _INSTRUCTIONS_PER_PART, len(functions), _MOST_PARTS), 1)
+    groups: list[list[int]] = [[] for _ in range(count)]
+    loads = [0] * count
+    for function in functions:
+        lightest = loads.index(min(loads))
+        groups[lightest].append(function.position)
+        loads[lightest] += function.size
+    # The first part is the rest, so it lists what the others take.
+    groups[0] = [position for group in groups[1:] for position in group]
+    anchors = [f"llforge.{tag}.part{index}" if count > 1 else "" for index in range(count)]
+    reads_all = _core.takes_block_addresses(module)
+    return [
+        Part(tag, index == 0, tuple(group), anchors[index], anchors[index - 1], reads_all)
+        for index, group in enumerate(groups)
+    ]
+
+
+def on_all_cores(job: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """Map `job`, which waits for a worker, over `items`. After a failure no more are started."""
+    if len(items) == 1:
+        return [job(items[0])]
+    from concurrent.futures import ThreadPoolExecutor  # Slow to import.
+
+    threads = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    try:
+        return list(threads.map(job, items))
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)

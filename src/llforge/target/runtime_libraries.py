@@ -1,0 +1,28 @@
+"""The libraries beside libc and libm that a compiler's output may call unasked."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class RuntimeLibrary(NamedTuple):
+    """A library's file, and how its symbols start."""
+
+    soname: str
+    prefixes: tuple[str, ...]
+
+
+# Vector functions come before C++, since their names start alike.
+_LIBRARIES = (
+    RuntimeLibrary("libmvec.so.1", ("_ZGVb", "_ZGVc", "_ZGVd", "_ZGVe", "_ZGVn", "_ZGVs")),
+    RuntimeLibrary("libatomic.so.1", ("__atomic_",)),
+    RuntimeLibrary("libstdc++.so.6", ("_Z", "__cxa_", "__gxx_", "__dynamic_cast")),
+)
+_IN_LIBC = ("__cxa_atexit", "__cxa_finalize", "__cxa_at_quick_exit", "__cxa_thread_atexit_impl")
+
+
+def runtime_library_of(symbol: str) -> str | None:
+    """Return the soname of the library that would define `symbol`, going by its name."""
+    if symbol in _IN_LIBC:
+        return None
+    return next((soname for soname, prefixes in _LIBRARIES if symbol.startswith(prefixes)), None)
