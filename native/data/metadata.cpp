@@ -96,7 +96,8 @@ static nb::tuple add_metadata_table(Owner &owner, nb::handle entries) {
     nb::tuple f = to_tuple(entry, 3);
     uint64_t id = to_integer<uint64_t>(f[0]);
     try {
-      made[id].reset(create_node(owner, f[1], to_bool(f[2]), resolve));
+      MDNode *node = create_node(owner, f[1], to_bool(f[2]), resolve); // It may name itself.
+      made[id].reset(node);
     } catch (Failure &failure) {
       failure.message = message("in metadata !", id, ": ", failure.message);
       throw;
