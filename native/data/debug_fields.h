@@ -18,6 +18,11 @@ template <class T> struct Plain {
   static T write(Writer &, nb::handle data) { return Argument<T>::from(data); }
 };
 
+/// A number that LLVM keeps in fewer bits than its getter's type has.
+template <unsigned Width> struct Bits : Plain<uint64_t> {
+  static uint64_t write(Writer &, nb::handle data) { return to_unsigned(data, maxUIntN(Width)); }
+};
+
 /// LLVM keeps an empty string as null.
 template <> struct Plain<MDString *> {
   static nb::object read(Owner &, MDString *string) {

@@ -164,7 +164,8 @@ void add_scopes() {
 void add_entities() {
   KIND(DILocation, LINE, field("column", &N::getColumn), SCOPE,
        field("inlined_at", &N::getRawInlinedAt), field("is_implicit_code", &N::isImplicitCode),
-       field("atom_group", &N::getAtomGroup), field("atom_rank", &N::getAtomRank))
+       field<Bits<61>>("atom_group", &N::getAtomGroup),
+       field<Bits<3>>("atom_rank", &N::getAtomRank))
   KIND(DIGlobalVariable, SCOPE, NAME, field("linkage_name", &N::getRawLinkageName), FILE_, LINE,
        TYPE, field("is_local", &N::isLocalToUnit), field("is_definition", &N::isDefinition),
        field("declaration", &N::getRawStaticDataMemberDeclaration), TEMPLATE_PARAMS, ALIGN,
@@ -172,7 +173,7 @@ void add_entities() {
   KIND(DIGlobalVariableExpression, field("var", &N::getRawVariable),
        field("expr", &N::getRawExpression))
   KIND(DILocalVariable, SCOPE, NAME, FILE_, LINE, TYPE,
-       field<Plain<uint16_t>>("arg", &N::getArg), FLAGS, ALIGN, ANNOTATIONS)
+       field<Bits<16>>("arg", &N::getArg), FLAGS, ALIGN, ANNOTATIONS)
   KIND(DILabel, SCOPE, NAME, FILE_, LINE, field("column", &N::getColumn),
        field("is_artificial", &N::isArtificial), field("coro_suspend_idx", &N::getCoroSuspendIdx))
   KIND(DIImportedEntity, TAG, SCOPE, field("entity", &N::getRawEntity), FILE_, LINE, NAME, ELEMENTS)

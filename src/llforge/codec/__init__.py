@@ -1,3 +1,10 @@
 """Whole modules as plain data, and as JSON."""
 
-__all__: list[str] = []
+from . import pickling  # noqa: F401
+from .building import from_data
+from .json_reading import from_json
+from .json_schema import json_schema
+from .json_writing import to_json
+from .reading import to_data
+
+__all__ = ["from_data", "from_json", "json_schema", "to_data", "to_json"]

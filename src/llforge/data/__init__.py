@@ -73,6 +73,7 @@ from .enums import (
     UnnamedAddr,
     Visibility,
 )
+from .functions import Block, Function, Parameter
 from .globals import Comdat, ModuleFlag, SanitizerFlags
 from .instructions import (
     Add,
@@ -151,7 +152,9 @@ from .instructions import (
 )
 from .literals import const
 from .metadata import DIArgList, MetadataRef
+from .module import MetadataNode, Module
 from .operands import Global, InlineAsm, Local, MetadataValue, Operand
+from .symbols import Alias, GlobalObject, GlobalValue, GlobalVariable, IFunc
 from .types import (
     ArrayType,
     FloatType,
@@ -188,6 +191,7 @@ __all__ = [
     "AShr",
     "Add",
     "AddrSpaceCast",
+    "Alias",
     "Alloca",
     "And",
     "ArrayType",
@@ -199,6 +203,7 @@ __all__ = [
     "AttributeName",
     "BinaryOperation",
     "BitCast",
+    "Block",
     "BlockAddress",
     "Br",
     "Call",
@@ -282,11 +287,16 @@ __all__ = [
     "FloatPredicate",
     "FloatType",
     "Freeze",
+    "Function",
     "FunctionType",
     "GenericDINode",
     "GetElementPtr",
     "Global",
+    "GlobalObject",
+    "GlobalValue",
+    "GlobalVariable",
     "ICmp",
+    "IFunc",
     "IndirectBr",
     "InlineAsm",
     "InsertElement",
@@ -301,8 +311,10 @@ __all__ = [
     "Linkage",
     "Load",
     "Local",
+    "MetadataNode",
     "MetadataRef",
     "MetadataValue",
+    "Module",
     "ModuleFlag",
     "Mul",
     "Neg",
@@ -312,6 +324,7 @@ __all__ = [
     "Opcode",
     "Operand",
     "Or",
+    "Parameter",
     "Phi",
     "PointerType",
     "Poison",

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 from msgspec.structs import force_setattr as set_field
 
-from ..errors import OperandError, describe
+from ..errors import OperandError, describe, suggestion
 
-__all__ = ["MAX_NESTING", "Data", "as_int", "as_pairs", "as_tuple", "set_field"]
+__all__ = ["MAX_NESTING", "Data", "as_int", "as_pairs", "as_tuple", "as_tuple_of", "set_field"]
 
 MAX_NESTING = 256
 """How deep types, and constants, may lie inside one another."""
@@ -23,6 +23,13 @@ U = TypeVar("U")
 class Data(Struct, frozen=True, cache_hash=True, repr_omit_defaults=True, omit_defaults=True):
     """The base of all plain data: immutable, hashable and picklable."""
 
+    def replace(self, /, **changes: Any) -> Self:
+        """Return a copy in which the fields that are named have new values."""
+        for name in changes.keys() - self.__struct_fields__:
+            near = suggestion(name, self.__struct_fields__)
+            raise OperandError(f"{type(self).__name__} has no field {name!r}{near}")
+        return structs.replace(self, **changes)
+
 
 def as_tuple(items: Iterable[T], what: str = "this argument") -> tuple[T, ...]:
     """Return `items` as a tuple; `what` names them if they are no collection."""
@@ -31,6 +38,16 @@ def as_tuple(items: Iterable[T], what: str = "this argument") -> tuple[T, ...]:
     if isinstance(items, str | bytes) or not isinstance(items, Iterable):
         raise OperandError(f"{what} must be a list, not {describe(items)}")
     return tuple(items)
+
+
+def as_tuple_of(kinds: tuple[type, ...], items: Iterable[T], what: str) -> tuple[T, ...]:
+    """Return `items` as a tuple, provided that each is of one of the data classes `kinds`."""
+    result = as_tuple(items, what)
+    for item in result:
+        if not isinstance(item, kinds):
+            names = " or ".join(f"data.{kind.__name__}" for kind in kinds)
+            raise OperandError(f"each of {what} must be a {names}, not {describe(item)}")
+    return result
 
 
 def as_pairs(

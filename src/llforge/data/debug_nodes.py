@@ -61,6 +61,7 @@ Dwarf: TypeAlias = str | int
 Flags: TypeAlias = Sequence[str | int]
 
 _NO_NUMBER = ConstantInt(IntType(64), 0)
+_PTRAUTH_TAG = ("DW_TAG_LLVM_ptrauth_type", 0x4300)
 
 
 class DebugNode(Data, Generic[M], frozen=True, dict=True):
@@ -270,6 +271,12 @@ class DIDerivedType(DebugNode[M], frozen=True):
     dwarf_address_space: int | None = None
     annotations: M | None = None
     ptr_auth: tuple[int, bool, int, bool, bool] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # LLVM keeps both in one place, and tells them apart by the tag.
+        if self.ptr_auth is not None and (self.align or self.tag not in _PTRAUTH_TAG):
+            raise OperandError(f"ptr_auth needs the tag {_PTRAUTH_TAG[0]}, and no align")
 
 
 class DISubrangeType(DebugNode[M], frozen=True):

@@ -1,0 +1,157 @@
+"""From JSON to data."""
+
+from __future__ import annotations
+
+import re
+import struct
+from base64 import b64decode
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from .. import data
+from ..data._checks import MAX_NESTING, Data
+from ..errors import Diagnostic, Error, OperandError, ParseError, describe, suggestion
+from .json_format import CLASSES, FORMAT, VERSION, Misfit, Shape, fields_of, shape_of, unescape
+
+_DEEPEST = MAX_NESTING + 64
+_SPELT: dict[str, Callable[[str], object]] = {
+    "int": lambda digits: int(digits, 16),
+    "float": lambda digits: struct.unpack(">d", bytes.fromhex(digits))[0],
+    "bytes": lambda text: b64decode(text, validate=True),
+}
+
+
+def from_json(text: str | bytes) -> data.Module:
+    """Read what `to_json` wrote, in this release or an earlier one.
+
+    Raises `ParseError`, with the path to the place. Whether the data is valid IR is for
+    `from_data` to say.
+    """
+    if not isinstance(text, str | bytes | bytearray | memoryview):
+        raise OperandError(f"expected JSON as str or bytes, not {describe(text)}")
+    module: data.Module = read_document(text, data.Module)
+    return module
+
+
+def read_document(text: str | bytes, expected: type[Data]) -> Any:
+    """Return the data in a JSON document, which must be of the class `expected`."""
+    content = text.encode(errors="surrogatepass") if isinstance(text, str) else bytes(text)
+    document = _parse(content.removeprefix(b"\xef\xbb\xbf"))
+    reader = _Reader()
+    steps: list[str | int] = []
+    try:
+        _check_header(document)
+        for index, entry in enumerate(document.get("shared", ())):
+            steps = [index, "shared"]
+            reader.shared.append(reader.value(entry, shape_of(Data), 0))
+        steps = ["data"]
+        return reader.value(document["data"], shape_of(expected), 0)
+    except Misfit as misfit:
+        misfit.steps += steps
+        raise ParseError(str(misfit)) from None
+
+
+def _parse(content: bytes) -> Any:
+    try:
+        content.decode()
+        return msgspec.json.decode(content)
+    except RecursionError:
+        raise ParseError(f"this JSON is nested more than {_DEEPEST} deep") from None
+    except UnicodeDecodeError as error:
+        reason, offset = "this JSON is not UTF-8", error.start
+    except msgspec.MsgspecError as error:
+        reason, _, where = str(error).partition(" (byte ")
+        reason = reason.replace("Input data was truncated", "JSON is malformed: it ends too early")
+        offset = int(where.rstrip(")")) if re.fullmatch(r"\d+\)", where) else len(content)
+    line, column = content.count(b"\n", 0, offset) + 1, offset - content.rfind(b"\n", 0, offset)
+    raise ParseError(reason, [Diagnostic("error", reason, "<json>", line, column)])
+
+
+def _check_header(document: Any) -> None:
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise Misfit(f'this is no document of llforge, which has "format": "{FORMAT}"', "format")
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise Misfit(f"expected the version of the format, not {describe(version)}", "version")
+    if version > VERSION:
+        reason = f"this is version {version} of the format, and this llforge reads up to {VERSION}"
+        raise Misfit(f"{reason}; upgrade llforge", "version")
+    for key in document.keys() - {"format", "version", "shared", "data", "$schema"}:
+        raise Misfit(f"a document has no field {describe(key)}", key)
+    if "data" not in document:
+        raise Misfit('a document needs the field "data"')
+    if not isinstance(document.get("shared", []), list):
+        raise Misfit(f"expected a list, not {describe(document['shared'])}", "shared")
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.shared: list[Data] = []
+
+    def value(self, written: Any, shape: Shape, depth: int) -> Any:
+        kind, value = type(written), written
+        if depth > _DEEPEST:
+            raise Misfit(f'this is nested more than {_DEEPEST} deep; move parts to "shared"')
+        if kind is dict:
+            value = self.instance(written, depth) if "class" in written else self.wrapped(written)
+        elif kind is list and (shapes := shape.of_items(len(written))) is not None:
+            items: list[Any] = []
+            try:
+                for item, item_shape in zip(written, shapes, strict=True):
+                    items.append(self.value(item, item_shape, depth + 1))
+            except Misfit as misfit:
+                misfit.steps.append(len(items))
+                raise
+            return tuple(items)
+        elif kind is str:
+            try:
+                value = unescape(written)
+            except ValueError as error:
+                raise Misfit(str(error)) from None
+            if shape.keywords and value not in shape.keywords:
+                near = suggestion(value, shape.keywords)
+                raise Misfit(f"{describe(value)} is no keyword that this field takes{near}")
+        if type(value) not in shape.exact:
+            found = f"a {type(value).__name__}" if isinstance(value, Data) else describe(value)
+            raise Misfit(f"expected {shape}, not {found}")
+        return value
+
+    def instance(self, written: dict[str, Any], depth: int) -> Data:
+        name = written.pop("class")
+        if not isinstance(name, str) or name not in CLASSES:
+            raise Misfit(f"there is no class {describe(name)}{suggestion(name, CLASSES)}", "class")
+        fields = fields_of(CLASSES[name])
+        for key, field in written.items():
+            if key not in fields:
+                raise Misfit(f"{name} has no field {describe(key)}{suggestion(key, fields)}", key)
+            try:
+                written[key] = self.value(field, fields[key].shape, depth + 1)
+            except Misfit as misfit:
+                misfit.steps.append(key)
+                raise
+        try:
+            return CLASSES[name](**written)
+        except (Error, TypeError) as error:
+            for key, field in fields.items():
+                if field.is_required and key not in written:
+                    raise Misfit(f"{name} needs the field {key!r}") from None
+            raise Misfit(str(error)) from None
+
+    def wrapped(self, written: dict[str, Any]) -> object:
+        """Read a reference to a shared object, or a value that JSON has no form for."""
+        if len(written) == 1:
+            ((key, content),) = written.items()
+            if key == "ref":
+                if type(content) is not int or not 0 <= content < len(self.shared):
+                    raise Misfit(
+                        f'no earlier entry of "shared" has the index {describe(content)}', key
+                    )
+                return self.shared[content]
+            if key in _SPELT:
+                try:
+                    return _SPELT[key](content)
+                except (TypeError, ValueError, struct.error):
+                    raise Misfit(f"{describe(content)} does not spell {key}", key) from None
+        raise Misfit('an object needs the field "class"')

@@ -1,0 +1,128 @@
+"""From data to JSON."""
+
+from __future__ import annotations
+
+import struct
+from base64 import b64encode
+from typing import Any
+
+import msgspec
+
+from .. import data
+from ..data._checks import Data
+from ..errors import OperandError, describe
+from .json_format import FORMAT, LARGEST_NUMBER, VERSION, Misfit, Shape, escape, fields_of
+from .walking import COMPOSITE_CONSTANTS, data_within, post_order
+
+# These come many times over, so each is written once, in the document's "shared" list.
+_SHARED = (data.Type, data.Attribute, data.StringAttribute, data.ConstantData, *COMPOSITE_CONSTANTS)
+# Outside their usual places, it matters whether two of these are one object.
+_HOMES = {
+    data.Block: data.Instruction,
+    data.ConstantExpr: data.Instruction,
+    data.MetadataNode: data.DebugNode,
+}
+_DEEPEST = 24
+
+
+def to_json(module: data.Module, *, indent: int = 0) -> str:
+    """Return a module's data as JSON, on one line unless `indent` is given."""
+    if not isinstance(module, data.Module):
+        hint = "; call to_data first" if hasattr(module, "to_bitcode") else ""
+        raise OperandError(f"expected a llforge.data.Module, not {describe(module)}{hint}")
+    if not isinstance(indent, int) or not 0 <= indent <= 16:
+        raise OperandError(f"indent must be from 0 to 16, not {describe(indent)}")
+    document = write_document(module)
+    return (msgspec.json.format(document, indent=indent) if indent else document).decode()
+
+
+def write_document(value: Data) -> bytes:
+    """Return the JSON document of any data."""
+    writer = _Writer()
+    try:
+        body = writer.instance(value, 0)
+    except Misfit as misfit:
+        misfit.steps.append("data")
+        raise OperandError(f"this data cannot be stored: {misfit}") from None
+    document = {"format": FORMAT, "version": VERSION, "shared": writer.shared, "data": body}
+    return msgspec.json.encode(document)
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.shared: list[msgspec.Raw] = []
+        self.by_text: dict[bytes, dict[str, int]] = {}
+        self.by_id: dict[int, dict[str, Any]] = {}
+
+    def value(self, value: Any, shape: Shape, home: Any, depth: int) -> Any:
+        kind = type(value)
+        if kind is tuple and (shapes := shape.of_items(len(value))) is not None:
+            items: list[Any] = []
+            try:
+                for item, item_shape in zip(value, shapes, strict=True):
+                    items.append(self.value(item, item_shape, home, depth + 1))
+            except Misfit as misfit:
+                misfit.steps.append(len(items))
+                raise
+            return items
+        if kind not in shape.exact:
+            if shape.kinds == (bool,) and isinstance(value, int | None):
+                return bool(value)
+            raise Misfit(f"expected {shape}, not {describe(value)}")
+        if not isinstance(value, Data):
+            return _scalar(value)
+        if id(value) in self.by_id and not isinstance(value, home):
+            return self.by_id[id(value)]
+        if depth > _DEEPEST:
+            # All that lies beneath is shared, innermost first, so that nothing recurses.
+            for part in post_order([value], self.unshared_within):
+                self.share(part, 0)
+            return self.by_id[id(value)]
+        if isinstance(value, _SHARED) or (_has_identity(value) and not isinstance(value, home)):
+            return self.share(value, depth)
+        written = self.instance(value, depth)
+        if isinstance(value, data.Operand):
+            self.by_id[id(value)] = written
+        return written
+
+    def instance(self, value: Data, depth: int) -> dict[str, Any]:
+        kind = type(value)
+        written: dict[str, Any] = {"class": kind.__name__}
+        home = _HOMES.get(kind, ())
+        for name, (shape, default) in fields_of(kind).items():
+            field = getattr(value, name)
+            if field is not default and (type(field) is not type(default) or field != default):
+                try:
+                    written[name] = self.value(field, shape, home, depth + 1)
+                except Misfit as misfit:
+                    misfit.steps.append(name)
+                    raise
+        return written
+
+    def unshared_within(self, value: Data) -> list[Data]:
+        return [part for part in data_within(value) if id(part) not in self.by_id]
+
+    def share(self, value: Data, depth: int) -> dict[str, Any]:
+        text = msgspec.json.encode(self.instance(value, depth))
+        if _has_identity(value) or text not in self.by_text:
+            self.by_text[text] = {"ref": len(self.shared)}
+            self.shared.append(msgspec.Raw(text))
+        reference = self.by_id[id(value)] = self.by_text[text]
+        return reference
+
+
+def _has_identity(value: Data) -> bool:
+    return isinstance(value, data.Instruction | data.DebugNode)
+
+
+def _scalar(value: Any) -> Any:
+    if isinstance(value, str):
+        try:
+            return escape(value)
+        except UnicodeError:
+            raise Misfit(f"{describe(value)} holds a surrogate that stands for no byte") from None
+    if isinstance(value, int) and abs(value) > LARGEST_NUMBER:
+        return {"int": hex(value)}
+    if isinstance(value, float):
+        return {"float": struct.pack(">d", value).hex()}
+    return {"bytes": b64encode(value).decode()} if isinstance(value, bytes) else value
