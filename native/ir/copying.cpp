@@ -99,8 +99,10 @@ static void clone_module(Owner &copy, Reading module) {
 }
 
 /// What decides whether a link succeeds: the module with every function's body left out.
-static std::string outline_of(Module &module) {
-  ValueToValueMapTy copies;
+static std::unique_ptr<Module> outline_of(Owner &owner) {
+  Module &module = *owner.module;
+  Cloning cloning(owner);
+  ValueToValueMapTy &copies = cloning.copies;
   auto outline = CloneModule(module, copies, [](const GlobalValue *global) {
     auto *function = dyn_cast<Function>(global);
     auto *variable = dyn_cast<GlobalVariable>(global);
@@ -121,9 +123,7 @@ static std::string outline_of(Module &module) {
       copy->getComdat()->setSelectionKind(comdat->getSelectionKind());
     }
   }
-  if (!read_without_crashing([&] { verify(*outline); }))
-    fail("VerifyError", "the module to link into is malformed");
-  return write_bitcode(*outline);
+  return outline;
 }
 
 static void link_all(Module &destination, ArrayRef<std::pair<std::string, std::string>> sources,
@@ -148,10 +148,13 @@ static void link(Owner &owner, nb::handle others, bool only_needed) {
     return std::pair(source->getName().str(), write_bitcode(*source));
   });
   on_large_stack([&] {
+    auto outline = outline_of(owner);
+    if (!read_without_crashing([&] { verify(*outline); }))
+      fail("VerifyError", "the module to link into is malformed");
     std::vector<Diagnostic> diagnostics;
     LLVMContext scratch;
     collect_diagnostics(scratch, diagnostics);
-    link_all(*read_bitcode(outline_of(*owner.module), "", scratch), sources, only_needed,
+    link_all(*read_bitcode(write_bitcode(*outline), "", scratch), sources, only_needed,
              diagnostics);
   });
   owner.context->forget_types();

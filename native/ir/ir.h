@@ -12,6 +12,9 @@ void verify(Module &module, bool *broken_debug_info = nullptr);
 /// Verifies a live module, unless nothing has changed since it last did.
 void verify(Owner &owner);
 
+/// Frees the detached instructions that nothing can reach any more.
+void drop_forgotten(Owner &owner);
+
 /// The module must be valid.
 std::string write_bitcode(const Module &module, bool preserve_use_order = false);
 

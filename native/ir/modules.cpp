@@ -40,6 +40,7 @@ void bind_modules(nb::module_ &m) {
       [](Owner &owner, std::string text) { owner.module->setModuleInlineAsm(text); });
 
   def(m, "print_module", [](Reading module) {
+    drop_forgotten(module.owner);
     return from_text(print_safely([&](raw_ostream &out) { out << *module; }));
   });
   def(m, "write_bitcode", [](Reading module, bool preserve_use_order) {

@@ -33,8 +33,7 @@ static void verify_live(function_ref<void()> run_verifier) {
                         "metadata that lacks an operand or has one of the wrong kind");
 }
 
-/// Passes follow uses, and would crash on a user that is in no block.
-static void settle_detached(Owner &owner) {
+void drop_forgotten(Owner &owner) {
   for (bool dropped = true; std::exchange(dropped, false);)
     for (Instruction *inst : to_vector(make_first_range(owner.detached)))
       if (!inst->hasValueHandle() && inst->use_empty()) {
@@ -42,6 +41,11 @@ static void settle_detached(Owner &owner) {
         inst->deleteValue();
         dropped = true;
       }
+}
+
+/// Passes follow uses, and would crash on a user that is in no block.
+static void settle_detached(Owner &owner) {
+  drop_forgotten(owner);
   for (auto [inst, function] : owner.detached)
     raise_findings(function, message(inst, " is detached; insert it or erase it"));
 }

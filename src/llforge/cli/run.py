@@ -17,6 +17,25 @@ from ..jit import JIT
 # Python has no C++ runtime loaded, and the core hides its own.
 _RUNTIME_LIBRARIES = ("libstdc++.so.6", "libatomic.so.1")
 
+# The headers of libstdc++ 13 and later leave it to the library to set up std::cout, and name this
+# symbol to make sure of that. An older library gets the missing part from here.
+_STREAMS_MARK = "_ZSt21ios_base_library_initv"
+_STREAMS = f"""
+@{_STREAMS_MARK} = global i8 0
+@__dso_handle = external global i8
+@llvm.global_ctors = appending global [1 x {{i32, ptr, ptr}}]
+    [{{i32, ptr, ptr}} {{i32 0, ptr @start, ptr null}}]
+declare void @_ZNSt8ios_base4InitC1Ev(ptr)
+declare void @_ZNSt8ios_base4InitD1Ev(ptr)
+declare i32 @__cxa_atexit(ptr, ptr, ptr)
+
+define private void @start() {{
+  call void @_ZNSt8ios_base4InitC1Ev(ptr @{_STREAMS_MARK})
+  call i32 @__cxa_atexit(ptr @_ZNSt8ios_base4InitD1Ev, ptr @{_STREAMS_MARK}, ptr @__dso_handle)
+  ret void
+}}
+"""
+
 
 def register(parser: argparse.ArgumentParser) -> None:
     """Describe the command's arguments."""
@@ -37,6 +56,8 @@ def run(options: argparse.Namespace) -> int:
     for library in _RUNTIME_LIBRARIES:
         with suppress(LinkError):  # A program that needs it is told which symbol is missing.
             jit.load_library(library)
+    if _STREAMS_MARK in module.asm:
+        jit.add(parse(_STREAMS, isolate=False))
     jit.add(module)
     module.close()
 
