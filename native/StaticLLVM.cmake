@@ -24,9 +24,15 @@ function(link_llvm_statically target)
   endif()
 
   set(exports "${CMAKE_CURRENT_BINARY_DIR}/exports.map")
-  file(CONFIGURE OUTPUT "${exports}" CONTENT "{ global: PyInit_*; local: *; };\n")
+  # Debuggers look for the two symbols of gdb's JIT interface by name, in each library.
+  file(CONFIGURE OUTPUT "${exports}" CONTENT
+       "{ global: PyInit_*; __jit_debug_descriptor; __jit_debug_register_code; local: *; };\n")
+  # Helper routines come from the static libgcc, or they would demand a recent libgcc_s.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    target_link_libraries(${target} PRIVATE gcc)
+  endif()
   target_link_options(${target} PRIVATE -static-libstdc++
-    LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--as-needed
+    LINKER:-Bsymbolic LINKER:--gc-sections LINKER:--as-needed
     "LINKER:--version-script=${exports}")
 
   # conda-forge's compiler adds an RPATH to its own prefix through its specs file.

@@ -1,37 +1,16 @@
-// Calls JIT code from Python. Each signature has a compiled trampoline that takes the arguments
-// from an array of 64-bit slots and leaves the result there, so no ABI is written down here.
-#include "binding/call.h"
+// Calls JIT code from Python.
+#include "jit/slots.h"
 
-#include <cstdio>
-#include <cxxabi.h>
 #include <structmember.h>
 
 namespace llforge {
 namespace {
 
-/// Shared by a unit's functions: says whether they may be called, and how many calls are running.
-struct Gate {
-  const char *why_closed() const { return reason.empty() ? nullptr : reason.c_str(); }
-
-  std::string reason;
-  unsigned running = 0;
-  bool may_print = false;
-};
-
-// A slot's kind is one of these, or else the width of an integer.
-constexpr int pointer_slot = 0, float_slot = -1;
-
-union Slot {
-  uint64_t bits;
-  double number;
-  void *pointer;
-};
-
 struct Plan {
   std::string name;
   void *address;
-  void (*trampoline)(void *function, Slot *slots);
-  SmallVector<int> parameters, results;
+  void (*trampoline)(void *function, void *slots);
+  SmallVector<SlotKind, 8> parameters, results;
   nb::object gate_object;
   Gate *gate;
   nb::object flatten, assemble; // Python's help for what takes more than a slot; or None.
@@ -43,85 +22,10 @@ struct Callable {
   Plan *plan;
 };
 
-/// Keeps buffers in place while the code runs.
-struct Buffers {
-  ~Buffers() {
-    for (auto &view : views)
-      PyBuffer_Release(view.get());
-  }
-  SmallVector<std::unique_ptr<Py_buffer>, 4> views;
-};
-
-uint64_t to_integer_slot(nb::handle object, unsigned bits) {
-  int overflow = 1;
-  int64_t value =
-      PyLong_CheckExact(object.ptr()) ? PyLong_AsLongLongAndOverflow(object.ptr(), &overflow) : 0;
-  if (!overflow && (value < 0 ? isIntN(bits, value) : isUIntN(bits, value)))
-    return value;
-  return to_integer<uint64_t>(make("const", make("IntType", bits), object).attr("unsigned"));
-}
-
-double to_float_slot(nb::handle object) {
-  double value = PyFloat_AsDouble(object.ptr());
-  if (value == -1 && PyErr_Occurred()) {
-    PyErr_Clear();
-    refuse("expected a float, not ", object);
-  }
-  return value;
-}
-
-void *to_pointer_slot(nb::handle object, Buffers &buffers) {
-  if (object.is_none())
-    return nullptr;
-  if (PyLong_Check(object.ptr()))
-    return reinterpret_cast<void *>(to_integer<uintptr_t>(object));
-  nb::object pointee = make("resolve_pointer", object);
-  if (PyLong_Check(pointee.ptr()))
-    return reinterpret_cast<void *>(to_integer<uintptr_t>(pointee));
-  auto view = std::make_unique<Py_buffer>();
-  if (PyObject_GetBuffer(pointee.ptr(), view.get(), PyBUF_STRIDES) != 0)
-    nb::raise_python_error();
-  buffers.views.push_back(std::move(view));
-  if (!PyBuffer_IsContiguous(buffers.views.back().get(), 'A'))
-    refuse("this buffer is not contiguous, so no pointer can stand for it; pass a copy, such as "
-           "numpy.ascontiguousarray makes");
-  return buffers.views.back()->buf;
-}
-
-nb::object from_slot(Slot slot, int kind) {
-  if (kind == float_slot)
-    return nb::float_(slot.number);
-  if (kind == pointer_slot)
-    return nb::int_(slot.bits);
-  return kind == 1 ? nb::object(nb::bool_(slot.bits != 0)) : nb::int_(int64_t(slot.bits));
-}
-
-void run(Plan &plan, Slot *slots) {
-  Gate &gate = *plan.gate;
-  if (gate.may_print)
-    exported("flush_output")();
-  if (const char *reason = gate.why_closed())
-    fail("StaleHandleError", "cannot call @", plan.name, ": ", reason);
-  bool threw = false;
-  ++gate.running;
-  PyThreadState *state = PyEval_SaveThread();
-  try {
-    plan.trampoline(plan.address, slots);
-  } catch (abi::__forced_unwind &) {
-    throw;
-  } catch (...) {
-    threw = true;
-  }
-  if (gate.may_print)
-    fflush(stdout);
-  PyEval_RestoreThread(state);
-  --gate.running;
-  if (threw)
-    fail("Error", "@", plan.name, " let a C++ exception escape");
-}
+PyTypeObject *callable_type;
 
 nb::object call_with(Plan &plan, ArrayRef<PyObject *> arguments) {
-  nb::tuple flat;
+  nb::object flat;
   SmallVector<PyObject *, 8> flat_items;
   if (!plan.flatten.is_none()) {
     flat = to_tuple(owned(
@@ -136,24 +40,12 @@ nb::object call_with(Plan &plan, ArrayRef<PyObject *> arguments) {
 
   SmallVector<Slot, 16> slots;
   slots.resize_for_overwrite(std::max(arguments.size(), plan.results.size()));
-  Buffers buffers;
-  for (auto [index, kind] : enumerate(plan.parameters))
-    try {
-      if (kind == float_slot)
-        slots[index].number = to_float_slot(arguments[index]);
-      else if (kind == pointer_slot)
-        slots[index].pointer = to_pointer_slot(arguments[index], buffers);
-      else
-        slots[index].bits = to_integer_slot(arguments[index], kind);
-    } catch (Failure &failure) {
-      refuse("argument ", index + 1, " of @", plan.name, ": ", failure.message);
-    } catch (nb::python_error &error) {
-      if (!error.matches(exported("OperandError")))
-        throw;
-      refuse("argument ", index + 1, " of @", plan.name, ": ", to_text(nb::str(error.value())));
-    }
+  Loans loans;
+  for (size_t index = 0; index < arguments.size(); ++index)
+    blaming([&] { return message(flat ? "value " : "argument ", index + 1, " of @", plan.name); },
+            [&] { slots[index] = to_slot(arguments[index], plan.parameters[index], loans); });
 
-  run(plan, slots.data());
+  run_code(*plan.gate, plan.name, plan.trampoline, plan.address, slots.data());
   if (!plan.assemble.is_none())
     return plan.assemble(tuple_of(seq(plan.results.size()), [&](size_t index) {
       return from_slot(slots[index], plan.results[index]);
@@ -162,17 +54,14 @@ nb::object call_with(Plan &plan, ArrayRef<PyObject *> arguments) {
 }
 
 PyObject *call(PyObject *self, PyObject *const *arguments, size_t count, PyObject *keywords) {
-  try {
+  PyObject *result = nullptr;
+  succeeds([&] {
     Plan &plan = *reinterpret_cast<Callable *>(self)->plan;
     if (keywords && PyTuple_Size(keywords))
       refuse("@", plan.name, " takes its arguments by position");
-    return call_with(plan, {arguments, size_t(PyVectorcall_NARGS(count))}).release().ptr();
-  } catch (const Failure &failure) {
-    set_python_error(failure);
-  } catch (nb::python_error &error) {
-    error.restore();
-  }
-  return nullptr;
+    result = call_with(plan, {arguments, size_t(PyVectorcall_NARGS(count))}).release().ptr();
+  });
+  return result;
 }
 
 PyObject *details_of(PyObject *self) { return reinterpret_cast<Callable *>(self)->details; }
@@ -223,25 +112,35 @@ PyTypeObject *create_type() {
 
 } // namespace
 
-void bind_callables(nb::module_ &m) {
-  nb::class_<Gate>(m, "Gate")
-      .def(nb::init<>())
-      .def_ro("running", &Gate::running)
-      .def_rw("may_print", &Gate::may_print)
-      .def("close", [](Gate &gate, nb::str reason) { gate.reason = to_text(reason); });
+void *borrow_callable(nb::handle object, Loans &loans) {
+  if (Py_TYPE(object.ptr()) != callable_type)
+    return nullptr;
+  Plan &plan = *reinterpret_cast<Callable *>(object.ptr())->plan;
+  plan.gate->require_open(plan.name);
+  loans.borrow_function(*plan.gate);
+  return plan.address;
+}
 
-  static PyTypeObject *type = create_type();
-  m.attr("JITFunction") = nb::handle(reinterpret_cast<PyObject *>(type));
+void bind_gates(nb::module_ &m);
+void bind_callbacks(nb::module_ &m);
+void bind_stubs(nb::module_ &m);
+void bind_symbols(nb::module_ &m);
+void bind_interpreter(nb::module_ &m);
+
+void bind_callables(nb::module_ &m) {
+  bind_gates(m), bind_callbacks(m), bind_stubs(m), bind_symbols(m), bind_interpreter(m);
+  callable_type = create_type();
+  m.attr("JITFunction") = nb::handle(reinterpret_cast<PyObject *>(callable_type));
   def(m, "make_callable",
       [](nb::handle details, nb::handle gate, uintptr_t trampoline, nb::handle parameters,
          nb::handle results, nb::handle flatten, nb::handle assemble) {
         auto plan = std::make_unique<Plan>(Plan{
             to_text(details.attr("name")),
             reinterpret_cast<void *>(to_integer<uintptr_t>(details.attr("address"))),
-            reinterpret_cast<void (*)(void *, Slot *)>(trampoline),
-            map_items(parameters, to_integer<int>), map_items(results, to_integer<int>),
+            reinterpret_cast<void (*)(void *, void *)>(trampoline),
+            map_items(parameters, SlotKind::from), map_items(results, SlotKind::from),
             nb::borrow(gate), nb::inst_ptr<Gate>(gate), nb::borrow(flatten), nb::borrow(assemble)});
-        nb::object object = owned(PyType_GenericAlloc(type, 0));
+        nb::object object = owned(PyType_GenericAlloc(callable_type, 0));
         auto *callable = reinterpret_cast<Callable *>(object.ptr());
         callable->call = call;
         callable->details = details.inc_ref().ptr();

@@ -1,14 +1,13 @@
 // Links objects into this process with ORC. Python decides where each symbol comes from, so every
 // image is a library of its own, with its imports spelt out.
 #include "binding/call.h"
+#include "jit/debugger.h"
 
 #include <llvm/ExecutionEngine/JITLink/JITLink.h>
 #include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
 #include <llvm/ExecutionEngine/Orc/EHFrameRegistrationPlugin.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
-
-#include <dlfcn.h>
 
 namespace llforge {
 using namespace orc;
@@ -22,6 +21,7 @@ constexpr StringLiteral anchor_name = "llforge.image";
 struct Contents {
   std::vector<std::pair<unsigned, uint64_t>> constructors, destructors; // With their priorities.
   std::vector<std::tuple<std::string, uint64_t, uint64_t>> symbols;     // With address and size.
+  StringMap<uint64_t> sections;
 };
 
 std::optional<unsigned> priority_in(const jitlink::Section &section, StringRef list) {
@@ -65,16 +65,18 @@ struct Inspector : LinkGraphLinkingLayer::Plugin {
       keep_everything(graph);
       return Error::success();
     });
-    config.PostFixupPasses.push_back(
-        [found = contents.lookup(&work.getTargetJITDylib())](jitlink::LinkGraph &graph) {
-          collect(graph, ".init_array", found->constructors);
-          collect(graph, ".fini_array", found->destructors);
-          for (jitlink::Symbol *symbol : graph.defined_symbols())
-            if (symbol->hasName())
-              found->symbols.emplace_back((*symbol->getName()).str(),
-                                          symbol->getAddress().getValue(), symbol->getSize());
-          return Error::success();
-        });
+    config.PostFixupPasses.push_back([found = contents.lookup(&work.getTargetJITDylib())](
+                                         jitlink::LinkGraph &graph) {
+      collect(graph, ".init_array", found->constructors);
+      collect(graph, ".fini_array", found->destructors);
+      for (jitlink::Section &section : graph.sections())
+        found->sections[section.getName()] = jitlink::SectionRange(section).getStart().getValue();
+      for (jitlink::Symbol *symbol : graph.defined_symbols())
+        if (symbol->hasName())
+          found->symbols.emplace_back((*symbol->getName()).str(), symbol->getAddress().getValue(),
+                                      symbol->getSize());
+      return Error::success();
+    });
   }
 
   Error notifyFailed(MaterializationResponsibility &) override { return Error::success(); }
@@ -108,7 +110,8 @@ class Image {
 public:
   /// `exports` are the object's symbols that are to be its own, each with whether it is weak.
   Image(nb::bytes object, nb::dict exports)
-      : library(&session.orc.createBareJITDylib(utostr(++session.images_made))) {
+      : library(&session.orc.createBareJITDylib(utostr(++session.images_made))),
+        for_debugger(std::make_unique<DebuggerEntry>(to_bytes(object))) {
     session.inspector->contents[library] = &contents;
     SymbolFlagsMap symbols{{session.orc.intern(anchor_name), JITSymbolFlags::Exported}};
     for (auto [name, weak] : exports)
@@ -145,6 +148,7 @@ public:
       std::string outcome = toString(found.takeError());
       fail("LinkError", reasons.empty() ? outcome : reasons.front());
     }
+    for_debugger->announce(std::exchange(contents.sections, {}));
     auto address = [](auto &entry) { return entry.second; };
     nb::dict symbols;
     for (auto &[name, start, size] : std::exchange(contents.symbols, {}))
@@ -155,6 +159,7 @@ public:
 
   void remove() {
     if (JITDylib *removed = std::exchange(library, nullptr)) {
+      for_debugger.reset();
       session.inspector->contents.erase(removed);
       check(session.orc.removeJITDylib(*removed), "LinkError");
       session.orc.getSymbolStringPool()->clearDeadEntries();
@@ -166,6 +171,7 @@ private:
 
   Session &session = Session::get();
   JITDylib *library;
+  std::unique_ptr<DebuggerEntry> for_debugger;
   Contents contents;
 };
 

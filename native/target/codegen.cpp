@@ -153,7 +153,8 @@ void refer_through_stub(Function &function, StringRef symbol) {
 
 void add_stubs(Module &module, bool is_lazy_function) {
   for (Function *function : to_vector(make_pointer_range(module))) {
-    if (function->isDeclaration() || !(is_lazy_function || function->hasExternalLinkage()))
+    if (function->isDeclaration() || !function->hasName() ||
+        !(is_lazy_function || function->hasExternalLinkage()))
       continue;
     // The one alias in a lazy part is the shared name of its function.
     const GlobalValue *named = function;

@@ -1,6 +1,19 @@
-"""The JIT."""
+"""The JIT, and LLVM's interpreter."""
 
+from .cache import CodeCache
 from .functions import JITFunction
+from .interpreter import interpret
 from .jit import JIT, Unit
+from .usages import Buffer, Unsigned
+from .variables import JITVariable
 
-__all__ = ["JIT", "JITFunction", "Unit"]
+__all__ = [
+    "JIT",
+    "Buffer",
+    "CodeCache",
+    "JITFunction",
+    "JITVariable",
+    "Unit",
+    "Unsigned",
+    "interpret",
+]

@@ -2,116 +2,114 @@
 
 from __future__ import annotations
 
-import sys
-from typing import Any
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from .. import _core
-from ..data import ArrayType, FunctionType, IntType, PointerType, StructType, Type, f32, f64, void
-from ..errors import OperandError, describe
-from . import signatures
-from .linker import flush_output
+from ..data import ArrayType, FunctionType, IntType, PointerType, StructType, f32, f64, i1, void
+from ..errors import OperandError
+from . import slots
+from .usages import Buffer, Unsigned, Usage, type_of
 
 __all__ = ["JITFunction"]
 
 JITFunction = _core.JITFunction
 
 
-class Details:
+class Conversions(NamedTuple):
+    """How the core converts a call's values, with Python's help for those of several slots."""
+
+    parameters: list[slots.SlotKind]
+    results: list[slots.SlotKind]
+    flatten: Callable[..., list[object]] | None
+    assemble: Callable[[tuple[object, ...]], object] | None
+
+
+@lru_cache(maxsize=1024)
+def conversions(name: str, params: tuple[Usage, ...], result: Usage) -> Conversions:
+    """Raise if the types cannot pass between Python and compiled code."""
+
+    def flatten(*arguments: object) -> list[object]:
+        if len(arguments) != len(params):
+            raise OperandError(f"@{name} takes {len(params)} arguments but got {len(arguments)}")
+        flat: list[object] = []
+        for number, (usage, value) in enumerate(zip(params, arguments, strict=True), 1):
+            try:
+                flat += slots.flatten(type_of(usage), value, isinstance(usage, Unsigned))
+            except OperandError as error:
+                raise OperandError(f"argument {number} of @{name}: {error}") from None
+        return flat
+
+    def assemble(flat: tuple[object, ...]) -> object:
+        return slots.assemble(type_of(result), iter(flat), isinstance(result, Unsigned))
+
+    return Conversions(
+        slots.slot_kinds(params),
+        slots.slot_kinds([result]),
+        None if all(map(slots.takes_one_slot, params)) else flatten,
+        None if result == void or slots.takes_one_slot(result) else assemble,
+    )
+
+
+class Details(NamedTuple):
     """What a `JITFunction` tells about itself. `owner` is whatever keeps its code in memory."""
 
-    __slots__ = ("address", "name", "owner", "type")
-
-    def __init__(self, name: str, type: FunctionType, address: int, owner: object) -> None:
-        self.name, self.type, self.address, self.owner = name, type, address, owner
+    name: str
+    type: FunctionType
+    address: int
+    params: tuple[Usage, ...]
+    result: Usage
+    is_c: bool
+    gate: _core.Gate
+    owner: object
 
     @property
     def ctypes(self) -> Any:
         """The function as a ctypes function pointer."""
-        import ctypes
-
-        prototype = ctypes.CFUNCTYPE(*map(_c_type, (self.type.result, *self.type.params)))
-        pointer: Any = prototype(self.address)
-        pointer._llforge_owner = self.owner
+        if not self.is_c:
+            raise OperandError(f"@{self.name} is not called as a C function is")
+        pointer = _prototype(self.result, self.params)(self.address)
+        pointer._details = self
         return pointer
 
     def __repr__(self) -> str:
         return f"<JITFunction @{self.name}: {self.type} at {self.address:#x}>"
 
 
-def make_function(details: Details, gate: _core.Gate, trampoline: int) -> JITFunction:
-    """Make the native callable, with help from Python for types that take several slots."""
-    params, result = details.type.params, details.type.result
-
-    def flatten(*arguments: object) -> list[object]:
-        if len(arguments) != len(params):
-            raise OperandError(
-                f"@{details.name} takes {len(params)} arguments but got {len(arguments)}"
-            )
-        pairs = zip(params, arguments, strict=True)
-        return [slot for type, value in pairs for slot in signatures.flatten(type, value)]
-
-    def assemble(slots: tuple[object, ...]) -> object:
-        return signatures.assemble(result, iter(slots))
-
-    return _core.make_callable(
-        details,
-        gate,
-        trampoline,
-        signatures.slot_kinds(params),
-        signatures.slot_kinds([result]),
-        None if all(map(signatures.takes_one_slot, params)) else flatten,
-        None if result == void or signatures.takes_one_slot(result) else assemble,
-    )
-
-
-def _c_type(type: Type) -> Any:
+@lru_cache(maxsize=256)
+def _prototype(result: Usage, params: tuple[Usage, ...]) -> Any:
     import ctypes
 
-    integers = {
-        1: ctypes.c_bool,
-        8: ctypes.c_int8,
-        16: ctypes.c_int16,
-        32: ctypes.c_int32,
-        64: ctypes.c_int64,
-    }
-    simple: dict[Type, Any] = {void: None, f32: ctypes.c_float, f64: ctypes.c_double}
+    plain: Any = ctypes.CFUNCTYPE(*map(_c_type, (result, *params)))
+
+    def call(self: Any, *arguments: object) -> object:
+        gate = self._details.gate
+        gate.running += 1
+        try:
+            gate.require_open(self._details.name)
+            return plain.__call__(self, *arguments)
+        finally:
+            gate.running -= 1
+
+    # ctypes looks for these in the class itself.
+    members = {name: getattr(plain, name) for name in ("_argtypes_", "_restype_", "_flags_")}
+    return type(plain)("JITFunctionPointer", (plain,), {**members, "__call__": call})
+
+
+def _c_type(usage: Usage) -> Any:
+    import ctypes
+
+    type = type_of(usage)
+    if isinstance(usage, Buffer) and usage.element and slots.takes_one_slot(usage.element):
+        return ctypes.POINTER(_c_type(usage.element))
     if isinstance(type, PointerType):
         return ctypes.c_void_p
-    if isinstance(type, IntType) and type.bits in integers:
-        return integers[type.bits]
+    if isinstance(type, IntType) and type.bits in (8, 16, 32, 64):
+        return getattr(ctypes, f"c_{'u' * isinstance(usage, Unsigned)}int{type.bits}")
+    simple = {void: None, i1: ctypes.c_bool, f32: ctypes.c_float, f64: ctypes.c_double}
     if type in simple:
         return simple[type]
-    why = (
-        "; IR passes aggregates differently from C"
-        if isinstance(type, StructType | ArrayType)
-        else ""
-    )
+    is_aggregate = isinstance(type, StructType | ArrayType)
+    why = "; IR passes aggregates differently from C" if is_aggregate else ""
     raise OperandError(f"ctypes has no type for {type}{why}")
-
-
-def _resolve_pointer(value: Any) -> object:
-    """Return the address that `value` stands for, or a buffer whose own address is meant."""
-    if isinstance(value, JITFunction):
-        return value.address
-    # A ctypes pointer is a buffer too, but of the address.
-    if ctypes := sys.modules.get("ctypes"):
-        pointers = (
-            ctypes._Pointer,
-            ctypes._CFuncPtr,
-            ctypes.c_void_p,
-            ctypes.c_char_p,
-            ctypes.c_wchar_p,
-        )
-        if isinstance(value, (*pointers, type(ctypes.byref(ctypes.c_int())))):
-            return ctypes.cast(value, ctypes.c_void_p).value or 0
-    try:
-        view = memoryview(value)
-    except (TypeError, ValueError, BufferError):
-        hint = "; encode it to bytes" if isinstance(value, str) else ""
-        raise OperandError(
-            f"expected an address, None or a buffer, not {describe(value)}{hint}"
-        ) from None
-    return value.__index__() if not view.ndim and hasattr(value, "__index__") else view
-
-
-_core.export({"resolve_pointer": _resolve_pointer, "flush_output": flush_output})

@@ -3,132 +3,290 @@
 from __future__ import annotations
 
 import atexit
+import os
+import sys
 import threading
 import weakref
-from functools import cache
-from typing import Self
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, Self
 
 from msgspec.structs import replace
 
 from .. import _core
-from ..data import FunctionType
+from ..data import FunctionType, void
+from ..data._checks import as_int, as_tuple
 from ..errors import CompileError, LinkError, OperandError, StaleHandleError, describe, suggestion
-from ..ir import Function, Module
+from ..ir import Module
 from ..ir.files import StrPath, as_path
 from ..ir.triples import host_triple, parse_triple
 from ..target import Target
-from .functions import Details, JITFunction, make_function
-from .linker import Linker, LinkUnit
-from .runtime import companion_object
-from .signatures import Signature, slot_kinds, trampoline
+from ..target.objects import content_of, listing
+from . import slots
+from .cache import CodeCache
+from .callbacks import CallbackUnit
+from .compiler import Compiler
+from .functions import Details, JITFunction, conversions
+from .lazy import LazyUnit
+from .linker import Linker
+from .process import find_outside
+from .signatures import Interface, Signature, Storage
+from .units import LinkUnit, object_unit
+from .usages import Buffer, Usage, UsageLike, as_usage
+from .variables import JITVariable
 
 __all__ = ["JIT", "Unit"]
 
-_open_linkers: weakref.WeakSet[Linker] = weakref.WeakSet()
+# In the order of their making.
+_open: weakref.WeakKeyDictionary[JIT, None] = weakref.WeakKeyDictionary()
+_never_freed: list[Linker] = []
 
 
 @atexit.register
 def _run_destructors() -> None:
-    for linker in list(_open_linkers):
-        linker.run_destructors()
+    """At exit the code stays in memory, since other threads may still be in it."""
+    for jit in reversed(list(_open)):
+        _never_freed.append(jit._linker)
+        jit._linker.run_destructors()
 
 
-@cache
+def _renew_locks() -> None:
+    """The thread that held one does not exist in a forked child."""
+    for jit in _open:
+        jit._lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_locks)
+
+
+@lru_cache(maxsize=64)
 def _for_jit(target: Target | None) -> Target:
     # The dynamic loader knows nothing of JIT code, so it cannot give it real thread-locals.
-    return replace(target or Target.host(), relocation="pic", emulated_tls=True)
+    fixed = {"relocation": "pic", "pie": False, "emulated_tls": True, "init_array": True}
+    return replace(target or Target.host(), **fixed, compress_debug_sections=None)
 
 
 class JIT:
     """Compiles modules and runs them in this process.
 
-    `target` defaults to this very CPU. Code is generated in a worker process unless `isolate` is
-    False. Modules may be added in any order: they are linked, and their constructors run, at the
-    next look-up. Destructors run when the JIT is closed or dropped, or Python exits.
+    `target` defaults to this very CPU. `cache` is a directory, or a `CodeCache`, in which to keep
+    compiled code. Code is generated in a worker process unless `isolate` is False, and given up
+    after `timeout` seconds. With `perf`, Linux's profiler learns the names of the functions.
+
+    Modules may be added in any order: they are linked, and their constructors run, at the next
+    look-up. Destructors run when the JIT is closed or dropped, or Python exits.
     """
 
-    def __init__(self, target: Target | None = None, *, isolate: bool = True) -> None:
+    _is_open = False
+
+    def __init__(
+        self,
+        target: Target | None = None,
+        cache: CodeCache | StrPath | None = None,
+        *,
+        isolate: bool = True,
+        timeout: float | None = None,
+        perf: bool = False,
+    ) -> None:
         if not isinstance(target, Target | None):
             raise OperandError(f"expected a Target, not {describe(target)}")
         if target and not parse_triple(target.triple).fits(parse_triple(host_triple())):
             raise CompileError(
                 f"code for {target.triple} cannot run in this {host_triple()} process"
             )
-        self._target = _for_jit(target)
-        self._isolate = isolate
+        store = cache if isinstance(cache, CodeCache | None) else CodeCache(cache)
+        self._compiler = Compiler(_for_jit(target), isolate, timeout, store)
+        self._linker = Linker(self._compiler.companion, perf)
         self._lock = threading.RLock()
-        self._signatures: dict[LinkUnit, dict[str, Signature]] = {}
-        self._linker = Linker(companion_object)
-        _open_linkers.add(self._linker)
-        # At exit the code stays in memory, since other threads may still be in it.
-        self._finalizer = weakref.finalize(self, self._linker.close)
-        self._finalizer.atexit = False
+        self._is_open = True
+        _open[self] = None
 
     @property
     def target(self) -> Target:
         """What the code is compiled for."""
-        return self._target
+        return self._compiler.target
 
-    def add(self, module: Module) -> Unit:
-        """Compile a copy of `module` as it stands. If this raises, the JIT is as it was."""
+    @property
+    def cache(self) -> CodeCache | None:
+        """Where compiled code is kept, if anywhere."""
+        return self._compiler.cache
+
+    def add(self, module: Module, lazy: bool = False, replaceable: bool = False) -> Unit:
+        """Compile a copy of `module` as it stands. If this raises, the JIT is as it was.
+
+        With `lazy`, each function is compiled when it is first called. With `replaceable`, its
+        external functions may be defined again, and all callers then reach the new ones.
+        """
         self._check_open()
-        code = self._target._emit(module, "jit", None, self._isolate, None)
-        unit = LinkUnit(f"the module {module.name!r}" if module.name else "a module", code)
-        signatures = {name: s for name in unit.defines if (s := _signature(module, name))}
+        if not isinstance(module, Module):
+            raise OperandError(f"expected a module, not {describe(module)}")
+        name = f"the module {module.name!r}" if module.name else "a module"
+        product = "replaceable" if replaceable else "jit"
+        if lazy:
+            unit: LinkUnit = LazyUnit(name, module, product, self._compiler)
+        else:
+            bitcode, interface = self._compiler.bitcode_of(module), Interface.of(module)
+            unit = LinkUnit(name, self._compiler.compile(bitcode, product), interface)
+        if replaceable:
+            unit.replaceable = frozenset(
+                symbol
+                for symbol, summary in unit.interface.defined.items()
+                if isinstance(summary, Signature) and unit.defines.get(symbol) is False
+            )
+        return self._add(unit)
+
+    def define(
+        self,
+        name: str,
+        function_or_address: Callable[..., Any] | int,
+        type: FunctionType | None = None,
+    ) -> Unit:
+        """Let JIT code use `name` for a Python function, a ctypes function or any address.
+
+        `type` defaults to what a module declares. What a Python function raises comes out of the
+        call that led to it.
+        """
+        _check_name(name)
+        if not isinstance(type, FunctionType | None):
+            raise OperandError(f"expected a FunctionType, not {describe(type)}")
+        given = function_or_address
+        type = type or (given.type if isinstance(given, JITFunction) else None)
+        ctypes = sys.modules.get("ctypes")
+        if callable(given) and not (ctypes and isinstance(given, ctypes._CFuncPtr)):
+            return self._add(CallbackUnit(name, given, type, self._compiler))
+        unit = LinkUnit(f"the definition of @{name}")
+        unit.entries[name] = as_int(slots.address_in(given), 1, (1 << 64) - 1, "an address")
+        unit.defines[name], unit.keeps_alive, unit.gate.may_print = False, given, True
+        if type:
+            unit.interface.defined[name] = Signature.of_c(type.params, type.result, type.vararg)
+        return self._add(unit)
+
+    def add_object(self, path: StrPath | bytes) -> Unit:
+        """Add an object file, by its path or content. It should be position-independent."""
+        name = "an object" if isinstance(path, bytes) else f"the object {as_path(path)}"
+        return self._add(object_unit(name, content_of(path)))
+
+    def add_archive(self, path: StrPath) -> None:
+        """Add a static library, of which only the members that are needed get linked."""
+        members = [
+            object_unit(f"{member} of {as_path(path)}", code)
+            for member, code in _core.read_archive(content_of(as_path(path)))
+        ]
         with self._lock:
             self._check_open()
-            self._linker.add(unit)
-            self._signatures[unit] = signatures
-        return Unit(self, unit)
+            for unit in members:
+                for name in unit.defines:
+                    self._linker.archived.setdefault(name, unit)
+            self._linker.link_replacements()
 
     def load_library(self, path: StrPath) -> None:
         """Let JIT code use the symbols of a shared library, given by its path or its soname."""
         self._check_open()
-        self._linker.libraries.append(_core.open_library(as_path(path)))
+        name = as_path(path)
+        library = _core.open_library(os.path.abspath(name) if os.path.exists(name) else name)
+        with self._lock:
+            self._linker.libraries.append(library)
+            self._linker.link_replacements()
+
+    def _add(self, unit: LinkUnit) -> Unit:
+        with self._lock:
+            self._check_open()
+            self._linker.add(unit)
+            self._linker.link_replacements()
+        return Unit(self, unit)
 
     def address(self, name: str) -> int:
         """Return where a function or variable lies: one of the JIT's own, or else the process's."""
-        if not isinstance(name, str):
-            raise OperandError(f"a symbol is looked up by its name, not by {describe(name)}")
+        return self._look_up(name)[0]
+
+    def _look_up(self, name: str) -> tuple[int, Signature | Storage | None, _core.Gate]:
+        _check_name(name)
         with self._lock:
             self._check_open()
-            address = self._linker.address_of(name) or self._linker.find_outside(name)
-            if address is None:
-                raise self._unknown(name)
-            return address
+            linker = self._linker
+            address = linker.address_of(name) or find_outside(name, linker.libraries)
+            if address is not None:
+                return address, linker.declaration_of(name), linker.gate_of(name)
+            if f"__emutls_v.{name}" in linker.providers:
+                raise OperandError(f"@{name} is thread-local, so only JIT code can reach it")
+            raise self._unknown(name)
 
     def __getitem__(self, name: str) -> JITFunction:
-        """Return a function of a module that was added, to be called with Python's values."""
+        """Return a function whose type a module gives, to be called with Python's values."""
+        return self.function(name)
+
+    def function(
+        self, name: str, params: Sequence[UsageLike] | None = None, result: UsageLike = None
+    ) -> JITFunction:
+        """Return a function, and say more of it than the IR does.
+
+        Each of `params`, and `result`, is a type, an `Unsigned`, a `Buffer`, or None for what the
+        IR says. A function that no module defines or declares is called as C would call it.
+        """
+        address, signature, gate = self._look_up(name)
+        if isinstance(signature, Storage):
+            raise OperandError(f"@{name} is no function; jit.variable reads and writes it")
+        if signature is None and params is None and result is None:
+            # The process has many names that a user may have meant for the JIT's own.
+            raise LinkError(
+                f"no module in the JIT defines or declares @{name}, so its type is unknown; "
+                "give that to jit.function"
+            )
+        usages, result_usage = _usages(name, signature, params, result)
+        signature = signature or Signature.of_c(usages, result_usage)
+        converting = conversions(name, usages, result_usage)
+        details = Details(
+            name, signature.type, address, usages, result_usage, signature.is_c, gate, self
+        )
+        return _core.make_callable(details, gate, self._compiler.trampoline(signature), *converting)
+
+    def variable(self, name: str) -> JITVariable:
+        """Return a global variable that a module defines or declares."""
+        address, storage, gate = self._look_up(name)
+        if not isinstance(storage, Storage):
+            raise OperandError(f"no module in the JIT has a variable @{name}")
+        return JITVariable(name, storage, address, self.target.layout, gate, self)
+
+    def disassemble(self, name: str) -> str:
+        """Return the instructions of a function, as they lie in memory."""
+        import ctypes
+
         with self._lock:
-            address = self.address(name)
-            if (unit := self._linker.providers.get(name)) is None:
-                raise self._unknown(name)
-            if (signature := self._signatures[unit].get(name)) is None:
-                raise OperandError(f"@{name} is no function; jit.address gives where it lies")
-        slot_kinds([*signature.type.params, signature.type.result])
-        entry = trampoline(signature, self._target, self._isolate)
-        return make_function(Details(name, signature.type, address, self), unit.gate, entry)
+            self._look_up(name)
+            unit = self._linker.providers.get(name)
+            if (extent := unit.extent_of(name) if unit else None) is None:
+                raise OperandError(f"@{name} is no function whose code the JIT holds")
+            return listing(self.target, ctypes.string_at(*extent), extent[0])
 
     def __contains__(self, name: str) -> bool:
         """Whether something that was added defines `name`."""
-        return name in self._linker.providers
+        return name in self._linker.providers or name in self._linker.archived
 
     def _unknown(self, name: str) -> LinkError:
-        hint = (
-            suggestion(name, self._linker.providers) or "; private and internal names are not kept"
+        hint = suggestion(name, [*self._linker.providers, *self._linker.archived])
+        return LinkError(
+            f"no module in the JIT defines @{name}"
+            + (hint or "; private and internal names are not kept")
         )
-        return LinkError(f"no module in the JIT defines @{name}{hint}")
 
     def _check_open(self) -> None:
-        if not self._finalizer.alive:
+        if not self._is_open:
             raise StaleHandleError("the JIT is closed")
 
     def close(self) -> None:
         """Run the destructors and free all code. Its functions raise from now on."""
         with self._lock:
             self._linker.close()
-            self._finalizer.detach()
-            self._signatures.clear()
+            self._is_open = False
+            _open.pop(self, None)
+
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not self._is_open or is_finalizing():
+            return
+        if self._linker.is_running:
+            _never_freed.append(self._linker)
+        else:
+            self._linker.close()
 
     def __enter__(self) -> Self:
         return self
@@ -136,13 +294,16 @@ class JIT:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __reduce__(self) -> Any:
+        raise OperandError("a JIT cannot be copied or pickled")
+
     def __repr__(self) -> str:
-        state = f"{len(self._linker.units)} units" if self._finalizer.alive else "closed"
-        return f"<JIT for {self._target.cpu or self._target.triple}: {state}>"
+        state = f"{len(self._linker.units)} units" if self._is_open else "closed"
+        return f"<JIT for {self.target.cpu or self.target.triple}: {state}>"
 
 
 class Unit:
-    """What one `JIT.add` added."""
+    """What one call of `JIT.add`, `add_object` or `define` added."""
 
     def __init__(self, jit: JIT, unit: LinkUnit) -> None:
         self._jit = jit
@@ -154,17 +315,30 @@ class Unit:
             if self._unit not in self._jit._linker.units:
                 raise StaleHandleError("the unit is removed already, or its JIT closed")
             self._jit._linker.remove(self._unit)
-            del self._jit._signatures[self._unit]
 
     def __repr__(self) -> str:
         return f"<Unit of {self._unit.name}>"
 
 
-def _signature(module: Module, name: str) -> Signature | None:
-    value = module.get(name)
-    target = getattr(value, "aliasee", value)
-    if isinstance(target, Function):
-        return Signature.of(target)
-    if value is not None and isinstance(value.value_type, FunctionType):
-        return Signature(value.value_type, "ccc", ())
-    return None
+def _check_name(name: object) -> None:
+    if not isinstance(name, str) or not name or "\0" in name:
+        raise OperandError(f"expected the name of a symbol, not {describe(name)}")
+
+
+def _usages(
+    name: str, signature: Signature | None, params: Sequence[UsageLike] | None, result: UsageLike
+) -> tuple[tuple[Usage, ...], Usage]:
+    if signature and params is None and result is None:
+        return tuple(signature.type.params), signature.type.result
+    known = signature.type.params if signature else None
+    given = as_tuple([None] * len(known or ()) if params is None else params, "params")
+    if known is not None and len(given) != len(known):
+        raise OperandError(f"@{name} has {len(known)} parameters, but params has {len(given)}")
+    if isinstance(result, Buffer):
+        raise OperandError("a result cannot be a Buffer, as its length is unknown; use ptr")
+    usages = tuple(
+        as_usage(each, known[index] if known else None, f"parameter {index + 1} of @{name}")
+        for index, each in enumerate(given)
+    )
+    in_ir = signature.type.result if signature else void if result is None else None
+    return usages, as_usage(result, in_ir, f"the result of @{name}")

@@ -1,0 +1,63 @@
+// Calls Python from JIT code.
+#include "jit/slots.h"
+
+#include <cstdio>
+
+namespace llforge {
+namespace {
+
+struct Callback {
+  void call(Slot *slots) const {
+    nb::object result = owned(
+        PyObject_CallObject(function.ptr(), tuple_of(seq(parameters.size()), [&](size_t index) {
+                                              return from_slot(slots[index], parameters[index]);
+                                            }).ptr()));
+    exported("flush_output")();
+    Loans loans;
+    blaming([&] { return message("the result of the callback @", name); },
+            [&] {
+              for (auto [index, kind] : enumerate(results))
+                slots[index] =
+                    to_slot(gives_slots ? nb::object(result[index]) : result, kind, loans);
+            });
+  }
+
+  std::string name;
+  // Python keeps these alive, in a place where its garbage collector can see them.
+  nb::handle function;
+  Gate *gate;
+  SmallVector<SlotKind, 8> parameters, results;
+  bool gives_slots; // The function returns a list with an item for each slot.
+};
+
+void dispatch(const Callback *callback, Slot *slots) {
+  fflush(stdout);
+  Outcome outcome = Outcome::Reported;
+  if (Py_IsInitialized())
+    outcome = reenter(*callback->gate, callback->function.ptr(), [&] { callback->call(slots); });
+  if (outcome == Outcome::Raised)
+    abandon_call();
+  if (outcome == Outcome::Reported)
+    std::fill_n(slots, callback->results.size(), Slot{});
+}
+
+} // namespace
+
+void bind_callbacks(nb::module_ &m) {
+  nb::class_<Callback>(m, "Callback")
+      .def("__init__",
+           [](Callback *self, nb::str name, nb::handle function, Gate &gate, nb::handle parameters,
+              nb::handle results, bool gives_slots) {
+             expect_reentry();
+             new (self) Callback{to_text(name),
+                                 function,
+                                 &gate,
+                                 map_items(parameters, SlotKind::from),
+                                 map_items(results, SlotKind::from),
+                                 gives_slots};
+           })
+      .def_prop_ro("address", [](Callback &self) { return reinterpret_cast<uintptr_t>(&self); })
+      .def_prop_ro("dispatcher", [](Callback &) { return reinterpret_cast<uintptr_t>(dispatch); });
+}
+
+} // namespace llforge

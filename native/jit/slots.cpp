@@ -1,0 +1,118 @@
+#include "jit/slots.h"
+
+namespace llforge {
+
+static const Spellings<SlotKind::Family> families{"kind of slot",
+                                                  {{"integer", SlotKind::Integer},
+                                                   {"unsigned", SlotKind::Unsigned},
+                                                   {"float", SlotKind::Float},
+                                                   {"pointer", SlotKind::Pointer},
+                                                   {"buffer", SlotKind::Buffer}}};
+
+SlotKind SlotKind::from(nb::handle object) {
+  auto fields = nb::borrow<nb::tuple>(object);
+  return {families.parse(fields[0]), to_integer<unsigned>(fields[1]), to_text(fields[2]),
+          to_text(fields[3]), to_bool(fields[4])};
+}
+
+Loans::~Loans() {
+  for (Py_buffer &view : views)
+    PyBuffer_Release(&view);
+  for (Gate *gate : gates)
+    --gate->running;
+}
+
+/// Returns null if `object` is no buffer.
+Py_buffer *Loans::borrow_buffer(nb::handle object) {
+  if (PyObject_GetBuffer(object.ptr(), &views.emplace_front(), PyBUF_RECORDS_RO) == 0)
+    return &views.front();
+  PyErr_Clear();
+  views.pop_front();
+  return nullptr;
+}
+
+static uint64_t to_integer_slot(nb::handle object, unsigned bits, bool is_unsigned) {
+  int overflow = 1;
+  int64_t value =
+      PyLong_CheckExact(object.ptr()) ? PyLong_AsLongLongAndOverflow(object.ptr(), &overflow) : 0;
+  if (!overflow && (value < 0 ? !is_unsigned && isIntN(bits, value) : isUIntN(bits, value)))
+    return value;
+  return to_integer<uint64_t>(make("integer_bits", object, bits, is_unsigned));
+}
+
+static double to_float_slot(nb::handle object) {
+  double value = PyFloat_AsDouble(object.ptr());
+  if (value == -1 && PyErr_Occurred()) {
+    PyErr_Clear();
+    refuse("expected a float, not ", object);
+  }
+  return value;
+}
+
+static void *start_of(Py_buffer &view, char order) {
+  if (!PyBuffer_IsContiguous(&view, order))
+    refuse("this buffer is not contiguous", order == 'C' ? " in C's order" : "",
+           ", so no pointer can stand for it; pass a copy, such as numpy.ascontiguousarray makes");
+  return view.buf;
+}
+
+static void *to_pointer_slot(nb::handle object, Loans &loans) {
+  if (object.is_none())
+    return nullptr;
+  if (PyLong_Check(object.ptr()))
+    return reinterpret_cast<void *>(to_integer<uintptr_t>(object));
+  if (void *function = borrow_callable(object, loans))
+    return function;
+  Py_buffer *view = loans.borrow_buffer(object);
+  // A buffer of a single item may itself be an address, as a ctypes pointer is.
+  if (!view || view->ndim == 0)
+    if (nb::object address = make("address_in", object, view != nullptr); !address.is_none())
+      return reinterpret_cast<void *>(to_integer<uintptr_t>(address));
+  return start_of(*view, 'A');
+}
+
+static void *to_buffer_slot(nb::handle object, const SlotKind &kind, Loans &loans) {
+  Py_buffer *view = loans.borrow_buffer(object);
+  if (!view)
+    refuse("expected a buffer, such as a NumPy array, not ", object);
+  if (kind.writable && view->readonly)
+    refuse("expected a writable buffer, but this ", to_text(object.type().attr("__name__")),
+           " is read-only");
+  StringRef format = view->format ? view->format : "B";
+  StringRef code = format.ltrim(endianness::native == endianness::little ? "@=<" : "@=>!");
+  bool fits = kind.formats.empty() || (code.size() == 1 && StringRef(kind.formats).contains(code));
+  if (!fits || (kind.size && kind.size != view->itemsize))
+    refuse("expected a buffer of ", kind.element, ", but this one holds ",
+           to_text(make("describe_items", object, from_text(format), view->itemsize)));
+  if (!kind.formats.empty() && view->len && reinterpret_cast<uintptr_t>(view->buf) % kind.size)
+    refuse("this buffer is not aligned for ", kind.element, "; pass a copy");
+  return start_of(*view, 'C');
+}
+
+Slot to_slot(nb::handle object, const SlotKind &kind, Loans &loans) {
+  switch (kind.family) {
+  case SlotKind::Float:
+    return {.number = to_float_slot(object)};
+  case SlotKind::Pointer:
+    return {.pointer = to_pointer_slot(object, loans)};
+  case SlotKind::Buffer:
+    return {.pointer = to_buffer_slot(object, kind, loans)};
+  default:
+    return {.bits = to_integer_slot(object, kind.size, kind.family == SlotKind::Unsigned)};
+  }
+}
+
+nb::object from_slot(Slot slot, const SlotKind &kind) {
+  switch (kind.family) {
+  case SlotKind::Integer:
+    return kind.size == 1 ? nb::object(nb::bool_(slot.bits != 0)) : nb::int_(int64_t(slot.bits));
+  case SlotKind::Unsigned:
+    return nb::int_(slot.bits & maskTrailingOnes<uint64_t>(kind.size));
+  case SlotKind::Float:
+    return nb::float_(slot.number);
+  default:
+    return nb::int_(slot.bits);
+  }
+}
+
+} // namespace llforge

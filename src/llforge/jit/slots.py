@@ -1,0 +1,189 @@
+"""How Python's values travel to and from compiled code: flattened into 64-bit slots."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from .. import _core
+from ..data import (
+    ArrayType,
+    ConstantFloat,
+    ConstantInt,
+    FloatType,
+    IntType,
+    PointerType,
+    StructType,
+    Type,
+    VectorType,
+    const,
+    f16,
+    f32,
+    f64,
+    i1,
+    ptr,
+    void,
+    x86_f80,
+)
+from ..data._checks import as_tuple
+from ..data.constants import element_types
+from ..errors import OperandError, describe
+from ..target import Target
+from .usages import Buffer, Unsigned, Usage, type_of
+
+_MOST_SLOTS = 4096
+_SIGNED_CODES, _UNSIGNED_CODES = "bhilqn", "BHILQNPc"
+_FORMATS: dict[Type, str] = {i1: "?", f16: "e", f32: "f", f64: "d", x86_f80: "g", ptr: "PLQN"}
+
+
+class SlotKind(NamedTuple):
+    """What a slot holds, as the core reads it."""
+
+    family: str
+    size: int = 0
+    formats: str = ""
+    element: str = ""
+    writable: bool = False
+
+
+def members_of(type: Type) -> Sequence[Type] | None:
+    """Return the types in an aggregate or vector, and None for a scalar."""
+    if isinstance(type, StructType) and type.fields is not None:
+        return type.fields
+    if isinstance(type, ArrayType | VectorType) and type.count <= _MOST_SLOTS:
+        return element_types(type, type.count)
+    if isinstance(type, IntType | FloatType | PointerType):
+        return None
+    raise OperandError(f"a value of type {type} cannot pass between Python and compiled code")
+
+
+def takes_one_slot(usage: Usage) -> bool:
+    """Whether the core can convert such values by itself."""
+    type = type_of(usage)
+    is_word = isinstance(type, PointerType) or (isinstance(type, IntType) and type.bits <= 64)
+    return is_word or type in (f32, f64)
+
+
+def word_count(type: IntType | FloatType) -> int:
+    """Wide integers, and floats that Python lacks, travel as their bits in words."""
+    return (type.bits + 63) // 64
+
+
+def _slots(type: Any, is_unsigned: bool) -> Iterator[SlotKind]:
+    if (members := members_of(type)) is not None:
+        for member in members:
+            yield from _slots(member, is_unsigned)
+    elif not takes_one_slot(type):
+        yield from [SlotKind("unsigned", 64)] * word_count(type)
+    elif isinstance(type, IntType):
+        yield SlotKind("unsigned" if is_unsigned else "integer", type.bits)
+    else:
+        yield SlotKind("pointer" if isinstance(type, PointerType) else "float")
+
+
+def _buffer_slot(buffer: Buffer) -> SlotKind:
+    if buffer.element is None:
+        return SlotKind("buffer", writable=bool(buffer.writable))
+    type = type_of(buffer.element)
+    formats = _FORMATS.get(type, "")
+    if isinstance(type, IntType) and not formats:
+        formats = _UNSIGNED_CODES + ("" if isinstance(buffer.element, Unsigned) else _SIGNED_CODES)
+    size = Target().layout.size_of(type)
+    return SlotKind("buffer", size, formats, str(buffer.element), bool(buffer.writable))
+
+
+def slot_kinds(usages: Sequence[Usage]) -> list[SlotKind]:
+    """Return the kind of each slot that such values take."""
+    slots = (
+        kind
+        for usage in usages
+        if usage != void
+        for kind in (
+            [_buffer_slot(usage)]
+            if isinstance(usage, Buffer)
+            else _slots(type_of(usage), isinstance(usage, Unsigned))
+        )
+    )
+    kinds = list(islice(slots, _MOST_SLOTS + 1))
+    if len(kinds) > _MOST_SLOTS:
+        raise OperandError(f"a call can pass at most {_MOST_SLOTS} numbers; pass a pointer instead")
+    return kinds
+
+
+def flatten(type: Any, value: Any, is_unsigned: bool = False) -> Iterator[object]:
+    """Give what goes into the slots of `value`."""
+    if members_of(type) is not None:
+        items = as_tuple(value, f"a value of type {type}")
+        for member, item in zip(element_types(type, len(items)), items, strict=True):
+            yield from flatten(member, item, is_unsigned)
+    elif takes_one_slot(type):
+        yield value
+    else:
+        bits = bits_of(type, value, is_unsigned)
+        yield from (bits >> 64 * word & (1 << 64) - 1 for word in range(word_count(type)))
+
+
+def assemble(type: Any, slots: Iterator[Any], is_unsigned: bool = False) -> Any:
+    """Make a value of `type` from the next slots."""
+    if (members := members_of(type)) is not None:
+        return tuple(assemble(member, slots, is_unsigned) for member in members)
+    if takes_one_slot(type):
+        return next(slots)
+    bits = sum(next(slots) << 64 * word for word in range(word_count(type)))
+    return number_from(type, bits, is_unsigned)
+
+
+def bits_of(type: IntType | FloatType, value: Any, is_unsigned: bool = False) -> int:
+    """Return the bits of a number, or raise if it does not fit `type`."""
+    if value is None:
+        raise OperandError(f"{type} needs a number, not None")
+    constant = const(type, value)
+    if isinstance(constant, ConstantFloat):
+        return constant.bits
+    if not isinstance(constant, ConstantInt):
+        raise OperandError(f"{type} needs a number, not {describe(value)}")
+    if is_unsigned and hasattr(value, "__index__") and operator.index(value) < 0:
+        raise OperandError(f"{describe(value)} does not fit unsigned {type}")
+    return constant.unsigned
+
+
+def number_from(type: IntType | FloatType, bits: int, is_unsigned: bool = False) -> int | float:
+    """Return the number in the low bits of `bits`."""
+    bits %= 1 << type.bits
+    if isinstance(type, FloatType):
+        return ConstantFloat(type, bits).value
+    return bits if is_unsigned else bool(bits) if type == i1 else ConstantInt(type, bits).signed
+
+
+def address_in(value: Any, is_buffer: bool = False) -> int | None:
+    """Return the address that `value` holds, or None for a buffer whose own address is meant."""
+    if ctypes := sys.modules.get("ctypes"):
+        pointers = (ctypes._Pointer, ctypes._CFuncPtr, type(ctypes.byref(ctypes.c_int())))
+        if isinstance(value, (*pointers, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_wchar_p)):
+            return ctypes.cast(value, ctypes.c_void_p).value or 0
+    # A NumPy number is a buffer too, and an array without dimensions is a number too.
+    is_array = hasattr(type(value), "__len__")
+    if hasattr(value, "__index__") and not is_array:
+        return operator.index(value)
+    if not is_buffer or (hasattr(value, "__float__") and not is_array):
+        hint = "; encode it to bytes" if isinstance(value, str) else ""
+        if callable(value):
+            hint = "; give it to jit.define, and pass what jit[name] returns"
+        raise OperandError(f"expected an address, None or a buffer, not {describe(value)}{hint}")
+    return None
+
+
+def _describe_items(buffer: object, format: str, size: int) -> str:
+    return str(getattr(buffer, "dtype", f"items of format {format!r} and size {size}"))
+
+
+def _integer_bits(value: object, bits: int, is_unsigned: bool) -> int:
+    return bits_of(IntType(bits), value, is_unsigned)
+
+
+_core.export(
+    {"address_in": address_in, "describe_items": _describe_items, "integer_bits": _integer_bits}
+)

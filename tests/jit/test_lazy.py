@@ -1,0 +1,80 @@
+import threading
+
+import pytest
+
+import llforge as ll
+from tests.support.jit import calling
+from tests.support.tools import clang_ir
+
+UNCOMPILABLE = """
+declare i64 @llvm.aarch64.get.fpcr()
+define i64 @bad() {
+  %x = call i64 @llvm.aarch64.get.fpcr()
+  ret i64 %x
+}
+define i64 @f(i1 %fail) {
+  br i1 %fail, label %yes, label %no
+yes:
+  %x = call i64 @bad()
+  ret i64 %x
+no:
+  ret i64 5
+}"""
+
+
+def lazily(module, **options):
+    jit = ll.JIT(**options)
+    jit.add(ll.parse(module) if isinstance(module, str) else module, lazy=True)
+    return jit
+
+
+def test_only_what_is_called_is_compiled_and_a_failure_ends_the_call():
+    f = lazily(UNCOMPILABLE)["f"]
+    for _ in range(2):
+        assert f(False) == 5
+        with pytest.raises(ll.CompileError, match=r"llvm\.aarch64\.get\.fpcr"):
+            f(True)
+
+
+def test_undefined_symbol_raises_at_look_up():
+    with pytest.raises(ll.LinkError, match="undefined symbol @missing"):
+        lazily(calling("f", "missing"))["f"]
+
+
+def test_arguments_locals_and_addresses_survive():
+    source = """
+        static int calls; static _Thread_local int own = 2;
+        typedef double wide __attribute__((vector_size(32)));
+        __attribute__((constructor)) static void start(void) { calls = 100; }
+        static void *self(void) { return self; }
+        static double last(wide v) { return v[3]; }
+        static double many(int a, double b, long c, float d, int e, int f, int g, int h, int i) {
+          return a + b + c + d + e + f + g + h + i + ++calls + own; }
+        static int jump(int n) { static void *to[] = {&&a, &&b}; goto *to[n]; a: return 0; b: return 1; }
+        double f(void) { return many(1, 2, 3, 4, 5, 6, 7, 8, 9) + last((wide){0, 0, 0, .5}); }
+        int g(void) { return (self() == self) + jump(1); }
+    """  # noqa: E501
+    jit = lazily(clang_ir(source, "-g", "-march=native"))
+    assert (jit["f"](), jit["f"](), jit["g"]()) == (148.5, 149.5, 2)
+    with pytest.raises(ll.LinkError, match="internal"):
+        jit["many"]
+
+
+def test_exceptions_cross_lazy_functions():
+    source = """
+        static void thrower(int n) { throw n; }
+        extern "C" int f(int n) { try { thrower(n); } catch (int m) { return m + 1; } return 0; }
+    """
+    assert lazily(clang_ir(source, language="c++"))["f"](4) == 5
+
+
+def test_threads_make_the_first_call_together():
+    source = "static int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }"
+    f = lazily(clang_ir(source + "int f(int n) { return fib(n); }"))["f"]
+    results = []
+    threads = [threading.Thread(target=lambda: results.append(f(20))) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert results == [6765] * 3
