@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.26...4.0)
 project(llforge LANGUAGES C CXX)
 
 option(LLFORGE_WERROR "Treat warnings as errors" OFF)
+option(LLFORGE_SANITIZE "Build with AddressSanitizer, UBSan and the assertions in LLVM's headers" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -17,7 +18,11 @@ list(GET Python_INCLUDE_DIRS 0 python_headers)
 add_compile_options("SHELL:-idirafter \"${python_headers}/..\"")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cpp)
-nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN llforge ${sources})
+if(LLFORGE_SANITIZE)
+  set(keep_symbols NOSTRIP)
+endif()
+nanobind_add_module(_core STABLE_ABI NOMINSIZE ${keep_symbols}
+                    NB_SUPPRESS_WARNINGS NB_DOMAIN llforge ${sources})
 target_include_directories(_core PRIVATE native)
 target_precompile_headers(_core PRIVATE native/binding/prelude.h)
 target_compile_options(_core PRIVATE -O2 -Wall -Wextra -ffunction-sections -fdata-sections)
@@ -25,5 +30,11 @@ target_compile_options(_core PRIVATE -O2 -Wall -Wextra -ffunction-sections -fdat
 target_compile_options(_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
 set_target_properties(_core PROPERTIES COMPILE_WARNING_AS_ERROR ${LLFORGE_WERROR})
 link_llvm_statically(_core)
+
+if(LLFORGE_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+  target_compile_options(_core PRIVATE ${sanitizers} -O1 -g1 -UNDEBUG)
+  target_link_options(_core PRIVATE ${sanitizers})
+endif()
 
 install(TARGETS _core LIBRARY DESTINATION llforge)

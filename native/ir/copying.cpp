@@ -1,5 +1,6 @@
 // Cloning and linking.
 #include "binding/stack.h"
+#include "ir/hazards.h"
 #include "ir/ir.h"
 
 #include <llvm/Linker/Linker.h>
@@ -84,6 +85,7 @@ static nb::object clone_function(Edit<Function> function, nb::handle name_object
     return std::pair(argument.value, to_constant(owner, f[1], argument->getType()));
   });
 
+  check_metadata(*owner.module, function);
   Cloning cloning(owner, function);
   for (auto [argument, constant] : bound)
     cloning.copies[argument] = constant;
@@ -130,8 +132,10 @@ static void link_all(Module &destination, ArrayRef<std::pair<std::string, std::s
                      bool only_needed, std::vector<Diagnostic> &diagnostics) {
   Linker linker(destination);
   for (auto &[name, bitcode] : sources) {
-    linker.linkInModule(read_bitcode(bitcode, name, destination.getContext()),
-                        only_needed ? Linker::LinkOnlyNeeded : Linker::None);
+    auto source = read_bitcode(bitcode, name, destination.getContext());
+    if (source->getDataLayoutStr().empty())
+      source->setDataLayout(destination.getDataLayout());
+    linker.linkInModule(std::move(source), only_needed ? Linker::LinkOnlyNeeded : Linker::None);
     raise_reported_errors(diagnostics, "LinkError");
   }
 }

@@ -50,7 +50,8 @@ private:
   std::function<Parts(const Node *)> parts_of;
 };
 
-static void for_each_root(const Module &module, function_ref<void(const Metadata *)> visit) {
+static void for_each_root(const Module &module, const Function *only,
+                          function_ref<void(const Metadata *)> visit) {
   SmallVector<std::pair<unsigned, MDNode *>> attachments;
   auto visit_attachments = [&](const auto &holder) {
     if (!holder.hasMetadata())
@@ -60,12 +61,8 @@ static void for_each_root(const Module &module, function_ref<void(const Metadata
     for (MDNode *node : make_second_range(attachments))
       visit(node);
   };
-  for (const NamedMDNode &list : module.named_metadata())
-    for (const MDNode *node : list.operands())
-      visit(node);
-  for (const GlobalObject &global : module.global_objects())
-    visit_attachments(global);
-  for (const Function &function : module)
+  auto visit_function = [&](const Function &function) {
+    visit_attachments(function);
     for (const Instruction &inst : instructions(function)) {
       visit_attachments(inst);
       if (isa<CallBase>(inst))
@@ -78,6 +75,14 @@ static void for_each_root(const Module &module, function_ref<void(const Metadata
         visit(label ? label->getRawLabel() : cast<DbgVariableRecord>(record).getRawVariable());
       }
     }
+  };
+  if (only)
+    return visit_function(*only);
+  for_each(module, visit_function);
+  for_each(module.globals(), visit_attachments);
+  for_each(module.ifuncs(), visit_attachments);
+  for (const NamedMDNode &list : module.named_metadata())
+    for_each(list.operands(), visit);
 }
 
 static const Metadata *enclosing(const MDNode *node) {
@@ -110,7 +115,18 @@ static void forbid_circles(const Nodes &nodes, const Metadata *(*next)(const MDN
       }
 }
 
-void check_metadata(const Module &module) {
+static bool has_wrong_scope(const MDNode *node) {
+  auto is_local = [](const Metadata *scope) { return isa_and_nonnull<DILocalScope>(scope); };
+  if (auto *location = dyn_cast<DILocation>(node))
+    return !is_local(location->getRawScope()) ||
+           (location->getRawInlinedAt() && !isa<DILocation>(location->getRawInlinedAt()));
+  if (auto *variable = dyn_cast<DILocalVariable>(node))
+    return !is_local(variable->getRawScope());
+  auto *block = dyn_cast<DILexicalBlockBase>(node);
+  return block && !is_local(block->getRawScope());
+}
+
+void check_metadata(const Module &module, const Function *only) {
   Walk<MDNode> walk(max_metadata_depth, "VerifyError", "metadata is chained",
                     [](const MDNode *node) {
                       Walk<MDNode>::Parts parts;
@@ -119,11 +135,15 @@ void check_metadata(const Module &module) {
                           parts.push_back(part);
                       return parts;
                     });
-  for_each_root(module, [&](const Metadata *root) { walk.visit(dyn_cast_or_null<MDNode>(root)); });
+  for_each_root(module, only,
+                [&](const Metadata *root) { walk.visit(dyn_cast_or_null<MDNode>(root)); });
   forbid_circles(make_first_range(walk.heights), enclosing,
                  "a debug scope or inlined location lies within itself");
   forbid_circles(make_first_range(walk.heights), underlying,
                  "a debug type without a size is based on itself");
+  if (only && any_of(make_first_range(walk.heights), has_wrong_scope))
+    fail("VerifyError", "invalid IR in ", only,
+         ": a debug location, block or variable lies in no function");
 }
 
 void check_nesting(const Module &module) {

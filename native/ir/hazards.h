@@ -6,7 +6,9 @@
 namespace llforge {
 
 /// Raises VerifyError for debug info that leads in a circle, or metadata past the limit of depth.
-void check_metadata(const Module &module);
+/// With `only`, what that function reaches is checked, and also that its scopes lead to a
+/// subprogram, which the verifier checks by itself but the cloner does not.
+void check_metadata(const Module &module, const Function *only = nullptr);
 
 /// Raises ParseError for types or constants past the limit of depth. Only input can hold them:
 /// data has a lower limit.

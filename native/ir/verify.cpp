@@ -63,7 +63,7 @@ void bind_verify(nb::module_ &m) {
   def(m, "verify_function", [](Live<Function> function) {
     settle_detached(function.owner);
     verify_live([&] {
-      check_metadata(*function.owner.module);
+      check_metadata(*function.owner.module, function);
       std::string findings;
       raw_string_ostream out(findings);
       if (verifyFunction(*function, &out))

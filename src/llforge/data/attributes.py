@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from ..errors import OperandError, describe
@@ -138,8 +139,10 @@ def as_attributes(attributes: Iterable[AttributeLike] | str) -> tuple[AnyAttribu
     """Return a set of attributes as a tuple, in a fixed order so that equal sets are equal."""
     if isinstance(attributes, Attribute | StringAttribute | str):
         return (as_attribute(attributes),)
-    items = as_tuple(attributes, "attributes")
-    if not items:
-        return ()
-    by_name = {(isinstance(a, StringAttribute), a.name): a for a in map(as_attribute, items)}
+    return _in_order(tuple(map(as_attribute, as_tuple(attributes, "attributes"))))
+
+
+@lru_cache(maxsize=4096)
+def _in_order(attributes: tuple[AnyAttribute, ...]) -> tuple[AnyAttribute, ...]:
+    by_name = {(isinstance(a, StringAttribute), a.name): a for a in attributes}
     return tuple(by_name[key] for key in sorted(by_name))

@@ -58,7 +58,8 @@ class Instruction(Data, Generic[V], frozen=True, kw_only=True):
         """Bring each field into its one hashable form."""
 
     def _convert(self, field: str, convert: Callable[[Any], Any]) -> None:
-        if (value := getattr(self, field)) is not None:
+        value = getattr(self, field)
+        if value is not None and (value.__class__ is not tuple or value):
             set_field(self, field, convert(value))
 
     @property
