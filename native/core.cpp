@@ -9,7 +9,7 @@
   PART(modules) PART(reading) PART(verify) PART(copying) PART(globals) PART(values) PART(walking)  \
   PART(editing) PART(attachments)                                                                  \
   PART(cursor) PART(shapes) PART(arithmetic) PART(conversions) PART(memory) PART(aggregates)       \
-  PART(control) PART(call_instructions) PART(exceptions)                                           \
+  PART(control) PART(call_instructions) PART(exceptions) PART(intrinsics)                          \
   PART(machines) PART(layout) PART(codegen) PART(objects)                                          \
   PART(pipeline)                                                                                   \
   PART(images) PART(process) PART(callables)

@@ -2,13 +2,13 @@
 
 from .emit import Emit
 from .exceptions import Exceptions
-from .helpers import Helpers
-from .memory import Memory
+from .intrinsics import Intrinsics
+from .structured import Structured
 
 __all__ = ["Builder"]
 
 
-class Builder(Helpers, Memory, Exceptions, Emit):
+class Builder(Structured, Intrinsics, Exceptions, Emit):
     """Builds instructions, at the end of `block` to begin with.
 
     Each method checks its operands. If they do not fit, it raises `OperandError` and leaves the

@@ -66,16 +66,18 @@ class Calls(Positioned):
         name: str = "",
     ) -> CallInstruction:
         """Call as `call` does, then go to `normal`, or to `unwind` after an exception."""
-        return _core.build_invoke(
-            self._cursor,
-            callee,
-            as_tuple(args, "args"),
-            normal,
-            unwind,
-            type,
-            calling_convention,
-            *_settings(attributes, result_attributes, arg_attributes, bundles),
-            name,
+        return self._ended(
+            _core.build_invoke(
+                self._cursor,
+                callee,
+                as_tuple(args, "args"),
+                normal,
+                unwind,
+                type,
+                calling_convention,
+                *_settings(attributes, result_attributes, arg_attributes, bundles),
+                name,
+            )
         )
 
     def callbr(
@@ -94,16 +96,18 @@ class Calls(Positioned):
         name: str = "",
     ) -> CallInstruction:
         """Call inline assembly that falls through to `normal` or jumps to one of `indirect`."""
-        return _core.build_callbr(
-            self._cursor,
-            callee,
-            as_tuple(args, "args"),
-            normal,
-            as_tuple(indirect, "indirect"),
-            type,
-            calling_convention,
-            *_settings(attributes, result_attributes, arg_attributes, bundles),
-            name,
+        return self._ended(
+            _core.build_callbr(
+                self._cursor,
+                callee,
+                as_tuple(args, "args"),
+                normal,
+                as_tuple(indirect, "indirect"),
+                type,
+                calling_convention,
+                *_settings(attributes, result_attributes, arg_attributes, bundles),
+                name,
+            )
         )
 
     def va_arg(self, va_list: Operand, type: Type, *, name: str = "") -> Instruction:

@@ -26,15 +26,15 @@ class Control(Positioned):
 
     def ret(self, value: Operand, *, name: str = "") -> Instruction:
         """Return `value`."""
-        return _core.build_ret(self._cursor, value, name)
+        return self._ended(_core.build_ret(self._cursor, value, name))
 
     def ret_void(self, *, name: str = "") -> Instruction:
         """Return from a function that has no result."""
-        return _core.build_ret(self._cursor, None, name)
+        return self._ended(_core.build_ret(self._cursor, None, name))
 
     def br(self, block: Block, *, name: str = "") -> Instruction:
         """Go to `block`."""
-        return _core.build_br(self._cursor, block, None, None, name)
+        return self._ended(_core.build_br(self._cursor, block, None, None, name))
 
     def cond_br(
         self, condition: Operand, then: Block, otherwise: Block, *, name: str = ""
@@ -42,7 +42,7 @@ class Control(Positioned):
         """Go to `then` if the `i1` is true, and else to `otherwise`."""
         if condition is None:
             raise OperandError("cond_br needs a condition, not None")
-        return _core.build_br(self._cursor, then, condition, otherwise, name)
+        return self._ended(_core.build_br(self._cursor, then, condition, otherwise, name))
 
     def switch(
         self,
@@ -53,19 +53,23 @@ class Control(Positioned):
         name: str = "",
     ) -> SwitchInstruction:
         """Go to the block that `cases` give for `value`, or to `default`."""
-        return _core.build_switch(self._cursor, value, default, as_pairs(cases, "cases"), name)
+        return self._ended(
+            _core.build_switch(self._cursor, value, default, as_pairs(cases, "cases"), name)
+        )
 
     def indirectbr(
         self, address: Operand, destinations: Iterable[Block] = (), *, name: str = ""
     ) -> IndirectBrInstruction:
         """Go to a `BlockAddress`, which must be that of one of `destinations`."""
-        return _core.build_indirectbr(
-            self._cursor, address, as_tuple(destinations, "destinations"), name
+        return self._ended(
+            _core.build_indirectbr(
+                self._cursor, address, as_tuple(destinations, "destinations"), name
+            )
         )
 
     def unreachable(self, *, name: str = "") -> Instruction:
         """Tell LLVM that control never gets here."""
-        return _core.build_unreachable(self._cursor, name)
+        return self._ended(_core.build_unreachable(self._cursor, name))
 
     def phi(
         self,

@@ -37,7 +37,7 @@ class Emit(Positioned):
 
     def _emit_flat(self, instruction: data.Instruction[Any]) -> Instruction:
         plain = instruction.expand() if isinstance(instruction, Shorthand) else instruction
-        return _core.emit(self._cursor, plain)
+        return self._ended(_core.emit(self._cursor, plain))
 
     def _emit_tree(self, root: data.Instruction[Any]) -> Instruction:
         """Build operands first, from left to right. An object that stands twice is built once."""

@@ -29,7 +29,7 @@ class Exceptions(Positioned):
 
     def resume(self, value: Operand, *, name: str = "") -> Instruction:
         """Pass on the exception that a `landingpad` gave."""
-        return _core.build_resume(self._cursor, value, name)
+        return self._ended(_core.build_resume(self._cursor, value, name))
 
     def catchswitch(
         self,
@@ -40,8 +40,10 @@ class Exceptions(Positioned):
         name: str = "",
     ) -> CatchSwitchInstruction:
         """Offer an exception to each handler, and then to `unwind` or else the caller."""
-        return _core.build_catchswitch(
-            self._cursor, parent, as_tuple(handlers, "handlers"), unwind, name
+        return self._ended(
+            _core.build_catchswitch(
+                self._cursor, parent, as_tuple(handlers, "handlers"), unwind, name
+            )
         )
 
     def catchpad(
@@ -58,10 +60,10 @@ class Exceptions(Positioned):
 
     def catchret(self, pad: Operand, target: Block, *, name: str = "") -> Instruction:
         """End a handler, and go to `target`."""
-        return _core.build_catchret(self._cursor, pad, target, name)
+        return self._ended(_core.build_catchret(self._cursor, pad, target, name))
 
     def cleanupret(
         self, pad: Operand, unwind: Block | None = None, *, name: str = ""
     ) -> Instruction:
         """End a cleanup, and go on unwinding at `unwind` or else in the caller."""
-        return _core.build_cleanupret(self._cursor, pad, unwind, name)
+        return self._ended(_core.build_cleanupret(self._cursor, pad, unwind, name))

@@ -22,6 +22,9 @@ class Positioned:
 
     def __init__(self, block: Block | None = None) -> None:
         self._cursor = _core.Cursor()
+        # A block that control never reaches ends in `unreachable` from the start, so that it is
+        # valid however little is built in it. Code goes before that, and a terminator replaces it.
+        self._stopgaps: dict[Block, Instruction] = {}
         if block is not None:
             self.position_at_end(block)
 
@@ -42,6 +45,8 @@ class Positioned:
     def position_at_end(self, block: Block) -> None:
         """Go on at the end of `block`."""
         _core.place(self._cursor, block, _AT_END)
+        if self._stopgaps and (stopgap := self._stopgap_of(block)):
+            self._go_before(stopgap)
 
     def position_at_start(self, block: Block) -> None:
         """Go on at the start of `block`, after its phis and its exception pad."""
@@ -59,7 +64,10 @@ class Positioned:
     def at(self, place: Block | Instruction) -> Iterator[None]:
         """Build at the end of a block, or before an instruction, and then come back."""
         saved = self._cursor.copy()
-        _core.place(self._cursor, place, _BEFORE if isinstance(place, Instruction) else _AT_END)
+        if isinstance(place, Instruction):
+            self.position_before(place)
+        else:
+            self.position_at_end(place)
         try:
             yield
         finally:
@@ -97,7 +105,25 @@ class Positioned:
     def insert(self, instruction: Inserted) -> Inserted:
         """Put a detached instruction here."""
         _core.insert(self._cursor, instruction)
-        return instruction
+        return self._ended(instruction)
+
+    def _go_before(self, instruction: Instruction) -> None:
+        """Move before `instruction` without taking on its debug location."""
+        location = self.location
+        self.position_before(instruction)
+        self.location = location
+
+    def _stopgap_of(self, block: Block) -> Instruction | None:
+        stopgap = self._stopgaps.get(block)
+        return stopgap if stopgap and stopgap.is_alive and block.terminator == stopgap else None
+
+    def _ended(self, built: Inserted) -> Inserted:
+        """For whatever may build a terminator: drops the stopgap that it replaces."""
+        if self._stopgaps and built.is_terminator and (stopgap := self._stopgap_of(built.block)):
+            stopgap.erase()
+            del self._stopgaps[built.block]
+            self.position_at_end(built.block)
+        return built
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[list[Any]]:
