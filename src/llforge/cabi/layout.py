@@ -1,0 +1,210 @@
+"""C types, given as ctypes types or as IR types, and how a target lays them out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NoReturn, TypeAlias
+
+from ..data import (
+    ArrayType,
+    IntType,
+    StructType,
+    Type,
+    f32,
+    f64,
+    i1,
+    i8,
+    i16,
+    i32,
+    i64,
+    i128,
+    ptr,
+    void,
+)
+from ..errors import OperandError, UnknownNameError, describe, suggestion
+from ..ir import Module
+from .platforms import convention_of
+from .shapes import Convention, Member, Shape
+
+CType: TypeAlias = type | Type
+"""A ctypes type, or an IR type that stands for the C type of that shape; integers are signed."""
+
+_MAX_NESTING = 100
+_MAX_SIZE = 1 << 60
+_SIZES: dict[Type, int] = {i1: 1, i8: 1, i16: 2, i32: 4, i64: 8, i128: 16, f32: 4, f64: 8, ptr: 8}
+_UNION_PREFIX = "union."
+
+
+def ir_type(module: Module, c_type: CType | None) -> Type:
+    """Return the type that values of `c_type` have in `module`; None is `void`."""
+    layout = Layout(convention_of(module))
+    return void if c_type is None or c_type == void else layout.shape_of(c_type).ir
+
+
+def size_of(module: Module, c_type: CType) -> int:
+    """Return C's `sizeof` on the module's target."""
+    return Layout(convention_of(module)).shape_of(c_type).size
+
+
+def align_of(module: Module, c_type: CType) -> int:
+    """Return C's `alignof` on the module's target."""
+    return Layout(convention_of(module)).shape_of(c_type).align
+
+
+def offset_of(module: Module, c_type: CType, field: str) -> int:
+    """Return C's `offsetof` on the module's target, for a ctypes struct or union."""
+    members = Layout(convention_of(module)).shape_of(c_type).members
+    names = [entry[0] for entry in getattr(c_type, "_fields_", ())]
+    if field in names:
+        return members[names.index(field) - len(names)].offset
+    if base := _base_of(c_type):
+        return offset_of(module, base, field)
+    raise UnknownNameError(
+        f"{_name(c_type)} has no field {describe(field)}{suggestion(field, names)}"
+    )
+
+
+class Layout:
+    """Lays out C types for one platform, each of them once."""
+
+    def __init__(self, convention: type[Convention]) -> None:
+        self._convention = convention
+        self._shapes: dict[int, tuple[object, Shape]] = {}
+        self._depth = 0
+
+    def shape_of(self, c_type: object) -> Shape:
+        """Raise `OperandError` for a type that cannot be lowered."""
+        if id(c_type) not in self._shapes:
+            if self._depth == _MAX_NESTING:
+                raise OperandError(f"a C type cannot be nested more than {_MAX_NESTING} deep")
+            self._depth += 1
+            try:
+                shape = self._of_ir(c_type) if isinstance(c_type, Type) else self._of_ctypes(c_type)
+            finally:
+                self._depth -= 1
+            if shape.size > _MAX_SIZE:
+                _refuse(c_type, "it is larger than any memory")
+            self._shapes[id(c_type)] = c_type, shape
+        return self._shapes[id(c_type)][1]
+
+    def _of_ir(self, type: Type) -> Shape:
+        if isinstance(type, ArrayType):
+            return _array(type, self.shape_of(type.element), type.count, type)
+        if not isinstance(type, StructType):
+            return self._scalar(type, signed=type != i1)
+        if str(type.name).startswith(_UNION_PREFIX):
+            _refuse(type, "a union's IR type does not tell its members; give the ctypes Union")
+        if not type.fields:
+            _refuse(type, "it has no fields")
+        members, size, align = _place([self.shape_of(f) for f in type.fields], int(type.packed))
+        return Shape(type, size, align, members)
+
+    def _scalar(self, type: Type, signed: bool = False) -> Shape:
+        size = _SIZES.get(type) or (16 if type == self._convention.long_double else 0)
+        if not size:
+            _refuse(type, f"it is none of the C types of {self._convention.name}")
+        return Shape(type, size, size, signed=signed)
+
+    def _of_ctypes(self, c_type: Any) -> Shape:
+        import ctypes  # Whoever has such a type has imported it, and nobody else need wait.
+
+        if not isinstance(c_type, type):
+            _refuse(c_type, "it is neither a ctypes type nor an IR type")
+        if issubclass(c_type, ctypes._Pointer | ctypes._CFuncPtr):  # type: ignore[attr-defined]
+            return self._scalar(ptr)
+        if issubclass(c_type, ctypes.Array):
+            element = self.shape_of(c_type._type_)
+            count: Any = c_type._length_
+            return _array(c_type, element, count, ArrayType(_stored(element), count))
+        if issubclass(c_type, ctypes.Structure | ctypes.Union):
+            return self._record(c_type, issubclass(c_type, ctypes.Union))
+        if not issubclass(c_type, ctypes._SimpleCData) or not hasattr(c_type, "_type_"):
+            _refuse(c_type, "it is neither a ctypes type nor an IR type")
+        if getattr(c_type, "__ctype_le__", c_type) is not c_type is c_type.__ctype_be__:
+            _refuse(c_type, "its bytes are swapped")
+        code: str = c_type._type_
+        if code in "cbhilqBHILQ":
+            return self._scalar(IntType(ctypes.sizeof(c_type) * 8), code.islower())
+        if code == "u":
+            return self._scalar(*self._convention.wchar)
+        others = {"?": i1, "f": f32, "d": f64, "g": self._convention.long_double}
+        if code not in others and code not in "zZPO":
+            _refuse(c_type, "llforge has no rule for it")
+        return self._scalar(others.get(code, ptr))
+
+    def _record(self, c_type: Any, is_union: bool) -> Shape:
+        fields = getattr(c_type, "_fields_", ())
+        if not fields:
+            _refuse(c_type, "it has no fields")
+        if bit_fields := [field[0] for field in fields if len(field) > 2]:
+            _refuse(c_type, f"{bit_fields[0]} is a bit-field; declare the integer that holds it")
+        if getattr(c_type, "_align_", 0) or hasattr(c_type, "_swappedbytes_"):
+            _refuse(c_type, "it has an alignment or a byte order of its own")
+        base = _base_of(c_type)
+        shapes = [self.shape_of(each) for each in [base] * bool(base) + [f[1] for f in fields]]
+        members, size, align = _place(shapes, getattr(c_type, "_pack_", 0), is_union)
+        if is_union:
+            # Integers keep every bit of whichever member is in use.
+            words = ArrayType(IntType(align * 8), size // align)
+            ir = StructType([words], name=f"{_UNION_PREFIX}{size}.{align}")
+        else:
+            ir = _struct_type(members, size, any(shape.align > align for shape in shapes))
+        return Shape(ir, size, align, members)
+
+
+def _base_of(c_type: Any) -> type | None:
+    """Return the ctypes struct whose fields come before those that `c_type` lists."""
+    holders = [each for each in getattr(c_type, "__mro__", ()) if vars(each).get("_fields_")]
+    return holders[1] if len(holders) > 1 else None
+
+
+def _place(
+    shapes: Sequence[Shape], pack: int, overlap: bool = False
+) -> tuple[list[Member], int, int]:
+    """Return the members of a struct or union, its size and its alignment."""
+    members, end, widest = [], 0, 1
+    for shape in shapes:
+        align = min(shape.align, pack or shape.align)
+        members.append(Member(shape, 0 if overlap else end + -end % align))
+        end, widest = max(end, members[-1].offset + shape.size), max(widest, align)
+    return members, end + -end % widest, widest
+
+
+def _struct_type(members: Sequence[Member], size: int, is_packed: bool) -> StructType:
+    """Return a plain struct if LLVM lays it out as C does, and else a packed one with padding."""
+    types = [_stored(member.shape) for member in members]
+    # A packed member has no alignment in IR, so there it is placed by padding or not at all.
+    if not is_packed and all(m.shape.align == 1 or not _is_packed(m.shape.ir) for m in members):
+        return StructType(types)
+    fields: list[Type] = []
+    ends = [member.offset for member in members[1:]] + [size]
+    for type, member, end in zip(types, members, ends, strict=True):
+        gap = end - member.offset - member.shape.size
+        fields += [type, ArrayType(i8, gap)] if gap else [type]
+    return StructType(fields, packed=True)
+
+
+def _is_packed(type: Type) -> bool:
+    return (
+        _is_packed(type.element) if isinstance(type, ArrayType) else getattr(type, "packed", False)
+    )
+
+
+def _array(c_type: object, element: Shape, count: int, ir: Type) -> Shape:
+    if not count:
+        _refuse(c_type, "it has no elements")
+    return Shape(ir, element.size * count, element.align, [Member(element, 0, count)])
+
+
+def _stored(shape: Shape) -> Type:
+    return i8 if shape.ir == i1 else shape.ir
+
+
+def _name(c_type: object) -> str:
+    return (
+        str(c_type) if isinstance(c_type, Type) else getattr(c_type, "__name__", describe(c_type))
+    )
+
+
+def _refuse(c_type: object, reason: str) -> NoReturn:
+    raise OperandError(f"cannot lower the C type {_name(c_type)}: {reason}")

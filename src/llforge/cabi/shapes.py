@@ -1,0 +1,83 @@
+"""What a calling convention needs to know of a C type, and what it decides."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, Literal, NamedTuple
+
+from ..data import Attribute, FloatType, IntType, Type, i32, ptr, void
+
+
+class Member(NamedTuple):
+    """A field of a struct or union, or `count` elements of an array."""
+
+    shape: Shape
+    offset: int = 0
+    count: int = 1
+
+
+class Shape:
+    """A C type as a target lays it out. A scalar has no `members`."""
+
+    def __init__(
+        self,
+        ir: Type,
+        size: int,
+        align: int,
+        members: Sequence[Member] = (),
+        *,
+        signed: bool = False,
+    ) -> None:
+        self.ir, self.size, self.align, self.members = ir, size, align, members
+        self.signed = signed
+
+
+class Passing(NamedTuple):
+    """How one argument or result travels.
+
+    A scalar goes `"as_is"`. A struct is either `"reread"` from its bytes as the type `carrier`,
+    `"split"` into an argument for each field of `carrier`, or goes `"by_address"`.
+    """
+
+    mode: Literal["as_is", "reread", "split", "by_address"]
+    carrier: Type
+    attributes: tuple[Attribute, ...] = ()
+
+    @property
+    def types(self) -> Sequence[Type]:
+        """The types of the IR arguments that it takes."""
+        return getattr(self.carrier, "fields", ()) if self.mode == "split" else [self.carrier]
+
+
+NO_RESULT = Passing("as_is", void)
+
+
+def extended(shape: Shape) -> Passing:
+    """Pass a scalar; whoever produces an integer that is narrower than `int` widens it."""
+    if isinstance(shape.ir, IntType) and shape.ir.bits < i32.bits:
+        return Passing("as_is", shape.ir, (Attribute("signext" if shape.signed else "zeroext"),))
+    return Passing("as_is", shape.ir)
+
+
+def in_callers_memory(shape: Shape) -> Passing:
+    """Return a value through a hidden first argument."""
+    return Passing(
+        "by_address", ptr, (Attribute("sret", shape.ir), Attribute("align", shape.align))
+    )
+
+
+class Convention(ABC):
+    """A platform's rules. A subclass is made afresh for each call, as it may count registers."""
+
+    name: ClassVar[str]
+    long_double: ClassVar[FloatType]
+    wchar: ClassVar[tuple[IntType, bool]] = (i32, True)
+
+    @abstractmethod
+    def result(self, shape: Shape) -> Passing:
+        """Decide how the result comes back. This is asked first."""
+
+    @abstractmethod
+    def argument(self, shape: Shape) -> Passing:
+        """Decide how the next argument is passed."""

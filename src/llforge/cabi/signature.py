@@ -1,0 +1,188 @@
+"""A C signature, lowered for a target."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from .. import data
+from ..builder import Builder
+from ..data import ArrayType, Attribute, FunctionType, IntType, Type, f32, f64, i32, ptr, void
+from ..data._checks import as_tuple
+from ..errors import OperandError, describe
+from ..ir import Function, Module, Operand, Value
+from .layout import CType, Layout
+from .platforms import convention_of
+from .shapes import NO_RESULT, Passing, Shape
+from .transfer import checked, new_slot, pack, unpack, write
+
+_POINTER = Shape(ptr, 8, 8)
+
+
+class Signature:
+    """The result and parameters of a C function, as the target of `module` passes them.
+
+    `result` is None for `void`. An array as a parameter is a pointer, as in C.
+    """
+
+    def __init__(
+        self,
+        module: Module,
+        result: CType | None,
+        params: Iterable[CType] = (),
+        *,
+        vararg: bool = False,
+    ) -> None:
+        self._convention = convention_of(module)
+        layout = Layout(self._convention)
+        self._result = None if result is None or result == void else layout.shape_of(result)
+        if self._result and isinstance(self._result.ir, ArrayType):
+            raise OperandError("a C function cannot return an array; put it into a struct")
+        self._params = [_decayed(layout.shape_of(each)) for each in as_tuple(params, "params")]
+        self._returning, self._passings = self._lower(self._params)
+        self._has_hidden_result = self._returning.mode == "by_address"
+        self._type = FunctionType(
+            void if self._has_hidden_result else self._returning.carrier,
+            [type for passing in self._travelling(self._passings) for type in passing.types],
+            vararg,
+        )
+
+    @property
+    def function_type(self) -> FunctionType:
+        """The type of the function in IR."""
+        return self._type
+
+    def _lower(self, shapes: Sequence[Shape]) -> tuple[Passing, list[Passing]]:
+        rules = self._convention()
+        returning = rules.result(self._result) if self._result else NO_RESULT
+        return returning, [rules.argument(shape) for shape in shapes]
+
+    def _travelling(self, passings: list[Passing]) -> list[Passing]:
+        return [self._returning, *passings] if self._has_hidden_result else passings
+
+    def _attributes(self, passings: list[Passing]) -> list[tuple[Attribute, ...]]:
+        """Return the attributes of the result in IR, and then those of each argument."""
+        each = [passing.attributes for passing in self._travelling(passings) for _ in passing.types]
+        return [() if self._has_hidden_result else self._returning.attributes, *each]
+
+    def call(
+        self,
+        builder: Builder,
+        callee: Operand,
+        args: Iterable[object] = (),
+        *,
+        vararg_types: Iterable[CType] | None = None,
+        into: Operand | None = None,
+        name: str = "",
+    ) -> Value:
+        """Call a function or a pointer to one, and give the result as a value of its `ir_type`.
+
+        A struct or union is passed as such a value, or by its address; either way the callee gets
+        a copy. With `into`, the result is stored at that address and the call itself is returned.
+        Variadic arguments are promoted as in C; `vararg_types` gives their C types where their IR
+        types do not tell, as for a `short` or a union.
+        """
+        self._check_builder(builder)
+        given = as_tuple(args, "args")
+        shapes = self._params + self._vararg_shapes(given, vararg_types)
+        values = [
+            checked(builder, shape, value, f"argument {index + 1}")
+            for index, (shape, value) in enumerate(zip(shapes, given, strict=True))
+        ]
+        if not isinstance(callee, Function):
+            callee = checked(builder, _POINTER, callee, "the callee")
+        elif str(callee.function_type) != str(self._type):
+            raise OperandError(f"{describe(callee)} does not have the type {self._type}")
+        if into is not None:
+            into = checked(builder, _POINTER, into, "into")
+            if self._result is None:
+                raise OperandError("into needs a result to store, but the function returns void")
+
+        for index in range(len(self._params), len(shapes)):
+            shapes[index], values[index] = _promoted(builder, shapes[index], values[index])
+        passings = self._lower(shapes)[1]
+        hidden = (
+            [new_slot(builder, self._result)] if self._result and self._has_hidden_result else []
+        )
+        parts: list[Operand] = [*hidden]
+        for shape, passing, value in zip(shapes, passings, values, strict=True):
+            parts += pack(builder, shape, passing, value)
+        of_result, *of_args = self._attributes(passings)
+        # The builder's own call would take the small pieces of a struct for unpromoted arguments.
+        call = builder.emit(
+            data.Call(
+                callee, parts, self._type, result_attributes=of_result, arg_attributes=of_args
+            )
+        )
+        if self._result is None:
+            return call
+        result: Value = call
+        if self._returning.mode != "as_is":
+            result = unpack(builder, self._result, self._returning, hidden or [call])
+            if into is None or not self._result.members:
+                result = builder.load(self._result.ir, result)
+        if into is not None:
+            write(builder, self._result, result, into)
+            return call
+        result.name = name
+        return result
+
+    def _check_builder(self, builder: Builder) -> None:
+        if not isinstance(builder, Builder):
+            raise OperandError(f"expected a Builder, not {describe(builder)}")
+        if (own := convention_of(builder.module)) is not self._convention:
+            raise OperandError(
+                f"the signature is for {self._convention.name}, but the builder for {own.name}"
+            )
+        if builder.is_terminated:
+            raise OperandError("nothing can follow the block's terminator; go on in another block")
+
+    def _vararg_shapes(
+        self, args: Sequence[object], c_types: Iterable[CType] | None
+    ) -> list[Shape]:
+        fixed, layout = len(self._params), Layout(self._convention)
+        if len(args) < fixed or (len(args) > fixed and not self._type.vararg):
+            least, plural = "at least " * self._type.vararg, "s" * (fixed != 1)
+            raise OperandError(
+                f"the call needs {least}{fixed} argument{plural} but got {len(args)}"
+            )
+        if c_types is None:
+            return [layout.shape_of(_c_type_of(arg)) for arg in args[fixed:]]
+        shapes = [_decayed(layout.shape_of(each)) for each in as_tuple(c_types, "vararg_types")]
+        if len(shapes) != len(args) - fixed:
+            raise OperandError(
+                f"there are {len(args) - fixed} variadic arguments, but {len(shapes)} vararg_types"
+            )
+        return shapes
+
+    def __repr__(self) -> str:
+        return f"<Signature {self._type} for {self._convention.name}>"
+
+
+def _decayed(shape: Shape) -> Shape:
+    return _POINTER if isinstance(shape.ir, ArrayType) else shape
+
+
+def _c_type_of(argument: object) -> Type:
+    """Return the type of a variadic argument, if that says all that C needs to know."""
+    type = getattr(argument, "type", None)
+    if not isinstance(type, Type):
+        raise OperandError(
+            f"nothing tells the type of the variadic argument {describe(argument)}; "
+            "write ll.const(type, value), or pass vararg_types"
+        )
+    if isinstance(type, IntType) and 1 < type.bits < i32.bits:
+        raise OperandError(
+            f"C promotes the variadic argument {describe(argument)} to int, by a sign that {type} "
+            "does not tell; convert it with sext or zext, or pass vararg_types"
+        )
+    if isinstance(type, ArrayType):
+        raise OperandError(f"C passes no array by value; pass the address of {describe(argument)}")
+    return type
+
+
+def _promoted(builder: Builder, shape: Shape, value: Operand) -> tuple[Shape, Operand]:
+    if shape.ir == f32:
+        return Shape(f64, 8, 8), builder.fpext(value, f64)
+    if isinstance(shape.ir, IntType) and shape.ir.bits < i32.bits:
+        return Shape(i32, 4, 4), builder.int_cast(value, i32, signed=shape.signed)
+    return shape, value

@@ -1,0 +1,77 @@
+"""Builds the code that turns a C value into what travels, and back. It goes through memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..builder import Builder
+from ..data import ArrayType, Null, const, i8, i64, ptr
+from ..errors import OperandError, describe
+from ..ir import Argument, Block, Instruction, Operand, Value
+from .shapes import Passing, Shape
+
+# Enough for any carrier, and what Windows demands of the copies that it passes by address.
+_SLOT_ALIGN = 16
+
+
+def checked(builder: Builder, shape: Shape, given: object, role: str) -> Operand:
+    """Return `given` as a value of the shape, or the address of one. It builds nothing."""
+    if not hasattr(given, "type"):
+        return const(shape.ir, given)
+    operand: Operand = given  # type: ignore[assignment]
+    if isinstance(given, Value):
+        is_local = isinstance(given, Instruction | Argument | Block)
+        if given.module != builder.module or (is_local and given.function != builder.function):
+            raise OperandError(f"{role} is {describe(given)}, of another function or module")
+    if str(given.type) != str(shape.ir) and not _is_address(shape, operand):
+        either = " or its address" if shape.members else ""
+        raise OperandError(
+            f"{role} must be {shape.ir}{either}, but {describe(given)} is {given.type}"
+        )
+    return operand
+
+
+def _is_address(shape: Shape, value: Operand) -> bool:
+    return bool(shape.members) and getattr(value, "type", None) == ptr
+
+
+def new_slot(builder: Builder, shape: Shape) -> Instruction:
+    """Make room for a value, and for the carrier that may be larger."""
+    slot = builder.variable(ArrayType(i8, shape.size + -shape.size % _SLOT_ALIGN))
+    slot.update(align=_SLOT_ALIGN)
+    return slot
+
+
+def write(builder: Builder, shape: Shape, value: Operand, address: Operand) -> None:
+    """Put a value, which a struct's address may stand for, at `address`."""
+    size = const(i64, shape.size)
+    if _is_address(shape, value):
+        builder.intrinsic("memcpy", [address, value, size, False])
+    elif isinstance(value, Null):
+        builder.intrinsic("memset", [address, 0, size, False])
+    else:
+        builder.store(value, address, align=shape.align)
+
+
+def pack(builder: Builder, shape: Shape, passing: Passing, value: Operand) -> list[Operand]:
+    """Return the IR values that carry `value`."""
+    if passing.mode == "as_is":
+        return [value]
+    slot = new_slot(builder, shape)
+    write(builder, shape, value, slot)
+    if passing.mode == "by_address":
+        return [slot]
+    carrier = builder.load(passing.carrier, slot)
+    if passing.mode == "reread":
+        return [carrier]
+    return [builder.extractvalue(carrier, index) for index in range(len(passing.types))]
+
+
+def unpack(builder: Builder, shape: Shape, passing: Passing, parts: Sequence[Value]) -> Value:
+    """Return the address of the value that `parts` carry, which did not come `"as_is"`."""
+    if passing.mode == "by_address":
+        return parts[0]
+    slot = new_slot(builder, shape)
+    for index, part in enumerate(parts):
+        builder.store(part, builder.struct_gep(passing.carrier, slot, index) if index else slot)
+    return slot
