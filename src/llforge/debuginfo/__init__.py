@@ -1,3 +1,6 @@
 """Describes a front end's source for debuggers."""
 
-__all__: list[str] = []
+from .info import DebugInfo
+from .types import DebugType, RecordType
+
+__all__ = ["DebugInfo", "DebugType", "RecordType"]
