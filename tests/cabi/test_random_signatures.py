@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 import llforge as ll
+from tests.support import cross
 from tests.support.c_signatures import Signatures
 from tests.support.tools import run_tool
 
@@ -25,8 +26,6 @@ def test_calls_agree_with_gcc_in_both_directions(seed, tmp_path):
 
 
 def test_calls_agree_with_clang_on_aarch64(tmp_path):
-    from tests.support import cross
-
     signatures = Signatures(10, 250)
     module = signatures.module(cross.AARCH64)
     theirs = cross.compile_c(cross.AARCH64, signatures.c_program(module), tmp_path / "c.o", "-w")

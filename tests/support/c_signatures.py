@@ -55,11 +55,13 @@ class Signatures:
         pick = self.random.choice
         floats, everything = [c.c_float, c.c_double], list(SCALARS)
         # Narrow palettes give homogeneous structs, and use up one kind of register.
-        palette = pick(
-            [everything, everything, everything[:-2], floats, floats[:1], floats[1:]]
-            + [[c.c_int8, c.c_int16], [c.c_int32, c.c_float], [c.c_int64, c.c_void_p, c.c_double]]
-            + [[c.c_longdouble, c.c_int64], [c.c_longdouble], [c.c_void_p]]
-        )
+        palettes = [everything, everything, everything[:-2], floats, floats[:1], floats[1:]]
+        palettes += [
+            [c.c_int8, c.c_int16],
+            [c.c_int32, c.c_float],
+            [c.c_int64, c.c_void_p, c.c_double],
+        ]
+        palette = pick([*palettes, [c.c_longdouble, c.c_int64], [c.c_longdouble], [c.c_void_p]])
 
         def some_type():
             if self.random.random() < 0.55:
@@ -142,9 +144,8 @@ class Signatures:
                 # Promotion would change a signalling NaN.
                 mask = {c.c_bool: 1, c.c_float: 0xBF}.get(type, 255)
                 main.append(f"fill(&{given}, sizeof {given}, {mask});")
-                checks[key] = (
-                    f'CHECK({self._same(type, given, got)}, "{got}"); fill(&{got}, sizeof {got}, 1);'
-                )
+                same = self._same(type, given, got)
+                checks[key] = f'CHECK({same}, "{got}"); fill(&{got}, sizeof {got}, 1);'
                 if key == len(f.params):
                     body.append(f"va_list rest; va_start(rest, a{key - 1});")
                 if key == "r":

@@ -46,7 +46,7 @@ class Definition(CFunction):
     def __init__(self, function: Function, signature: Signature, by_address: bool) -> None:
         super().__init__(function, signature)
         self.builder = Builder(function.append_block("entry"))
-        parts, args = iter(function.args[signature._has_hidden_result :]), []
+        parts, args = iter(function.args[signature._has_hidden_result :]), list[Value]()
         for shape, passing in zip(signature._params, signature._passings, strict=True):
             own = list(islice(parts, len(passing.types)))
             if passing.mode == "as_is":

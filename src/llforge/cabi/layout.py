@@ -120,7 +120,8 @@ class Layout:
             return self._record(c_type, issubclass(c_type, ctypes.Union))
         if not issubclass(c_type, ctypes._SimpleCData) or not hasattr(c_type, "_type_"):
             _refuse(c_type, "it is neither a ctypes type nor an IR type")
-        if getattr(c_type, "__ctype_le__", c_type) is not c_type is c_type.__ctype_be__:
+        big, little = (getattr(c_type, f"__ctype_{end}__", None) for end in ("be", "le"))
+        if c_type is big and c_type is not little:
             _refuse(c_type, "its bytes are swapped")
         code: str = c_type._type_
         if code in "cbhilqBHILQ":

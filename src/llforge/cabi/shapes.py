@@ -10,11 +10,11 @@ from ..data import Attribute, FloatType, IntType, Type, i32, ptr, void
 
 
 class Member(NamedTuple):
-    """A field of a struct or union, or `count` elements of an array."""
+    """A field of a struct or union, or `length` elements of an array."""
 
     shape: Shape
     offset: int = 0
-    count: int = 1
+    length: int = 1
 
 
 class Shape:

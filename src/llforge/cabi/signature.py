@@ -82,6 +82,8 @@ class Signature:
         types do not tell, as for a `short` or a union.
         """
         self._check_builder(builder)
+        if not isinstance(name, str) or "\0" in name:
+            raise OperandError(f"{describe(name)} cannot be the name of a value")
         given = as_tuple(args, "args")
         shapes = self._params + self._vararg_shapes(given, vararg_types)
         values = [

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..builder import Builder
 from ..data import ArrayType, Null, const, i8, i64, ptr
 from ..errors import OperandError, describe
-from ..ir import Argument, Block, Instruction, Operand, Value
+from ..ir import Argument, Instruction, Operand, Value
 from .shapes import Passing, Shape
 
 # Enough for any carrier, and what Windows demands of the copies that it passes by address.
@@ -20,8 +20,8 @@ def checked(builder: Builder, shape: Shape, given: object, role: str) -> Operand
         return const(shape.ir, given)
     operand: Operand = given  # type: ignore[assignment]
     if isinstance(given, Value):
-        is_local = isinstance(given, Instruction | Argument | Block)
-        if given.module != builder.module or (is_local and given.function != builder.function):
+        home = given.function if isinstance(given, Instruction | Argument) else builder.function
+        if given.module != builder.module or home != builder.function:
             raise OperandError(f"{role} is {describe(given)}, of another function or module")
     if str(given.type) != str(shape.ir) and not _is_address(shape, operand):
         either = " or its address" if shape.members else ""

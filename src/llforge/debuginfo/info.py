@@ -50,8 +50,11 @@ class DebugInfo(Types):
         language: str = "DW_LANG_C11",
         producer: str = "llforge",
         optimized: bool = False,
+        dwarf_version: int = 4,
     ) -> None:
         super().__init__(module)
+        # Not 5 by default: GNU ld merges the tails of its strings, which llvm-dwarfdump rejects.
+        dwarf_version = as_int(dwarf_version, 2, 5, "the DWARF version")
         self._file, self._optimized = self._file_at(path), bool(optimized)
         unit = DICompileUnit[Any](
             language,
@@ -69,7 +72,7 @@ class DebugInfo(Types):
         if "windows-msvc" in module.triple:
             module.flags.setdefault("CodeView", ModuleFlag("warning", 1))
         else:
-            module.flags.setdefault("Dwarf Version", ModuleFlag("max", 5))
+            module.flags.setdefault("Dwarf Version", ModuleFlag("max", dwarf_version))
 
     def function(
         self,

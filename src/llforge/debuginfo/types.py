@@ -23,6 +23,7 @@ from ..data import (
 from ..data._checks import as_int, as_pairs
 from ..errors import OperandError, describe, suggestion
 from ..ir import Metadata, Module
+from ..ir.triples import host_triple
 from ..target import DataLayout, Target
 
 Fields: TypeAlias = "Mapping[str, DebugType] | Iterable[tuple[str, DebugType]]"
@@ -43,7 +44,7 @@ class DebugType:
         """The type of its values in IR."""
         if self._ir_type is None:
             raise OperandError(
-                f"{self.name} has no fields yet; until it is defined, only a pointer can refer to it"
+                f"{self.name} has no fields yet; until then, only a pointer can refer to it"
             )
         return self._ir_type
 
@@ -52,7 +53,7 @@ class DebugType:
 
 
 class RecordType(DebugType):
-    """A struct or union. Pointers to it can be made before it has fields, so it may be recursive."""
+    """A struct or union. It can be pointed to before it has fields, and so be recursive."""
 
     def __init__(self, types: Types, tag: str, name: str) -> None:
         declaration = DICompositeType[Any](tag, name, flags=["DIFlagFwdDecl"])
@@ -100,7 +101,9 @@ class Types:
         if not isinstance(module, Module):
             raise OperandError(f"expected a Module, not {describe(module)}")
         self.module = module
-        self._layout = DataLayout(module.data_layout or str(Target(module.triple or None).layout))
+        self._layout = DataLayout(
+            module.data_layout or str(Target(module.triple or host_triple()).layout)
+        )
 
     def basic_type(self, name: str, ir_type: Type, encoding: str | None = None) -> DebugType:
         """Describe a number. By default an integer is `"signed"`, and an `i1` is `"boolean"`.

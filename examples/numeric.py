@@ -1,0 +1,380 @@
+"""`@compiled` turns a numeric Python function into machine code, for numbers and NumPy arrays.
+
+    @compiled
+    def total(values):
+        result = 0.0
+        for i in range(len(values)):
+            result += values[i]
+        return result
+
+It takes assignments, `if`, `while`, `for` over `range`, arithmetic, comparisons, indexing, `len`,
+`.shape[k]`, `abs`, `min`, `max`, `int`, `float` and the common functions of `math`. A function is
+compiled at its first call with each combination of types. Integers have 64 bits and wrap around,
+a variable has one type throughout, and arrays must be C-contiguous. As in numba, indices are not
+checked, unless the decorator is given `check_bounds=True`.
+"""
+
+import ast
+import builtins
+import functools
+import inspect
+import math
+import textwrap
+from typing import NamedTuple
+
+import numpy as np
+
+import llforge as ll
+from llforge import f64, i1, i64
+
+TOWER = [i1, i64, f64]
+ELEMENTS = {code: ll.IntType(int(code[1]) * 8) for code in ("i1", "i2", "i4", "i8", "u1", "u2")}
+ELEMENTS |= {"u4": ll.i32, "f4": ll.f32, "f8": f64}
+COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt"}
+COMPARISONS |= {ast.GtE: "ge"}
+ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul"}
+BITWISE = {ast.BitAnd: "and_", ast.BitOr: "or_", ast.BitXor: "xor"}
+MATH = ["sqrt", "sin", "cos", "tan", "tanh", "exp", "log", "log2", "log10", "fabs", "floor", "ceil"]
+INTRINSICS = {getattr(math, name): name for name in MATH}
+OK, DIVISION, INDEX, STEP = range(4)
+FAILURES = {
+    DIVISION: (ZeroDivisionError, "division by zero"),
+    INDEX: (IndexError, "an index is out of bounds"),
+    STEP: (ValueError, "range() arg 3 must not be zero"),
+}
+
+
+class ArrayKind(NamedTuple):
+    dtype: str
+    dimensions: int
+
+
+class Array(NamedTuple):
+    position: int
+    dtype: str
+    data: ll.Value
+    shape: list
+
+
+class Widened(Exception):
+    """A variable has turned out to need a wider type, so translation starts again."""
+
+
+def compiled(function=None, *, check_bounds=False):
+    if function is None:
+        return functools.partial(compiled, check_bounds=check_bounds)
+    signature = inspect.signature(function)
+
+    @functools.cache
+    def specialised(*kinds):
+        types = {}
+        while True:
+            try:
+                translator = Translator(function, kinds, types, check_bounds)
+                break
+            except Widened:
+                continue
+        ll.optimize(translator.module, level=3)
+        jit = ll.JIT()
+        jit.add(translator.module)
+        return jit["kernel"], translator.written, "return" in types
+
+    @functools.wraps(function)
+    def call(*args, **keywords):
+        if keywords or len(args) != len(signature.parameters):
+            bound = signature.bind(*args, **keywords)
+            bound.apply_defaults()
+            args = bound.args
+        kernel, written, has_result = specialised(*map(kind_of, args))
+        if not all(args[position].flags.writeable for position in written):
+            raise ValueError("assignment destination is read-only")
+        flat = []
+        for arg in args:
+            flat += [arg, *arg.shape] if isinstance(arg, np.ndarray) else [np.asarray(arg).item()]
+        status, result = kernel(*flat)
+        if status != OK:
+            error, message = FAILURES[status]
+            raise error(message)
+        return result if has_result else None
+
+    return call
+
+
+def kind_of(argument):
+    if isinstance(argument, np.ndarray) and argument.ndim:
+        if argument.dtype.isnative and argument.dtype.str[1:] in ELEMENTS:
+            return ArrayKind(argument.dtype.str[1:], argument.ndim)
+        raise TypeError(f"cannot compile for an array of {argument.dtype}")
+    for kinds, type in [(bool | np.bool_, i1), (int | np.integer, i64), (float | np.floating, f64)]:
+        if isinstance(argument, kinds):
+            return type
+    raise TypeError(f"cannot compile for the argument {argument!r}")
+
+
+class Translator:
+    """Builds `kernel`, which gives a status and a result. `types` holds those of the variables."""
+
+    def __init__(self, function, kinds, types, check_bounds):
+        lines, first_line = inspect.getsourcelines(function)
+        tree = ast.increment_lineno(ast.parse(textwrap.dedent("".join(lines))), first_line - 1)
+        self.filename = function.__code__.co_filename
+        closure = inspect.getclosurevars(function).nonlocals
+        self.outer = vars(builtins) | function.__globals__ | closure
+        self.types, self.check_bounds = types, check_bounds
+        self.slots, self.arrays, self.written = {}, {}, set()
+
+        params = []
+        for kind in kinds:
+            params += [ll.ptr, *[i64] * kind.dimensions] if isinstance(kind, ArrayKind) else [kind]
+        self.module = ll.Module(function.__name__, target=ll.Target.host())
+        self.outcome = ll.StructType([ll.i8, types.get("return", i1)])
+        kernel = self.module.add_function("kernel", ll.FunctionType(self.outcome, params))
+        self.b, args = ll.Builder(kernel.append_block("entry")), iter(kernel.args)
+        names = inspect.signature(function).parameters
+        for position, (name, kind) in enumerate(zip(names, kinds, strict=True)):
+            if isinstance(kind, ArrayKind):
+                data, shape = next(args), [next(args) for _ in range(kind.dimensions)]
+                self.arrays[name] = Array(position, kind.dtype, data, shape)
+            else:
+                self.set_variable(name, next(args))
+        self.block(tree.body[0].body)
+        if self.b.is_reachable and "return" in types:
+            self.refuse(tree.body[0], "it returns a value on some paths only")
+        self.leave(OK)
+
+    def refuse(self, node, reason="this is not supported"):
+        text = ast.unparse(node).partition("\n")[0]
+        raise SyntaxError(f"cannot compile: {reason}", (self.filename, node.lineno, 1, text))
+
+    def leave(self, status):
+        self.b.return_(ll.const(self.outcome, [status, 0]))
+
+    def fail_if(self, condition, status):
+        with self.b.if_(condition):
+            self.leave(status)
+
+    def convert(self, value, type):
+        b = self.b
+        if value.type == type:
+            return value
+        if type == i1:
+            return b.fcmp("une", value, 0) if value.type == f64 else b.icmp("ne", value, 0)
+        if value.type == f64:
+            return b.intrinsic("fptosi.sat", [value], result=i64)
+        wide = b.int_cast(value, i64, signed=False)
+        return wide if type == i64 else b.sitofp(wide, f64)
+
+    def unify(self, *values, at_least=i64):
+        type = max(at_least, *(value.type for value in values), key=TOWER.index)
+        return [self.convert(value, type) for value in values]
+
+    def widen(self, name, value):
+        """Convert `value` for a variable, which starts with the type of its first value."""
+        type = self.types.setdefault(name, value.type)
+        if TOWER.index(value.type) > TOWER.index(type):
+            self.types[name] = value.type
+            raise Widened
+        return self.convert(value, type)
+
+    def set_variable(self, name, value):
+        value = self.widen(name, value)
+        if name not in self.slots:
+            self.slots[name] = self.b.variable(value.type, name=name)
+        self.b.store(value, self.slots[name])
+
+    def block(self, statements):
+        for statement in statements:
+            self.statement(statement)
+
+    def statement(self, node):
+        b = self.b
+        match node:
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
+                for target, value in zip(targets, list(map(self.value, values)), strict=True):
+                    self.assign(target, value)
+            case ast.Assign([target], value):
+                self.assign(target, self.value(value))
+            case ast.AugAssign(target, operator, value):
+                result = self.binary(node, operator, self.value(target), self.value(value))
+                self.assign(target, result)
+            case ast.If(test, body, otherwise):
+                with b.if_else(self.test(test)) as arms:
+                    for arm, statements in zip(arms, [body, otherwise], strict=True):
+                        with arm:
+                            self.block(statements)
+            case ast.While(ast.Constant(True), body, []):
+                with b.loop():
+                    self.block(body)
+            case ast.While(test, body, []):
+                with b.while_(lambda: self.test(test)):
+                    self.block(body)
+            case ast.For(target, ast.Call(ast.Name("range"), args), body, []) if 0 < len(args) < 4:
+                bounds = [self.integer(arg) for arg in args]
+                if len(bounds) == 3:
+                    self.fail_if(b.icmp("eq", bounds[2], 0), STEP)
+                with b.for_range(*bounds if args[1:] else [0, *bounds]) as index:
+                    self.assign(target, index)
+                    self.block(body)
+            case ast.Break():
+                b.break_()
+            case ast.Continue():
+                b.continue_()
+            case ast.Return(None) if "return" not in self.types:
+                self.leave(OK)
+            case ast.Return(ast.expr() as value):
+                result = self.widen("return", self.value(value))
+                if result.type != self.outcome.fields[1]:
+                    raise Widened
+                b.return_(b.insertvalue(ll.const(self.outcome, None), result, 1))
+            case ast.Pass() | ast.Expr(ast.Constant()):
+                pass
+            case _:
+                self.refuse(node)
+
+    def assign(self, target, value):
+        match target:
+            case ast.Name(name) if name not in self.arrays:
+                self.set_variable(name, value)
+            case ast.Subscript(ast.Name(name)) if name in self.arrays:
+                array, b = self.arrays[name], self.b
+                element = ELEMENTS[array.dtype]
+                if array.dtype[0] == "f":
+                    stored = b.float_cast(self.convert(value, f64), element)
+                else:
+                    stored = b.int_cast(self.convert(value, i64), element, signed=True)
+                b.store(stored, self.address(array, target))
+                self.written.add(array.position)
+            case _:
+                self.refuse(target, "this cannot be assigned")
+
+    def address(self, array, node):
+        b, offset = self.b, ll.const(i64, 0)
+        indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        if len(indices) != len(array.shape):
+            self.refuse(node, f"the array needs {len(array.shape)} indices")
+        for index, length in zip(map(self.integer, indices), array.shape, strict=True):
+            index = b.select(b.icmp("slt", index, 0), b.add(index, length), index)
+            if self.check_bounds:
+                self.fail_if(b.icmp("uge", index, length), INDEX)
+            offset = b.add(b.mul(offset, length, nsw=True), index, nsw=True)
+        return b.gep(ELEMENTS[array.dtype], array.data, [offset], inbounds=True)
+
+    def integer(self, node):
+        if (value := self.value(node)).type == f64:
+            self.refuse(node, "this must be an integer")
+        return self.convert(value, i64)
+
+    def test(self, node):
+        return self.convert(self.value(node), i1)
+
+    def value(self, node):
+        b = self.b
+        match node:
+            case ast.Name(name) if name in self.slots:
+                return b.load(self.types[name], self.slots[name])
+            case ast.Constant() | ast.Name() | ast.Attribute():
+                if isinstance(known := self.known(node), int | float):
+                    return ll.const(kind_of(known), known)
+            case ast.Subscript(ast.Attribute(ast.Name(name), "shape"), ast.Constant(int(axis))):
+                if name in self.arrays and axis < len(self.arrays[name].shape):
+                    return self.arrays[name].shape[axis]
+            case ast.Subscript(ast.Name(name)) if name in self.arrays:
+                array = self.arrays[name]
+                element = b.load(ELEMENTS[array.dtype], self.address(array, node))
+                if array.dtype[0] == "f":
+                    return b.float_cast(element, f64)
+                return b.int_cast(element, i64, signed=array.dtype[0] == "i")
+            case ast.BinOp(left, ast.Pow(), ast.Constant(int(power))) if power <= 16:
+                [base] = self.unify(self.value(left))
+                multiply = b.fmul if base.type == f64 else b.mul
+                return functools.reduce(multiply, [base] * power, ll.const(base.type, 1))
+            case ast.BinOp(left, operator, right):
+                return self.binary(node, operator, self.value(left), self.value(right))
+            case ast.UnaryOp(ast.Not(), operand):
+                return b.not_(self.test(operand))
+            case ast.UnaryOp(ast.USub(), operand):
+                [value] = self.unify(self.value(operand))
+                return b.fneg(value) if value.type == f64 else b.neg(value)
+            case ast.BoolOp(operator, operands):
+                join = b.logical_and if isinstance(operator, ast.And) else b.logical_or
+                return self.logical(join, operands)
+            case ast.Compare(left, operators, rights) if {*map(type, operators)} <= {*COMPARISONS}:
+                return self.compare(self.value(left), operators, rights)
+            case ast.IfExp(test, if_true, if_false):
+                name = f"choice.{node.lineno}.{node.col_offset}.{node.end_col_offset}"
+                with b.if_else(self.test(test)) as arms:
+                    for arm, choice in zip(arms, [if_true, if_false], strict=True):
+                        with arm:
+                            self.set_variable(name, self.value(choice))
+                return b.load(self.types[name], self.slots[name])
+            case ast.Call(ast.Name("len"), [ast.Name(name)], []) if name in self.arrays:
+                return self.arrays[name].shape[0]
+            case ast.Call(callee, args, []):
+                return self.call(node, self.known(callee), list(map(self.value, args)))
+        self.refuse(node)
+
+    def known(self, node):
+        """Return what a name or literal means now, at compile time."""
+        match node:
+            case ast.Constant(value):
+                return value
+            case ast.Name(name) if name not in self.arrays and name not in self.slots:
+                return self.outer.get(name)
+            case ast.Attribute(holder, name):
+                return getattr(self.known(holder), name, None)
+
+    def logical(self, join, operands):
+        first = self.value(operands[0])
+        if first.type != i1:
+            self.refuse(operands[0], "an operand of `and` or `or` must be a bool")
+        return join(first, lambda: self.logical(join, operands[1:])) if operands[1:] else first
+
+    def compare(self, left, operators, rights):
+        b, right, predicate = self.b, self.value(rights[0]), COMPARISONS[type(operators[0])]
+        x, y = self.unify(left, right)
+        if x.type == f64:
+            holds = b.fcmp("une" if predicate == "ne" else "o" + predicate, x, y)
+        else:
+            holds = b.icmp(predicate if predicate in ("eq", "ne") else "s" + predicate, x, y)
+        if len(rights) == 1:
+            return holds
+        return b.logical_and(holds, lambda: self.compare(right, operators[1:], rights[1:]))
+
+    def binary(self, node, operator, left, right):
+        b, kind = self.b, type(operator)
+        least = f64 if kind is ast.Div else i1 if kind in BITWISE else i64
+        x, y = self.unify(left, right, at_least=least)
+        is_float = x.type == f64
+        if kind in ARITHMETIC:
+            return getattr(b, "f" * is_float + ARITHMETIC[kind])(x, y)
+        if kind in BITWISE and not is_float:
+            return getattr(b, BITWISE[kind])(x, y)
+        if kind is ast.Pow and is_float:
+            return b.intrinsic("pow", [x, y])
+        if kind is not ast.Div and (is_float or kind not in (ast.FloorDiv, ast.Mod)):
+            self.refuse(node)
+        self.fail_if(b.not_(self.convert(y, i1)), DIVISION)
+        if is_float:
+            return b.fdiv(x, y)
+        # Python rounds down where LLVM rounds towards zero, and the least int // -1 must not trap.
+        negates = b.icmp("eq", y, -1)
+        quotient = b.select(negates, b.neg(x), b.sdiv(x, b.select(negates, 1, y)))
+        is_inexact = b.icmp("ne", b.mul(quotient, y), x)
+        floor = b.sub(quotient, b.zext(b.and_(is_inexact, b.icmp("slt", b.xor(x, y), 0)), i64))
+        return floor if kind is ast.FloorDiv else b.sub(x, b.mul(floor, y))
+
+    def call(self, node, callee, args):
+        b = self.b
+        if len(args) == 1 and callable(callee) and callee in INTRINSICS:
+            result = b.intrinsic(INTRINSICS[callee], [self.convert(args[0], f64)])
+            return self.convert(result, i64) if callee in (math.floor, math.ceil) else result
+        if len(args) == 1 and callee in (bool, int, float):
+            return self.convert(args[0], kind_of(callee()))
+        args = self.unify(*args) if args else args
+        if len(args) == 1 and callee is abs:
+            is_float = args[0].type == f64
+            return b.intrinsic("fabs", args) if is_float else b.intrinsic("abs", [*args, False])
+        if len(args) > 1 and callee in (min, max):
+            name = f"{callee.__name__}num" if args[0].type == f64 else f"s{callee.__name__}"
+            return functools.reduce(lambda x, y: b.intrinsic(name, [x, y]), args)
+        self.refuse(node, "this call is not supported")
