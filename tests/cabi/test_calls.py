@@ -116,6 +116,14 @@ def test_a_function_of_another_module_is_declared():
     assert compiled(swap.function.module, b.module)["f"]() == 7
 
 
+def test_a_private_function_of_another_module_is_refused():
+    hidden = cabi.define(ll.Module(), "hidden", None, [Triple])
+    hidden.function.linkage = "internal"
+    [b] = start()
+    with refused(b.module, "private to its module"):
+        hidden.call(b, [(1, 2, 3)])
+
+
 def test_small_integers_are_extended():
     module = ll.Module(target="x86_64-linux-gnu")
     function = cabi.declare(module, "g", c.c_uint16, [c.c_bool, c.c_int8, c.c_uint8, i16, i32])

@@ -90,10 +90,10 @@ class Signature:
             checked(builder, shape, value, f"argument {index + 1}")
             for index, (shape, value) in enumerate(zip(shapes, given, strict=True))
         ]
-        if not isinstance(callee, Function):
+        if isinstance(callee, Function):
+            self._check_callee(builder.module, callee)
+        else:
             callee = checked(builder, _POINTER, callee, "the callee")
-        elif str(callee.function_type) != str(self._type):
-            raise OperandError(f"{describe(callee)} does not have the type {self._type}")
         if into is not None:
             into = checked(builder, _POINTER, into, "into")
             if self._result is None:
@@ -137,6 +137,15 @@ class Signature:
             )
         if builder.is_terminated:
             raise OperandError("nothing can follow the block's terminator; go on in another block")
+
+    def _check_callee(self, module: Module, callee: Function) -> None:
+        """Refuse now what the call would refuse only after its arguments have been built."""
+        is_foreign = callee.module != module
+        for function in [callee, module.get(callee.name) or callee] if is_foreign else [callee]:
+            if not isinstance(function, Function) or str(function.value_type) != str(self._type):
+                raise OperandError(f"{describe(function)} does not have the type {self._type}")
+            if is_foreign and function.linkage in ("private", "internal"):
+                raise OperandError(f"{describe(function)} is private to its module")
 
     def _vararg_shapes(
         self, args: Sequence[object], c_types: Iterable[CType] | None
