@@ -113,8 +113,7 @@ def kernels(folder):
         pointer = ctypes.c_void_p
         theirs = ctypes.CFUNCTYPE(result, pointer, pointer, ctypes.c_long)((name, library))
         calls = partial(ours, x, y, count), partial(theirs, x.ctypes.data, y.ctypes.data, count)
-        outcomes = [(call(), y.sum()) for call in calls]
-        assert outcomes[0][1] == outcomes[1][1] and np.isclose(*(o[0] or 0 for o in outcomes))
+        assert np.allclose(*[(call() or 0, y.sum()) for call in calls])
         mine, clangs = fastest(*(partial(repeat, call, 50) for call in calls), rounds=40)
         detail = times(mine / 50, clangs / 50)
         yield Figure(

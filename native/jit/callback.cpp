@@ -32,9 +32,8 @@ struct Callback {
 
 void dispatch(const Callback *callback, Slot *slots) {
   fflush(stdout);
-  Outcome outcome = Outcome::Reported;
-  if (Py_IsInitialized())
-    outcome = reenter(*callback->gate, callback->function.ptr(), [&] { callback->call(slots); });
+  Outcome outcome =
+      reenter(*callback->gate, callback->function.ptr(), [&] { callback->call(slots); });
   if (outcome == Outcome::Raised)
     abandon_call();
   if (outcome == Outcome::Reported)

@@ -77,6 +77,8 @@ bool succeeds(function_ref<void()> work) {
 }
 
 Outcome reenter(Gate &gate, PyObject *culprit, function_ref<void()> work) {
+  if (!landing && !Py_IsInitialized())
+    return Outcome::TooLate;
   int saved_errno = errno;
   PyGILState_STATE state = PyGILState_Ensure();
   // Python's own frames cannot be jumped over, and would lie between if it had called by ctypes.
@@ -100,7 +102,18 @@ void bind_gates(nb::module_ &m) {
       .def_ro("entered_unseen", &Gate::entered_unseen)
       .def_rw("may_print", &Gate::may_print)
       .def("require_open", [](Gate &gate, nb::str name) { gate.require_open(to_text(name)); })
-      .def("close", [](Gate &gate, nb::str reason) { gate.why_closed = to_text(reason); });
+      .def_prop_ro("is_open", [](Gate &gate) { return gate.why_closed.empty(); });
+  // In one step, or another thread could start a call between the check and the closing.
+  m.def("close_gates", [](nb::list closing, nb::str reason, nb::list watched) {
+    auto is_running = [](nb::handle gate) { return nb::cast<Gate &>(gate).running != 0; };
+    for (const nb::list &gates : {closing, watched})
+      for (nb::handle gate : gates)
+        if (is_running(gate))
+          return false;
+    for (nb::handle gate : closing)
+      nb::cast<Gate &>(gate).why_closed = to_text(reason);
+    return true;
+  });
 }
 
 } // namespace llforge

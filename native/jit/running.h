@@ -26,6 +26,7 @@ void expect_reentry();
 
 enum class Outcome {
   Done,
+  TooLate,  // Python has ended.
   Reported, // Python raised, and there was no one to hand that to but sys.unraisablehook.
   Raised    // The caller must `abandon_call`.
 };

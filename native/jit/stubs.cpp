@@ -24,17 +24,23 @@ uint64_t return_zero() { return 0; }
 /// Python knows a stub by its address. All are freed with this object.
 class Stubs {
 public:
+  /// Other threads may still be in JIT code while Python ends.
+  ~Stubs() {
+    if (!Py_IsInitialized())
+      manager.release(), trampolines.release();
+  }
+
   uint64_t add() {
     std::string name = utostr(names.size());
-    check(manager.createStub(name, ExecutorAddr::fromPtr(return_zero), JITSymbolFlags::Exported),
+    check(manager->createStub(name, ExecutorAddr::fromPtr(return_zero), JITSymbolFlags::Exported),
           "LinkError");
-    uint64_t stub = manager.findStub(name, false).getAddress().getValue();
+    uint64_t stub = manager->findStub(name, false).getAddress().getValue();
     names[stub] = name;
     return stub;
   }
 
   void point(uint64_t stub, uint64_t address) {
-    check(manager.updatePointer(names.lookup(stub), ExecutorAddr(address)), "LinkError");
+    check(manager->updatePointer(names.lookup(stub), ExecutorAddr(address)), "LinkError");
   }
 
   /// Adds a stub that goes on to `owner.compile(stub)`. The caller keeps both arguments alive.
@@ -60,7 +66,8 @@ private:
     return outcome == Outcome::Raised ? ExecutorAddr::fromPtr(abandon_call) : address;
   }
 
-  LocalIndirectStubsManager<HostABI> manager;
+  std::unique_ptr<IndirectStubsManager> manager =
+      std::make_unique<LocalIndirectStubsManager<HostABI>>();
   std::unique_ptr<TrampolinePool> trampolines;
   DenseMap<uint64_t, std::string> names;
   DenseMap<ExecutorAddr, uint64_t> waiting;

@@ -6,6 +6,7 @@
 #include <llvm/ADT/StringSet.h>
 #include <llvm/Analysis/RuntimeLibcallInfo.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -87,10 +88,43 @@ void check_cpu(const Function &function, StringRef cpu, const TargetMachine &mac
          "code of ", triple.str());
 }
 
+/// Instruction selection counts the scalars of a value in 16 bits.
+class AggregateLimit {
+public:
+  void check(const Instruction &inst) {
+    auto *store = dyn_cast<StoreInst>(&inst);
+    Type *type = store ? store->getValueOperand()->getType() : inst.getType();
+    if (scalars_in(type) > most)
+      fail("CompileError", inst.getFunction(), " handles a value of type ", type,
+           ", but LLVM can compile none of more than ", most,
+           " elements; copy or fill it with llvm.memcpy or llvm.memset");
+  }
+
+private:
+  static constexpr uint64_t most = UINT16_MAX;
+
+  uint64_t scalars_in(Type *type) {
+    if (!type->isAggregateType())
+      return 1;
+    if (auto known = counts.find(type); known != counts.end())
+      return known->second;
+    uint64_t count = 0;
+    for (Type *member : type->subtypes())
+      count = SaturatingAdd(count, scalars_in(member));
+    return counts[type] =
+               SaturatingMultiply(count, type->isArrayTy() ? type->getArrayNumElements() : 1);
+  }
+
+  DenseMap<Type *, uint64_t> counts;
+};
+
 /// Names the cause of failures that LLVM would report obscurely, or not survive.
 void check_compilable(Module &module, const TargetMachine &machine) {
   StringSet<> checked_cpus{"", "generic"};
+  AggregateLimit limit;
   for (Function &function : module) {
+    for (Instruction &inst : instructions(function))
+      limit.check(inst);
     if (function.isPresplitCoroutine() && !function.isDeclaration())
       fail("CompileError", &function, " is a coroutine that is not lowered yet; optimize the ",
            "module first, at any level");
@@ -201,6 +235,10 @@ nb::tuple compile(nb::bytes bitcode, nb::dict settings, nb::str product_name,
     LLVMContext context;
     collect_diagnostics(context, diagnostics);
     auto module = part ? read_part(content, *part, context) : read_bitcode(content, "", context);
+    if (for_jit && module->getOverrideStackAlignment()) {
+      nb::gil_scoped_acquire locked;
+      machine = create_machine(settings); // A shared one would remember the alignment.
+    }
     module->setTargetTriple(machine->getTargetTriple());
     module->setDataLayout(machine->createDataLayout());
     check_compilable(*module, *machine);

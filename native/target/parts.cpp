@@ -27,10 +27,22 @@ static std::string shared_name(const GlobalValue &global, size_t position, Strin
                                    : name.str();
 }
 
+/// The module's own assembly may define such a symbol, or give it a version, in one object alone.
+static bool is_named_in_assembly(const GlobalValue &global) {
+  return StringRef(global.getParent()->getModuleInlineAsm())
+      .contains(GlobalValue::dropLLVMManglingEscape(global.getName()));
+}
+
 /// Finds the functions that must stay with the module's variables, aliases and assembly.
 class Ties {
 public:
   explicit Ties(Module &module) {
+    for (GlobalValue &global : module.global_values())
+      if (!module.getModuleInlineAsm().empty() && is_named_in_assembly(global)) {
+        tied.insert(&global);
+        if (global.isDeclaration())
+          tie_users(&global);
+      }
     for (GlobalAlias &alias : module.aliases())
       tied.insert(alias.getAliaseeObject());
     for (GlobalIFunc &ifunc : module.ifuncs())
@@ -112,7 +124,7 @@ static nb::dict used_declarations(Reading module) {
   nb::dict names;
   for (GlobalValue &global : module->global_values())
     if (global.isDeclarationForLinker() && !global.getName().starts_with("llvm.") &&
-        !live_uses(&global).empty())
+        !is_named_in_assembly(global) && !live_uses(&global).empty())
       names[from_text(message(global.isThreadLocal() ? "__emutls_v." : "",
                               GlobalValue::dropLLVMManglingEscape(global.getName())))] =
           global.hasExternalWeakLinkage();

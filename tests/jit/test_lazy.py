@@ -4,7 +4,7 @@ import pytest
 
 import llforge as ll
 from tests.support.jit import calling
-from tests.support.tools import clang_ir
+from tests.support.tools import clang_ir, run_python
 
 UNCOMPILABLE = """
 declare i64 @llvm.aarch64.get.fpcr()
@@ -53,7 +53,7 @@ def test_arguments_locals_and_addresses_survive():
         static int jump(int n) { static void *to[] = {&&a, &&b}; goto *to[n]; a: return 0; b: return 1; }
         double f(void) { return many(1, 2, 3, 4, 5, 6, 7, 8, 9) + last((wide){0, 0, 0, .5}); }
         int g(void) { return (self() == self) + jump(1); }
-    """  # noqa: E501
+    """
     jit = lazily(clang_ir(source, "-g", "-march=native"))
     assert (jit["f"](), jit["f"](), jit["g"]()) == (148.5, 149.5, 2)
     with pytest.raises(ll.LinkError, match="internal"):
@@ -78,3 +78,37 @@ def test_threads_make_the_first_call_together():
     for thread in threads:
         thread.join()
     assert results == [6765] * 3
+
+
+def test_function_reaches_what_the_modules_assembly_defines():
+    source = """
+        __asm__(".text; hidden_seven: movl $7, %eax; ret");
+        int hidden_seven(void);
+        int f(void) { return hidden_seven(); }
+    """
+    assert lazily(clang_ir(source))["f"]() == 7
+
+
+def test_python_exits_while_a_thread_goes_through_stubs():
+    done = run_python("""
+        import threading, llforge as ll
+        jit = ll.JIT()
+        jit.add(ll.parse('''
+          declare void @tick()
+          define void @step() { ret void }
+          define void @spin(i1 %ticks) {
+            br label %loop
+          loop:
+            call void @step()
+            br i1 %ticks, label %tick, label %loop
+          tick:
+            call void @tick()
+            br label %loop
+          }'''), lazy=True, replaceable=True)
+        ticked = threading.Event()
+        jit.define("tick", ticked.set)
+        for ticks in (False, True):
+            threading.Thread(target=jit["spin"], args=[ticks], daemon=True).start()
+        ticked.wait()
+    """)
+    assert (done.returncode, done.stderr) == (0, "")

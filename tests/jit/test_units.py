@@ -177,7 +177,7 @@ def test_variables_are_read_and_written():
         define i32 @f() {
           %count = load i32, ptr @count
           ret i32 %count
-        }""")  # noqa: E501
+        }""")
     count, record, text = map(jit.variable, ("count", "record", "text"))
     assert (count.value, record.value, text.value) == (-1, (1, 2.5, (3, 4), 5, 0), b"hi")
     count.value = 7

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from .. import _core
 from ..data import FunctionType, void
-from ..data._checks import as_int, as_tuple
+from ..data._checks import as_tuple
 from ..errors import CompileError, LinkError, OperandError, StaleHandleError, describe, suggestion
 from ..ir import Module
 from ..ir.files import StrPath, as_path
@@ -155,7 +155,7 @@ class JIT:
         if callable(given) and not (ctypes and isinstance(given, ctypes._CFuncPtr)):
             return self._add(CallbackUnit(name, given, type, self._compiler))
         unit = LinkUnit(f"the definition of @{name}")
-        unit.entries[name] = as_int(slots.address_in(given), 1, (1 << 64) - 1, "an address")
+        unit.entries[name] = slots.as_address(given, least=1)
         unit.defines[name], unit.keeps_alive, unit.gate.may_print = False, given, True
         if type:
             unit.interface.defined[name] = Signature.of_c(type.params, type.result, type.vararg)

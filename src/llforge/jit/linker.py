@@ -225,13 +225,8 @@ class Linker:
     def remove(self, unit: LinkUnit) -> None:
         """Run a unit's destructors and free it."""
         stubbed = self._stubs_of(unit)
-        # There is no telling which code a stub has led to, or which has called back unseen.
-        if unit.gate.running or any(
-            gate.entered_unseen or (stubbed and gate.running) for gate in self._gates()
-        ):
+        if not self._shut_out(unit, stubbed):
             raise Error(f"{unit.name} cannot be removed while its code may be running")
-        self._require_unused(unit, stubbed)
-        unit.gate.close("its unit was removed")
         heirs = {name: self.stubs.withdraw(unit, name) for name in stubbed}
         self._stop(unit)
         unit.unmap()
@@ -243,6 +238,22 @@ class Linker:
                 waiting = (other for other in self._pending if name in other.defines)
                 if heir := heirs.get(name) or next(waiting, None):
                     self.providers[name] = heir
+
+    def _shut_out(self, unit: LinkUnit, stubbed: list[str]) -> bool:
+        """Keep all further calls from the unit, unless one may be running there."""
+        # There is no telling which code a stub has led to, or which has called back unseen.
+        watched = [gate for gate in self._gates() if stubbed or gate.entered_unseen]
+        if any(gate.running for gate in (unit.gate, *watched)):
+            return False
+        self._require_unused(unit, stubbed)
+        ending = [self.stubs[n].gate for n in stubbed if self.stubs[n].definitions == [unit]]
+        for name in stubbed:
+            self.stubs.aim(name, without=unit)
+        if _core.close_gates([unit.gate, *ending], "its unit was removed", watched):
+            return True
+        for name in stubbed:
+            self.stubs.aim(name)
+        return False
 
     def _require_unused(self, unit: LinkUnit, stubbed: list[str]) -> None:
         own = {name for name in unit.defines if self.providers.get(name) is unit}
@@ -278,10 +289,8 @@ class Linker:
 
     def close(self) -> None:
         """End and free all units."""
-        if self.is_running:
+        if not _core.close_gates(list(self._gates()), "its JIT is closed", []):
             raise Error("a JIT cannot be closed while its code is running")
-        for gate in self._gates():
-            gate.close("its JIT is closed")
         self.run_destructors()
         for unit in self.units:
             unit.unmap()

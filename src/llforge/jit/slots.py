@@ -28,7 +28,7 @@ from ..data import (
     void,
     x86_f80,
 )
-from ..data._checks import as_tuple
+from ..data._checks import as_int, as_tuple
 from ..data.constants import element_types
 from ..errors import OperandError, describe
 from ..target import Target
@@ -158,17 +158,29 @@ def number_from(type: IntType | FloatType, bits: int, is_unsigned: bool = False)
     return bits if is_unsigned else bool(bits) if type == i1 else ConstantInt(type, bits).signed
 
 
-def address_in(value: Any, is_buffer: bool = False) -> int | None:
-    """Return the address that `value` holds, or None for a buffer whose own address is meant."""
+def _held_address(value: Any) -> int | None:
     if ctypes := sys.modules.get("ctypes"):
         pointers = (ctypes._Pointer, ctypes._CFuncPtr, type(ctypes.byref(ctypes.c_int())))
         if isinstance(value, (*pointers, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_wchar_p)):
             return ctypes.cast(value, ctypes.c_void_p).value or 0
-    # A NumPy number is a buffer too, and an array without dimensions is a number too.
-    is_array = hasattr(type(value), "__len__")
-    if hasattr(value, "__index__") and not is_array:
-        return operator.index(value)
-    if not is_buffer or (hasattr(value, "__float__") and not is_array):
+    # A NumPy array has __index__ too.
+    is_integer = hasattr(value, "__index__") and not hasattr(value, "__len__")
+    return operator.index(value) if is_integer else None
+
+
+def as_address(value: object, least: int, size: int = 8) -> int:
+    """Return the address in an integer or a ctypes pointer."""
+    if (address := _held_address(value)) is None:
+        raise OperandError(f"expected an address or a ctypes pointer, not {describe(value)}")
+    return as_int(address, least, (1 << 8 * size) - 1, "an address")
+
+
+def _address_in(value: object, is_buffer: bool) -> int | None:
+    """Return the address that an argument holds, or None for a buffer whose own is meant."""
+    if (address := _held_address(value)) is not None:
+        return address
+    # A NumPy float is a buffer too.
+    if not is_buffer or (hasattr(value, "__float__") and not hasattr(value, "__len__")):
         hint = "; encode it to bytes" if isinstance(value, str) else ""
         if callable(value):
             hint = "; give it to jit.define, and pass what jit[name] returns"
@@ -185,5 +197,5 @@ def _integer_bits(value: object, bits: int, is_unsigned: bool) -> int:
 
 
 _core.export(
-    {"address_in": address_in, "describe_items": _describe_items, "integer_bits": _integer_bits}
+    {"address_in": _address_in, "describe_items": _describe_items, "integer_bits": _integer_bits}
 )

@@ -48,9 +48,9 @@ class Stubs(dict[str, Stub]):
             self[name] = Stub(self._spare.pop() if self._spare else self._jumps.add(), signature)
         self[name].definitions.append(unit)
 
-    def aim(self, name: str) -> None:
+    def aim(self, name: str, without: LinkUnit | None = None) -> None:
         """Lead to the latest definition that is linked."""
-        linked = [unit for unit in self[name].definitions if unit.is_linked]
+        linked = [unit for unit in self[name].definitions if unit.is_linked and unit is not without]
         if linked and (address := linked[-1].address_of(name)):
             self._jumps.point(self[name].address, address)
 
@@ -59,8 +59,6 @@ class Stubs(dict[str, Stub]):
         stub = self[name]
         stub.definitions.remove(unit)
         if stub.definitions:
-            self.aim(name)
             return stub.definitions[-1]
-        stub.gate.close("its unit was removed")
         self._spare.append(self.pop(name).address)
         return None

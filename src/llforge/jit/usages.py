@@ -83,7 +83,7 @@ def as_usage(given: object, in_ir: Type | None, what: str) -> Usage:
 
 def _from_ctypes(given: Any) -> Usage | None:
     ctypes = sys.modules.get("ctypes")
-    if not (ctypes and isinstance(given, type) and issubclass(given, ctypes._SimpleCData)):
+    if not (ctypes and isinstance(given, type(ctypes.c_int))):
         return None
     code, integer = given._type_, IntType(8 * ctypes.sizeof(given))
     if code in "bhilqBHILQ":

@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import _core
 from ..data import ArrayType, FloatType, IntType, PointerType, StructType, Type, VectorType, i8
-from ..data._checks import as_int, as_tuple
+from ..data._checks import as_tuple
 from ..data.constants import element_types
 from ..errors import OperandError, StaleHandleError
 from ..target import DataLayout
@@ -61,10 +61,10 @@ class JITVariable:
 
         self._gate.running += 1
         try:
-            try:
-                self._gate.require_open(self.name)
-            except StaleHandleError as error:
-                raise StaleHandleError(error.message.replace("call", "reach", 1)) from None
+            if not self._gate.is_open:
+                raise StaleHandleError(
+                    f"@{self.name} is gone: its unit was removed or its JIT closed"
+                )
             size = self._layout.store_size_of(self.type)
             yield memoryview((ctypes.c_char * size).from_address(self.address)).cast("B")
         finally:
@@ -101,7 +101,7 @@ def _encode(layout: DataLayout, type: Type, value: Any, content: memoryview) -> 
         size = layout.store_size_of(type)
         if isinstance(type, PointerType):
             address = 0 if value is None else getattr(value, "address", value)
-            bits = as_int(slots.address_in(address), 0, (1 << 8 * size) - 1, "an address")
+            bits = slots.as_address(address, 0, size)
         else:
             bits = slots.bits_of(type, value)
         content[:size] = bits.to_bytes(size, sys.byteorder)

@@ -81,7 +81,7 @@ def _link(
     compiled = on_all_cores(lambda job: job[0]._compile(job[1], product), jobs)
     errors.warn(row for _, warnings in compiled for row in warnings)
     if all(parse_triple(each.triple).system == "linux" for each in targets):
-        inputs += _runtime_libraries([code for code, _ in compiled])
+        inputs += _runtime_libraries([code for code, _ in compiled], has_others=bool(inputs))
 
     with tempfile.TemporaryDirectory(prefix="llforge-") as folder, replacing(path) as draft:
         for index, (code, _) in enumerate(compiled):
@@ -108,12 +108,14 @@ def _library(library: StrPath) -> list[str]:
     return [file] if file.endswith(".a") else [file, *run_path]
 
 
-def _runtime_libraries(objects: list[bytes]) -> list[str]:
+def _runtime_libraries(objects: list[bytes], has_others: bool) -> list[str]:
     symbols = [symbol for code in objects for symbol in _core.object_symbols(code)]
     defined = {name for name, _, _, section, _, _ in symbols if section is not None}
     needed = {runtime_library_of(name) for name, *_ in symbols if name not in defined}
     sonames = [f"-l:{soname}" for soname in sorted(filter(None, needed))]
-    return ["-Wl,--as-needed", *sonames, "-lm", "-Wl,--no-as-needed"]
+    cautiously = ["-Wl,--as-needed", *sonames, "-Wl,--no-as-needed"] if sonames else []
+    # Code that stands alone may be meant for a system that has no libraries.
+    return [*cautiously, "-lm"] if needed or has_others else []
 
 
 def _driver(driver: Driver | None, targets: list[Target]) -> list[str]:

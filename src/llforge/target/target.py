@@ -140,6 +140,10 @@ class Target(Data, frozen=True, dict=True):
             choices = f"; choose from {', '.join(abis)}" if abis else ""
             raise CompileError(f"{triple.text} has no ABI {self.abi!r}{choices}")
         set_field(self, "abi", self.abi or usual_abi)
+        if self.abi.endswith(("32d", "32f", "64d", "64f")) and (
+            self.abi[-1] not in self.enabled_features
+        ):
+            raise CompileError(f"the ABI {self.abi!r} needs the feature {self.abi[-1]!r}")
 
         is_host = (cpu, given) == (_core.host_cpu(), cpus.host_features()) if given else False
         return (
@@ -296,6 +300,16 @@ class Target(Data, frozen=True, dict=True):
                 f"the module is for {triple}, but the target is {self.triple}; "
                 "make it with Module(target=...), or set its target"
             )
+        if (abi := _abi_of(module)) not in ("", self.abi) and self.abi:
+            raise CompileError(
+                f"the module is for the ABI {abi!r}, but the target has {self.abi!r}"
+            )
+
+
+def _abi_of(module: Module) -> str:
+    """Only RISC-V and LoongArch record it, but then LLVM insists on it."""
+    flag = module.flags.get("target-abi") if module.triple.startswith(("riscv", "loong")) else None
+    return flag.value if flag and isinstance(flag.value, str) else ""
 
 
 @lru_cache(maxsize=256)
@@ -310,12 +324,14 @@ def target_of(module: Module, given: Target | str | None = None) -> Target:
     if given is None and isinstance(module.target, Target):
         return module.target
     if given is None:
-        return _portable("" if triple in UNSET_TRIPLES else triple)
+        return _portable("" if triple in UNSET_TRIPLES else triple, _abi_of(module))
     if not isinstance(given, Target | str):
         raise OperandError(f"expected a Target or a triple, not {describe(given)}")
-    target = _portable(given) if isinstance(given, str) else given
+    target = _portable(given, _abi_of(module)) if isinstance(given, str) else given
     target._check_fits(module)
     return target
 
 
-_portable = lru_cache(maxsize=64)(Target)
+@lru_cache(maxsize=64)
+def _portable(triple: str, abi: str) -> Target:
+    return Target(triple, features=abi[-1:] if abi.endswith(("d", "f")) else (), abi=abi)

@@ -1,0 +1,65 @@
+"""Runs a module's `main` in the JIT of a process of its own, as programs may exit or leave threads.
+
+A server that has imported llforge forks for each program, which is much quicker than a new Python.
+"""
+
+import atexit
+import ctypes
+import json
+import os
+import signal
+import subprocess
+import sys
+import warnings
+from functools import cache
+from pathlib import Path
+
+import llforge as ll
+
+
+@cache
+def _server():
+    command = [sys.executable, "-P", __file__]
+    server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    atexit.register(server.communicate)
+    return server
+
+
+def run_in_fork(path, folder, way):
+    """Return the exit status and the output. `way` is "lazy" or "cached"."""
+    print(json.dumps([str(path), str(folder), way]), file=_server().stdin, flush=True)
+    status = int(_server().stdout.readline())
+    return status, Path(folder, "stdout").read_bytes().decode(errors="replace")
+
+
+def _run(path, folder, way):
+    os.chdir(folder)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(os.open("stdout", os.O_WRONLY | os.O_CREAT), 1)
+    signal.alarm(300)
+    module = ll.load(path, isolate=False)
+    module.get("main").linkage = "external"
+    if way == "cached":
+        ll.JIT(cache="cache", isolate=False).add(module)
+    jit = ll.JIT(cache="cache" if way == "cached" else None, isolate=False)
+    jit.add(module, lazy=way == "lazy")
+    assert way != "cached" or (jit.cache.hits, jit.cache.misses) == (1, 0)
+    main, libc = jit["main"], ctypes.CDLL(None)
+    argv = (ctypes.c_char_p * 2)(os.fsencode(path))
+    status = main(*(1, argv, ctypes.c_void_p.in_dll(libc, "environ"))[: len(main.type.params)])
+    libc.exit(status & 0xFF if isinstance(status, int) else 0)
+
+
+def _serve():
+    warnings.simplefilter("ignore")
+    warm = ll.JIT(isolate=False)
+    warm.add(ll.parse("define i32 @main() { ret i32 0 }", isolate=False))
+    warm["main"]()
+    for request in sys.stdin:
+        if not (child := os.fork()):
+            _run(*json.loads(request))
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+
+
+if __name__ == "__main__":
+    _serve()

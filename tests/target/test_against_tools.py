@@ -1,0 +1,227 @@
+"""Our assembly against llc's, and our defaults against clang's."""
+
+import re
+import subprocess
+
+import pytest
+
+import llforge as ll
+from tests.support.tools import path_of, run_tool
+
+PORTABLE = """
+source_filename = "sample"
+@total = global i32 3
+@zeros = global [4 x i32] zeroinitializer
+
+define void @accumulate(ptr %p, i32 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [0, %entry], [%next, %loop]
+  %old = load volatile i32, ptr %p
+  %new = xor i32 %old, %i
+  store volatile i32 %new, ptr %p
+  %next = add i32 %i, 1
+  %done = icmp eq i32 %next, %n
+  br i1 %done, label %end, label %loop
+end:
+  ret void
+}
+"""
+CALLER = """
+declare i32 @other(i32, ptr)
+define i32 @caller(i32 %x) {
+  %total = load i32, ptr @total
+  %result = call i32 @other(i32 %total, ptr @zeros)
+  %sum = add i32 %result, %x
+  ret i32 %sum
+}
+"""
+
+# LLVM's own back ends for these take no ordinary program.
+SPECIAL_SOURCES = {
+    "amdgcn": PORTABLE.replace("ptr %p", "ptr addrspace(1) %p"),
+    "r600": 'source_filename = "sample"\ndefine amdgpu_kernel void @f() { ret void }',
+    "spirv": 'source_filename = "sample"\ndefine i32 @f(i32 %x) { ret i32 %x }',
+    "spirv32": PORTABLE.replace("global", "addrspace(1) global"),
+    "spirv64": PORTABLE.replace("global", "addrspace(1) global"),
+}
+
+TRIPLES = """
+    x86_64-linux-gnu x86_64-apple-macosx x86_64-pc-windows-msvc x86_64-linux-android
+    i686-linux-gnu i686-pc-windows-msvc i386-unknown-freebsd aarch64-linux-gnu aarch64-none-elf
+    aarch64-linux-android arm64-apple-macosx arm64-apple-ios arm64e-apple-ios arm64_32-apple-watchos
+    aarch64-pc-windows-msvc arm-linux-gnueabi arm-linux-gnueabihf armv7-linux-gnueabihf
+    thumbv7em-none-eabihf thumbv7m-none-eabi thumbv6m-none-eabi riscv64-linux-gnu riscv32-linux-gnu
+    riscv32-unknown-elf powerpc-linux-gnu powerpc64-linux-gnu powerpc64-linux-musl
+    powerpc64le-linux-gnu powerpc64-ibm-aix s390x-linux-gnu mips-linux-gnu mips64el-linux-gnuabi64
+    mipsisa32r6-linux-gnu loongarch64-linux-gnu sparc-linux-gnu sparcv9-linux-gnu wasm32-wasi
+    hexagon-unknown-elf bpfel msp430 avr ve
+""".split()  # noqa: SIM905
+
+
+def llc(target, module, *flags):
+    given = {
+        "mtriple": target.triple,
+        "mcpu": target.cpu,
+        "mattr": ",".join(target.features),
+        "target-abi": target.abi,
+        "float-abi": target.float_abi,
+        "relocation-model": target.relocation,
+    }
+    options = [f"-{name}={value}" for name, value in given.items() if value]
+    return run_tool("llc", *options, *flags, "-o", "-", stdin=module.to_bitcode())
+
+
+def test_we_have_each_of_llcs_targets():
+    listing = run_tool("llc", "--version").decode().partition("Registered Targets:")[2]
+    theirs = {line.partition(" - ")[2] for line in listing.strip().splitlines()}
+    other_names = {d for d in theirs if d.startswith(("ARM64", "AArch64", "BPF"))}
+    assert theirs - other_names <= set(ll.Target.architectures().values()) <= theirs
+    assert {"aarch64", "aarch64_32", "aarch64_be", "bpfeb", "bpfel"} < {*ll.Target.architectures()}
+
+
+@pytest.mark.parametrize("triple", [*ll.Target.architectures(), *TRIPLES])
+def test_assembly_and_objects_equal_llcs(triple):
+    target, module = ll.Target(triple), ll.parse(SPECIAL_SOURCES.get(triple, PORTABLE + CALLER))
+    assert target.emit_assembly(module) == llc(target, module).decode()
+    if triple in ("nvptx", "nvptx64", "xcore"):
+        with pytest.raises(ll.CompileError, match="use emit_assembly"):
+            target.emit_object(module)
+    elif triple != "aarch64_32":  # It has objects only on Apple's systems.
+        assert target.emit_object(module) == llc(target, module, "-filetype=obj")
+
+
+@pytest.mark.parametrize("triple", TRIPLES)
+def test_defaults_are_clangs(triple):
+    command = [path_of("clang"), "--no-default-config", f"--target={triple}", "-###", "-c", "-xc"]
+    said = subprocess.run([*command, "-"], capture_output=True, text=True, check=True).stderr
+
+    def values(flag):
+        return re.findall(f'"-{flag}" "([^"]*)"', said)
+
+    target = ll.Target(triple)
+    assert [target.cpu] == (values("target-cpu") or [""])
+    assert [target.abi] == (values("target-abi") or [""])
+    assert [target.relocation] == values("mrelocation-model")
+    if target.float_abi:
+        assert [target.float_abi] == values("mfloat-abi")
+    else:
+        features = [f for f in values("target-feature") if f[1:] in target.known_features]
+        implied = {"zcd", "zcf"}  # By RISC-V's c, with d or f.
+        theirs = ll.Target(triple, features=features).enabled_features
+        assert target.enabled_features == theirs - implied
+
+
+def test_riscv_is_rv64gc_with_lp64d_until_its_features_change():
+    target = ll.Target("riscv64-linux-gnu")
+    header = run_tool("llvm-readelf", "-h", "-", stdin=target.emit_object(ll.parse("")))
+    assert b"RVC, double-float ABI" in header
+    assert {*"imafdc", "zicsr"} <= target.enabled_features
+    assert ll.Target("riscv64-linux-gnu", features="-d").abi == "lp64f"
+    assert ll.Target("riscv32", cpu="sifive-e31").abi == "ilp32"
+
+
+OPTIONS_SOURCE = """
+source_filename = "sample"
+@zeros = global [4 x i32] zeroinitializer
+@own = thread_local global i32 1
+@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr @stop, ptr null}]
+declare void @other(ptr)
+declare fastcc void @far(i32, i32, i32, i32, i32, i32, i32, i32, i32, i32)
+
+define void @stop() {
+  call void @llvm.trap()
+  unreachable
+}
+define void @dead_end() {
+  store volatile i32 1, ptr @own
+  unreachable
+}
+define void @tail() {
+  tail call void @other(ptr @zeros)
+  ret void
+}
+define fastcc void @long_tail() {
+  tail call fastcc void @far(i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0, i32 0)
+  ret void
+}
+define double @math(double %x, double %y) {
+  %product = fmul double %x, %y
+  %sum = fadd double %product, %y
+  %same = fadd double %sum, 0.0
+  %fused = call double @llvm.fmuladd.f64(double %same, double %x, double %y)
+  %most = call double @llvm.maxnum.f64(double %fused, double %x)
+  ret double %most
+}
+define double @lesser(double %x, double %y) {
+  %is_less = fcmp ole double %x, %y
+  %lesser = select i1 %is_less, double %x, double %y
+  ret double %lesser
+}
+define float @whole(float %x) {
+  %integer = fptosi float %x to i32
+  %whole = sitofp i32 %integer to float
+  ret float %whole
+}
+"""
+
+X86, ARM = "x86_64-linux-gnu", "armv7-linux-gnueabihf"
+
+# The triple, the option, and llc's flag for it; None where llc has none.
+OPTIONS = [
+    (X86, {"cpu": "haswell"}, ""),
+    (X86, {"features": "+avx"}, ""),
+    (X86, {"level": 0}, "-O0"),
+    (X86, {"relocation": "static"}, ""),
+    (X86, {"pie": True}, None),
+    (X86, {"code_model": "large"}, "-code-model=large"),
+    ("riscv64-linux-gnu", {"abi": "lp64"}, ""),
+    (ARM, {"float_abi": "soft"}, ""),
+    (X86, {"soft_float": True}, None),
+    ("aarch64-linux-gnu", {"fp_fusion": "fast"}, "-fp-contract=fast"),
+    ("aarch64-linux-gnu", {"fp_fusion": "off"}, "-fp-contract=off"),
+    (X86, {"no_nans": True}, "-enable-no-nans-fp-math"),
+    (X86, {"no_signed_zeros": True}, "-enable-no-signed-zeros-fp-math"),
+    (ARM, {"no_trapping_math": True}, "-enable-no-trapping-fp-math"),
+    (ARM, {"sign_dependent_rounding": True}, "-enable-sign-dependent-rounding-fp-math"),
+    (X86, {"frame_pointer": "all"}, "-frame-pointer=all"),
+    (X86, {"stack_alignment": 64}, None),
+    (X86, {"tail_calls": False}, "-disable-tail-calls"),
+    (X86, {"guaranteed_tail_calls": True}, "-tailcallopt"),
+    (X86, {"fast_isel": True}, "-fast-isel"),
+    (X86, {"trap_unreachable": True}, "-trap-unreachable"),
+    (X86, {"trap_function": "panic"}, "-trap-func=panic"),
+    (X86, {"init_array": False}, "-use-ctors"),
+    (X86, {"zeros_in_bss": False}, "-nozero-initialized-in-bss"),
+    (X86, {"function_sections": True}, "-function-sections"),
+    (X86, {"data_sections": True}, "-data-sections"),
+    (X86, {"emulated_tls": True}, "-emulated-tls"),
+    (X86, {"assembly_comments": False}, "-asm-verbose=false"),
+]
+
+
+@pytest.mark.parametrize(("triple", "option", "flag"), OPTIONS, ids=[str(o[1]) for o in OPTIONS])
+def test_option_changes_the_code_as_it_does_in_llc(triple, option, flag):
+    module, target = ll.parse(OPTIONS_SOURCE), ll.Target(triple, **option)
+    assembly = target.emit_assembly(module)
+    assert assembly != ll.Target(triple).emit_assembly(module)
+    if flag is not None:
+        assert assembly == llc(target, module, *flag.split()).decode()
+    if "features" not in option:
+        assert {name: getattr(target, name) for name in option} == option
+
+
+def test_no_infs_joins_no_nans_in_arms_build_attributes():
+    module, target = ll.parse(OPTIONS_SOURCE), ll.Target(ARM, no_nans=True, no_infs=True)
+    assembly = target.emit_assembly(module)
+    assert assembly != ll.Target(ARM, no_nans=True).emit_assembly(module)
+    flags = ["-enable-no-nans-fp-math", "-enable-no-infs-fp-math"]
+    assert assembly == llc(target, module, *flags).decode()
+
+
+def test_every_option_has_a_test():
+    tested = {name for _, option, _ in OPTIONS for name in option} | {"no_infs", "triple"}
+    in_test_options = {"vector_library", "library_info"}
+    in_test_options |= {"integrated_assembler", "compress_debug_sections"}
+    assert tested | in_test_options == set(ll.Target.__struct_fields__)

@@ -1,0 +1,181 @@
+import pickle
+
+import pytest
+
+import llforge as ll
+from tests.support import cross
+from tests.support.jit import returning
+from tests.support.tools import clang_ir, run_python
+
+X86 = "x86_64-linux-gnu"
+
+
+def test_without_the_integrated_assembler_inline_assembly_is_passed_on():
+    module = ll.parse('define void @f() {\n call void asm "for gas alone", ""()\n ret void\n}')
+    assert "for gas alone" in ll.Target(X86, integrated_assembler=False).emit_assembly(module)
+    with pytest.raises(ll.CompileError, match="for gas alone"):
+        ll.Target(X86).emit_assembly(module)
+
+
+@pytest.mark.parametrize(("method", "code"), [("zlib", 1), ("zstd", 2)])
+def test_debug_sections_are_compressed(method, code):
+    module = ll.parse(clang_ir("".join(f"int variable{n};" for n in range(200)), "-g"))
+    plain, packed = (
+        ll.ObjectFile(target.emit_object(module)).section(".debug_str")
+        for target in (ll.Target(), ll.Target(compress_debug_sections=method))
+    )
+    assert (packed.content[0], packed.size < plain.size / 2) == (code, True)
+
+
+def test_vector_library_serves_vector_intrinsics():
+    module = ll.parse("""
+        define <2 x double> @f(<2 x double> %x) {
+          %y = call <2 x double> @llvm.sin.v2f64(<2 x double> %x)
+          ret <2 x double> %y
+        }""")
+    by_info = ll.Target(X86, library_info=ll.LibraryInfo(vector_library="LIBMVEC"))
+    for target in (by_info, ll.Target(X86, vector_library="libmvec")):
+        assert (target.vector_library, "_ZGVbN2v_sin" in target.emit_assembly(module)) == (
+            "libmvec",
+            True,
+        )
+    assert "_ZGV" not in ll.Target(X86).emit_assembly(module)
+
+
+def test_library_info_says_which_functions_exist():
+    info = ll.LibraryInfo(disabled=["fabs"], renamed={"puts": "my_puts"})
+    target = ll.Target(X86, library_info=info)
+    assert (target.library_functions["puts"], "fabs" in target.library_functions) == (
+        "my_puts",
+        False,
+    )
+    assert ll.Target(library_info=ll.LibraryInfo(freestanding=True)).library_functions == {}
+    module = ll.parse("""
+        declare double @fabs(double) memory(none)
+        define double @f(double %x) {
+          %size = call double @fabs(double %x)
+          ret double %size
+        }""")
+    assert ["fabs" in each.emit_assembly(module) for each in (target, ll.Target(X86))] == [1, 0]
+    with pytest.raises(ll.OperandError, match="did you mean 'fabs'"):
+        ll.LibraryInfo(disabled=["fabbs"])
+
+
+def test_machine_code_is_printed_through_an_llvm_option():
+    done = run_python("""
+        import llforge as ll
+        ll.set_llvm_option("print-after-isel")
+        ll.Target().emit_object(ll.parse("define void @f() { ret void }"))
+    """)
+    assert "Machine code for function f" in done.stderr
+
+
+def test_targets_are_values():
+    target = ll.Target("riscv64-linux-gnu", features="+v", library_info=ll.LibraryInfo(["sin"]))
+    assert pickle.loads(pickle.dumps(target)) == eval(repr(target), vars(ll)) == target
+    assert ("sifive-u74" in target.known_cpus, "zbb" in target.known_features) == (True, True)
+    assert ll.Target.host().enabled_features > ll.Target().enabled_features & {"sse2", "neon"}
+
+
+def test_module_keeps_the_abi_that_it_names(tmp_path):
+    text = clang_ir("double f(double x) { return x; }", "--target=riscv64-linux-gnu", "-mabi=lp64")
+    with pytest.raises(ll.CompileError, match="ABI 'lp64'"):
+        ll.Target("riscv64-linux-gnu").emit_object(ll.parse(text))
+    ll.link_shared(ll.parse(text), tmp_path / "f.so", driver=[cross.lld()])
+    assert ll.ObjectFile(tmp_path / "f.so").symbol("f").kind == "function"
+
+
+@pytest.mark.parametrize(
+    ("triple", "options", "reason"),
+    [
+        ("x86_46-linux", {}, "did you mean 'x86_64'"),
+        (X86, {"cpu": "haswel"}, "did you mean 'haswell'"),
+        (X86, {"cpu": "native"}, r"Target\.host"),
+        (X86, {"cpu": "cortex-a53"}, "has no CPU"),
+        (X86, {"cpu": "i686"}, "lacks the feature '64bit'"),
+        ("riscv32", {"cpu": "sifive-u74"}, "lacks the feature '32bit'"),
+        (X86, {"features": "+avx22"}, "did you mean 'avx2'"),
+        (X86, {"features": "-64bit"}, "64-bit"),
+        (X86, {"code_model": "tiny"}, "tiny"),
+        (X86, {"code_model": "huge"}, "code_model is one of"),
+        (X86, {"abi": "lp64"}, "has no ABI"),
+        ("riscv64", {"abi": "ilp32"}, "choose from lp64"),
+        ("riscv64", {"abi": "lp64d"}, "needs the feature 'd'"),
+        ("mips", {"cpu": "mips5"}, "MIPS-V"),
+        ("powerpc64-ibm-aix", {"relocation": "static"}, "AIX"),
+        (X86, {"relocation": "static", "pie": True}, "pie needs"),
+        (X86, {"stack_alignment": 24}, "power of two"),
+        (X86, {"level": 4}, "from 0 to 3"),
+        (X86, {"fast_isel": "yes"}, "True or False"),
+        (X86, {"cpu": 5}, "is a string"),
+        (X86, {"vector_library": "mvec"}, "did you mean 'libmvec'"),
+    ],
+)
+def test_unknown_or_unfitting_option_raises(triple, options, reason):
+    with pytest.raises(ll.Error, match=reason):
+        ll.Target(triple, **options)
+
+
+UNCOMPILABLE = {
+    "another target's intrinsic": (
+        "define i64 @f() {\n %x = call i64 @llvm.aarch64.get.fpcr()\n ret i64 %x\n}",
+        r"llvm\.aarch64\.get\.fpcr",
+    ),
+    "an intrinsic without its feature": (
+        "define i32 @f(i32 %x) {\n %y = call i32 @llvm.x86.bmi.pdep.32(i32 %x, i32 %x)\n ret i32 %y\n}",
+        "(?i)pdep",
+    ),
+    "a bad constraint": (
+        'define void @f() {\n call void asm "", "{nowhere}"(i32 1)\n ret void\n}',
+        "constraint",
+    ),
+    "an unknown collector": ('define void @f() gc "nobody" { ret void }', "nobody"),
+    "a coroutine": (
+        """define void @f() presplitcoroutine {
+          %id = call token @llvm.coro.id(i32 0, ptr null, ptr null, ptr null)
+          %frame = call ptr @llvm.coro.begin(token %id, ptr null)
+          ret void
+        }""",
+        "coroutine",
+    ),
+    "an unmarked coroutine": (
+        "define i64 @f() {\n %size = call i64 @llvm.coro.size.i64()\n ret i64 %size\n}",
+        "coro",
+    ),
+    "a scalable vector": (
+        """define void @f(ptr %p) {
+          %v = load <vscale x 4 x i32>, ptr %p
+          %w = add <vscale x 4 x i32> %v, %v
+          store <vscale x 4 x i32> %w, ptr %p
+          ret void
+        }""",
+        "(?i)scalable",
+    ),
+    "a huge value": (
+        """define void @f(ptr %p, ptr %q) {
+          %v = load [100000 x i32], ptr %p
+          store [100000 x i32] %v, ptr %q
+          ret void
+        }""",
+        "memcpy",
+    ),
+    "an unknown CPU": ('define void @f() "target-cpu"="haswel" { ret void }', "mean 'haswell'"),
+    "an unfitting CPU": ('define void @f() "target-cpu"="i686" { ret void }', "@f.*i686.*64-bit"),
+    "an unfitting feature": ('define void @f() "target-features"="-64bit" { ret void }', "64-bit"),
+    "no SSE for a double": (
+        'define double @f() "target-features"="-sse" { ret double 2.5 }',
+        "SSE",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", UNCOMPILABLE)
+def test_what_llvm_cannot_compile_raises_and_keeps_the_old_file(kind, tmp_path):
+    text, reason = UNCOMPILABLE[kind]
+    (tmp_path / "f.o").write_text("old")
+    jit = ll.JIT(ll.Target())
+    for attempt in (jit.add, lambda module: ll.Target(X86).emit_object(module, tmp_path / "f.o")):
+        with pytest.raises(ll.CompileError, match=reason):
+            attempt(ll.parse(text))
+    jit.add(returning("f", 1))
+    assert (jit["f"](), (tmp_path / "f.o").read_text()) == (1, "old")
