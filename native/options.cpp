@@ -25,7 +25,10 @@ static void set_option(std::string name, std::string value) {
     refuse("'", value, "' is no value for LLVM's option '", name, "' (", option->HelpStr, ")");
 }
 
+void bind_worker(nb::module_ &m);
+
 void bind_options(nb::module_ &m) {
+  bind_worker(m);
   // The bitcode reader would verify, and abort on invalid IR; llforge upgrades debug info itself.
   set_option("disable-auto-upgrade-debug-info", "true");
   // Longer names of locals would be cut short.

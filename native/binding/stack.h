@@ -5,8 +5,8 @@
 
 namespace llforge {
 
-/// Runs `work`, which must not call Python, on a stack that outsizes a worker's. What a worker has
-/// read is then safe to handle here.
+/// Runs `work`, which must not call Python, on a stack that holds the deepest IR within the
+/// limits of ir/hazards.cpp.
 void on_large_stack(function_ref<void()> work);
 
 /// The same for work that changes nothing and so can be given up: returns false if it crashed.

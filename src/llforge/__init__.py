@@ -1,6 +1,6 @@
 """LLVM 22 for Python: build, analyse, rewrite, compile and run IR."""
 
-from . import analysis, builder, cabi, codec, data, debuginfo, ir, jit, passes, target
+from . import analysis, batch, builder, cabi, codec, data, debuginfo, ir, jit, passes, target
 from .builder import *  # noqa: F403
 from .codec import *  # noqa: F403
 from .data import (
@@ -159,6 +159,7 @@ __all__ = [
     "Visibility",
     "analysis",
     "bf16",
+    "batch",
     "cabi",
     "const",
     "data",

@@ -7,15 +7,11 @@ import ctypes
 import os
 import signal
 import sys
-from contextlib import suppress
 
 from ..data import IntType, ptr
 from ..errors import LinkError, OperandError
 from ..ir import load, parse
 from ..jit import JIT
-
-# Python has no C++ runtime loaded, and the core hides its own.
-_RUNTIME_LIBRARIES = ("libstdc++.so.6", "libatomic.so.1")
 
 # The headers of libstdc++ 13 and later leave it to the library to set up std::cout, and name this
 # symbol to make sure of that. An older library gets the missing part from here.
@@ -53,9 +49,6 @@ def run(options: argparse.Namespace) -> int:
     entry.linkage = "external"
 
     jit = JIT()
-    for library in _RUNTIME_LIBRARIES:
-        with suppress(LinkError):  # A program that needs it is told which symbol is missing.
-            jit.load_library(library)
     if _STREAMS_MARK in module.asm:
         jit.add(parse(_STREAMS, isolate=False))
     jit.add(module)

@@ -1,105 +1,95 @@
-"""The workers of this process: started when needed, one for each job that runs at once."""
+"""Worker processes that are started when needed, one for each job that runs at once."""
 
 from __future__ import annotations
 
 import atexit
 import os
 import sys
-from typing import TYPE_CHECKING, Any
-
-from .. import _core
-from ..errors import Error, OperandError, describe, make_error
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .process import Worker
 
-# Each change to these is one atomic step, so no lock is needed, and none is held across a fork.
-_all: set[Worker] = set()
-_idle: list[Worker] = []
 _options: list[tuple[str, str]] = []
+_pools: weakref.WeakSet[Pool] = weakref.WeakSet()
 
 
-def run(
-    job: str,
-    *arguments: object,
-    failure: type[Error],
-    doing: str,
-    isolate: bool = True,
-    timeout: float | None = None,
-    memory_limit: int | None = None,
-) -> Any:
-    """Call the core's function `job` with plain values, in a worker if `isolate`.
+class WorkerDied(Exception):
+    """A worker ended, or was ended, before it answered. The message says how."""
 
-    If the worker dies or passes a limit, this raises `failure`, saying what it was `doing`.
+
+class Pool:
+    """Workers that Python starts with the arguments that `arguments` gives.
+
+    Each change to a pool is one atomic step, so it has no lock that a fork could leave held.
     """
-    if timeout is not None and not (isolate and isinstance(timeout, int | float) and timeout > 0):
-        raise OperandError(
-            f"a timeout is a positive number of seconds and needs isolate=True: {describe(timeout)}"
-        )
-    if not isolate:
-        return getattr(_core, job)(*arguments)
 
-    from .process import WorkerDied  # Its imports are slow, and many programs start no worker.
+    def __init__(self, arguments: Callable[[], list[str]]) -> None:
+        self._arguments = arguments
+        self._all: set[Worker] = set()
+        self._idle: list[Worker] = []
+        self._is_closed = False
+        _pools.add(self)
 
-    worker = _take(failure)
-    try:
-        for option in _options[worker.options_set :]:
-            worker.ask(("set_option", option, None), None)
-            worker.options_set += 1
-        succeeded, result = worker.ask((job, arguments, memory_limit), timeout)
-    except BaseException as error:
-        _discard(worker)
-        if isinstance(error, WorkerDied):
-            raise failure(f"while {doing}, LLVM {error}") from None
-        raise
-    if worker.output and sys.stderr:
-        sys.stderr.write(worker.output.decode(errors="replace"))
-    _idle.append(worker)
-    if not succeeded:
-        raise make_error(*result)
-    return result
-
-
-def set_option(name: str, value: str) -> None:
-    """Set one of LLVM's options, here and in every worker."""
-    _core.set_option(name, value)
-    _options.append((name, value))
-
-
-def _take(failure: type[Error]) -> Worker:
-    from .process import Worker
-
-    while True:
+    @contextmanager
+    def borrow(self) -> Iterator[Worker]:
+        """Lend a worker. If the block raises, be it for Ctrl-C, the worker is ended."""
+        worker = self._take()
         try:
-            worker = _idle.pop()
-        except IndexError:
-            break
-        if worker.is_alive():
+            yield worker
+        except BaseException:
+            self._discard(worker)
+            raise
+        if worker.output and sys.stderr:
+            sys.stderr.write(worker.output.decode(errors="replace"))
+        self._idle.append(worker)
+
+    def close(self) -> None:
+        """End all workers, for good. The threads that wait for busy ones get `WorkerDied`."""
+        self._is_closed = True
+        for worker in list(self._all):
+            worker.kill()
+
+    def stop_idle(self) -> None:
+        """End the workers that have no job."""
+        with suppress(IndexError):
+            while True:
+                self._discard(self._idle.pop())
+
+    def _take(self) -> Worker:
+        from .process import Worker  # Its imports are slow, and many programs start no worker.
+
+        with suppress(IndexError):
+            while not (worker := self._idle.pop()).is_alive():
+                self._discard(worker)
             return worker
-        _discard(worker)
-    try:
-        worker = Worker()
-    except OSError as error:
-        raise failure(f"cannot start a worker ({error}); isolate=False needs none") from None
-    _all.add(worker)
-    return worker
+        try:
+            worker = Worker(self._arguments())
+        except OSError as error:
+            raise WorkerDied(f"could not be started in a worker process: {error}") from None
+        self._all.add(worker)
+        if self._is_closed:
+            worker.kill()
+        return worker
+
+    def _discard(self, worker: Worker) -> None:
+        self._all.discard(worker)
+        worker.kill()
+        worker.disown()
+
+    def _leave_to_parent(self) -> None:
+        self._idle.clear()
+        while self._all:
+            self._all.pop().disown()
 
 
-def _discard(worker: Worker) -> None:
-    _all.discard(worker)
-    worker.kill()
+def _for_each_pool(action: Callable[[Pool], None]) -> None:
+    for pool in list(_pools):
+        action(pool)
 
 
-@atexit.register
-def _stop_idle() -> None:
-    while _idle:
-        _discard(_idle.pop())
-
-
-def _leave_to_parent() -> None:
-    _idle.clear()
-    while _all:
-        _all.pop().disown()
-
-
-os.register_at_fork(after_in_child=_leave_to_parent)
+atexit.register(_for_each_pool, Pool.stop_idle)
+os.register_at_fork(after_in_child=lambda: _for_each_pool(Pool._leave_to_parent))

@@ -10,22 +10,18 @@ import sys
 import time
 from typing import Any
 
-from .. import _core
 from . import serve
+from .pool import WorkerDied
 
 _LONGEST_OUTPUT = 1 << 24
-
-
-class WorkerDied(Exception):
-    """The worker ended, or was ended, before it answered. The message says how."""
 
 
 class Worker:
     """A process that runs one job at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, arguments: list[str]) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", serve.__file__, _core.__file__, str(os.getpid())],
+            [sys.executable, *arguments, str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -73,20 +69,20 @@ class Worker:
 
     def _cause_of_death(self) -> str:
         status = self._process.wait()
-        self.output += self._pipes[2].read()
+        os.set_blocking(self._pipes[2].fileno(), False)  # A child of the worker may hold it open.
+        self.output += self._pipes[2].read() or b""
         said = self.output[-2000:].decode(errors="replace").strip()
         if any(sign in said for sign in ("out of memory", "bad_alloc", "MemoryError")):
             return "ran out of memory"
         if "LLVM ERROR: " in said:
             return f"gave up: {said.partition('LLVM ERROR: ')[2]}"
-        how = f"crashed ({signal.strsignal(-status)})" if status < 0 else "gave up"
+        how = f"crashed ({signal.strsignal(-status)})" if status < 0 else f"exited with {status}"
         return f"{how}: {said}" if said else how
 
     def kill(self) -> None:
         """End the process at once."""
         self._process.kill()
         self._process.wait()
-        self.disown()
 
     def disown(self) -> None:
         """Let go of the process and leave it running, as a forked child must."""

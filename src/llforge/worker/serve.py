@@ -3,15 +3,19 @@
 Requests and replies are marshalled values, each behind its length.
 """
 
-import _thread
 import marshal
 import os
 import resource
 import sys
-import time
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
 
-_STACK_SIZE = 64 << 20
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    Answer = Callable[..., tuple[object, ...]]
+
+_STACK_SIZE = 100 << 20
 
 
 class Failure(Exception):
@@ -42,47 +46,47 @@ def send(fd: int, message: tuple[object, ...]) -> None:
         rest = rest[os.write(fd, rest) :]
 
 
-def _serve(core_path: str, replies: int) -> None:
+def _limit(which: int, wanted: int | None) -> None:
+    """Set a limit to `wanted`, or as high as it can go."""
+    most = resource.getrlimit(which)[1]
+    resource.setrlimit(which, (most if wanted is None or 0 <= most < wanted else wanted, most))
+
+
+def _core_jobs(core_path: str, parent: int) -> "Answer":
     loader = ExtensionFileLoader("_core", core_path)
     core = loader.create_module(ModuleSpec("_core", loader, origin=core_path))
     loader.exec_module(core)
     core.export({"make_error": Failure, "describe": repr})
-    hard_limit = resource.getrlimit(resource.RLIMIT_DATA)[1]
-    while True:
-        request = receive(0)
-        assert isinstance(request, tuple)
-        job, arguments, memory_limit = request
-        if memory_limit is None or 0 <= hard_limit < memory_limit:
-            memory_limit = hard_limit
-        resource.setrlimit(resource.RLIMIT_DATA, (memory_limit, hard_limit))
+    core.exit_with_parent(parent)
+
+    def answer(
+        job: str, arguments: tuple[object, ...], memory_limit: int | None
+    ) -> tuple[bool, object]:
+        _limit(resource.RLIMIT_DATA, memory_limit)
         try:
-            send(replies, (True, getattr(core, job)(*arguments)))
+            return True, getattr(core, job)(*arguments)
         except Failure as failure:
-            send(replies, (False, failure.args))
+            return False, failure.args
+
+    return answer
 
 
-def _serve_then_exit(core_path: str, replies: int) -> None:
+def serve(answer: "Answer") -> None:
+    """Answer the requests on standard input, until the parent closes that."""
+    requests, replies = os.dup(0), os.dup(1)
+    # What a job prints must not pass for a reply, nor what it reads be a request.
+    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    _limit(resource.RLIMIT_STACK, _STACK_SIZE)
     try:
-        _serve(core_path, replies)
+        while True:
+            request = receive(requests)
+            assert isinstance(request, tuple)
+            send(replies, answer(*request))
     except EOFError:
         os._exit(0)
-    except BaseException as error:
-        os.write(2, f"{type(error).__name__} {error}".encode(errors="replace"))
-    os._exit(1)
-
-
-def main(core_path: str, parent: int) -> None:
-    """Serve until the parent closes the pipe or dies."""
-    replies = os.dup(1)
-    os.dup2(2, 1)  # What LLVM prints must not pass for a reply.
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # Jobs get a stack of a known size, and release the GIL, so this thread can keep watch.
-    _thread.stack_size(_STACK_SIZE)
-    _thread.start_new_thread(_serve_then_exit, (core_path, replies))
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    serve(_core_jobs(sys.argv[1], int(sys.argv[2])))

@@ -1,0 +1,131 @@
+"""One function over many modules, on all cores or on a cluster."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sized
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from typing import Generic, TypeVar
+
+import cloudpickle
+
+from ..data._checks import Data, as_int
+from ..errors import Error, OperandError, describe
+from ..ir import Module
+from ..ir.files import StrPath, as_path
+from ..worker import jobs
+from ..worker.pool import Pool, WorkerDied
+from . import runner
+from .progress import progress_bar
+
+__all__ = ["Result", "map"]
+
+T = TypeVar("T")
+Answer = tuple[bytes, str]
+
+# The runners of this process, when it works for someone's executor.
+_shared_pool = runner.new_pool()
+
+
+class Result(Data, Generic[T], frozen=True):
+    """What came of one file: the function's `value`, or else the `error` that stopped it."""
+
+    path: StrPath
+    value: T | None = None
+    error: BaseException | None = None
+
+
+def map(
+    function: Callable[[Module], T],
+    paths: Iterable[StrPath],
+    executor: Executor | None = None,
+    *,
+    timeout: float | None = 600,
+    in_flight: int | None = None,
+    progress: bool | None = None,
+) -> Generator[Result[T], None, None]:
+    """Load each file, call `function` with its module, and yield the results in the same order.
+
+    Each call runs in a process apart, also under an `executor`. A file that is invalid, makes the
+    function raise, ends that process or takes more than `timeout` seconds gives a result with an
+    `error`, and the others go on. At most `in_flight` files are begun and not yet yielded, by
+    default 16 for each core here. `progress` shows a bar, by default on a terminal.
+    """
+    if not callable(function):
+        raise OperandError(f"expected a function, not {describe(function)}")
+    if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
+        raise OperandError(f"expected a collection of paths, not {describe(paths)}")
+    jobs.check_timeout(timeout)
+    cores = len(os.sched_getaffinity(0))
+    window = 16 * cores if in_flight is None else as_int(in_flight, 1, 1 << 30, "in_flight")
+    try:
+        job = cloudpickle.dumps((function, jobs.options))
+    except Exception as error:
+        raise OperandError(f"the function cannot be sent to another process: {error}") from error
+    shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
+
+    def results() -> Generator[Result[T], None, None]:
+        begun: deque[tuple[StrPath, Future[Answer]]] = deque()
+        with ExitStack() as cleanup:
+            run, submitter = _run_in_shared_pool, executor
+            if submitter is None:
+                pool = runner.new_pool()
+                cleanup.callback(pool.stop_idle)
+                submitter = cleanup.enter_context(ThreadPoolExecutor(cores, "llforge-batch"))
+                cleanup.callback(pool.close)
+                run = partial(_run, pool)
+            cleanup.callback(lambda: [future.cancel() for _, future in begun])
+            total = len(paths) if isinstance(paths, Sized) else None
+            advance = cleanup.enter_context(progress_bar(total, shown))
+
+            def oldest() -> Result[T]:
+                result: Result[T] = _collect(*begun.popleft())
+                advance(result.error is not None)
+                return result
+
+            for path in paths:
+                begun.append((path, _submit(submitter, run, job, path, timeout)))
+                if len(begun) >= window:
+                    yield oldest()
+            while begun:
+                yield oldest()
+
+    return results()
+
+
+def _submit(
+    executor: Executor, run: Callable[..., Answer], job: bytes, path: StrPath, timeout: float | None
+) -> Future[Answer]:
+    try:
+        return executor.submit(run, job, os.getcwd(), as_path(path), timeout)
+    except Exception as error:  # The path is none, or the executor is broken.
+        failed: Future[Answer] = Future()
+        failed.set_exception(error)
+        return failed
+
+
+def _collect(path: StrPath, future: Future[Answer]) -> Result[T]:
+    try:
+        outcome, printed = future.result()
+        print(printed, end="")
+        return Result(path, *pickle.loads(outcome))
+    except Exception as error:
+        return Result(path, error=error)
+
+
+def _run(pool: Pool, job: bytes, directory: str, path: str, timeout: float | None) -> Answer:
+    try:
+        with pool.borrow() as worker:
+            answer: Answer = worker.ask((job, directory, path), timeout)
+    except WorkerDied as death:
+        return pickle.dumps((None, Error(f"{path}: its worker {death}"))), ""
+    return answer
+
+
+def _run_in_shared_pool(job: bytes, directory: str, path: str, timeout: float | None) -> Answer:
+    return _run(_shared_pool, job, directory, path, timeout)

@@ -1,0 +1,72 @@
+"""The process in which a user's function meets a file, and where it may crash or hang."""
+
+from __future__ import annotations
+
+import io
+import os
+import pickle
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
+from functools import lru_cache
+from typing import cast
+
+import cloudpickle
+
+from .. import _core
+from ..errors import Error
+from ..ir import Module, load, set_llvm_option
+from ..worker.pool import Pool
+from ..worker.serve import serve
+
+# It must find the user's modules as its parent does, so it gets that one's search path.
+_START = "import sys; sys.path[:] = sys.argv[1:-1]; import llforge.batch.runner as r; r.main()"
+
+
+def new_pool() -> Pool:
+    """Return a pool of runners."""
+    return Pool(lambda: ["-c", _START, *map(str, sys.path)])
+
+
+def main() -> None:
+    """Serve the parent, whose id is the last argument."""
+    _core.exit_with_parent(int(sys.argv[-1]))
+    serve(_answer)
+
+
+@lru_cache(maxsize=1)
+def _unpack(job: bytes) -> Callable[[Module], object]:
+    function, options = pickle.loads(job)
+    for option in options:
+        set_llvm_option(*option)
+    return cast("Callable[[Module], object]", function)
+
+
+def _answer(job: bytes, directory: str, path: str) -> tuple[bytes, str]:
+    """Return a pickled pair of a value and an error, and what the function printed."""
+    with redirect_stdout(io.StringIO()) as printed:
+        try:
+            with suppress(OSError):  # Another machine may have only the absolute paths.
+                os.chdir(directory)
+            function = _unpack(job)
+            with load(path) as module:
+                outcome = cloudpickle.dumps((function(module), None))
+        except BaseException as error:
+            outcome = _pack_error(error)
+    return outcome, printed.getvalue()
+
+
+def _pack_error(error: BaseException) -> bytes:
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    if any(
+        not frame.filename.startswith(os.path.dirname(os.path.dirname(__file__)))
+        for frame in frames
+    ):
+        error.add_note("In the worker:\n" + "".join(traceback.format_list(frames)).rstrip())
+    try:
+        packed: bytes = cloudpickle.dumps((None, error))
+        pickle.loads(packed)
+    except Exception:
+        return pickle.dumps((None, Error("".join(traceback.format_exception_only(error)).rstrip())))
+    return packed

@@ -1,0 +1,154 @@
+import ctypes
+import itertools
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import nullcontext
+
+import pytest
+
+import llforge as ll
+from tests.support.tools import run_python
+
+
+@pytest.fixture
+def files(tmp_path):
+    """Makes a file for each name, with a function of that name."""
+
+    def make(*names):
+        for name in names:
+            (tmp_path / f"{name}.ll").write_text(f"declare void @{name}()")
+        return [tmp_path / f"{name}.ll" for name in names]
+
+    return make
+
+
+def misbehaving():
+    class Stubborn(Exception):
+        def __init__(self, first, second):
+            super().__init__(first + second)
+
+    def act(module):
+        match name := module.functions[0].name:
+            case "raises":
+                raise ValueError("no good")
+            case "raises_what_cannot_be_pickled":
+                raise Stubborn("odd", "one")
+            case "crashes":
+                ctypes.string_at(0)
+            case "exits":
+                os._exit(3)
+            case "hangs":
+                time.sleep(1000)
+            case "returns_a_handle":
+                return module.functions[0]
+        return name
+
+    return act
+
+
+EXECUTORS = {
+    "default": nullcontext,
+    "threads": lambda: ThreadPoolExecutor(2),
+    "processes": lambda: ProcessPoolExecutor(2, multiprocessing.get_context("spawn")),
+}
+
+
+@pytest.mark.parametrize("make_executor", EXECUTORS.values(), ids=EXECUTORS)
+def test_each_failure_is_one_result_and_the_others_finish(files, tmp_path, make_executor):
+    reasons = {
+        "raises": "no good",
+        "raises_what_cannot_be_pickled": "Stubborn: oddone",
+        "crashes": "Segmentation fault",
+        "exits": "exited with 3",
+        "hangs": "time limit of 6 s",
+        "returns_a_handle": "cannot be copied or pickled",
+        "invalid": "invalid.ll:1:1: expected top-level entity",
+        "missing": "No such file",
+    }
+    paths = files(*itertools.chain(*((f"good{n}", bad) for n, bad in enumerate(reasons))))
+    (tmp_path / "invalid.ll").write_text("int main;")
+    (tmp_path / "missing.ll").unlink()
+    with make_executor() as executor:
+        results = list(ll.batch.map(misbehaving(), paths, executor, timeout=6))
+
+    assert [result.path for result in results] == paths
+    assert [(r.value, r.error) for r in results[::2]] == [(p.stem, None) for p in paths[::2]]
+    for result in results[1::2]:
+        assert reasons[result.path.stem] in str(result.error)
+    assert isinstance(results[1].error, ValueError)
+    assert "in act" in results[1].error.__notes__[0]
+
+
+def test_script_needs_no_main_guard_and_may_use_a_lambda(files, monkeypatch, tmp_path):
+    files("f", "g")
+    monkeypatch.chdir(tmp_path)
+    done = run_python("""
+        import llforge as ll
+        print("started")
+        mark = "!"
+        for result in ll.batch.map(lambda m: print(m.name) or m.functions[0].name + mark, ["f.ll", "g.ll"]):
+            print(result.value)
+    """)
+    assert (done.stdout.split(), done.stderr) == (["started", "f.ll", "f!", "g.ll", "g!"], "")
+
+
+def test_results_stream_and_leaving_early_ends_the_workers(files):
+    quick, slow = files("quick", "hangs")
+    taken = itertools.count()
+    endless = (slow if next(taken) else quick for _ in itertools.count())
+    act = misbehaving()
+    results = ll.batch.map(lambda module: act(module) and os.getpid(), endless, in_flight=5)
+    worker = next(results).value
+    results.close()
+    assert next(taken) == 5
+    with pytest.raises(ProcessLookupError):
+        os.kill(worker, 0)
+
+
+def test_wrong_arguments_raise_at_the_call(files):
+    lock = threading.Lock()
+    with pytest.raises(ll.OperandError, match="collection of paths"):
+        ll.batch.map(str, "a.ll")
+    with pytest.raises(ll.OperandError, match="cannot be sent"):
+        ll.batch.map(lambda module: lock, files("f"))
+
+
+def test_progress_bar_shows_on_a_terminal(files):
+    script = "import llforge as ll, sys; list(ll.batch.map(str, [*sys.argv[1:], 'missing']))"
+    terminal, device = os.openpty()
+    subprocess.run([sys.executable, "-c", script, *files("f", "g")], stderr=device, check=True)
+    shown = os.read(terminal, 1 << 16).decode()
+    os.close(terminal), os.close(device)
+    assert "3/3" in shown
+    assert "1 failed" in shown
+
+
+@pytest.mark.filterwarnings("ignore")  # Dask warns of the worker that it loses.
+def test_dask_cluster_that_loses_a_worker(files):
+    from distributed import Client, LocalCluster
+
+    paths = files(*(f"f{number}" for number in range(30)))
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        victim, survivor = client.run(os.getpid).values()
+        results = ll.batch.map(
+            lambda module: time.sleep(0.05) or (module.functions[0].name, os.getppid()),
+            paths,
+            client.get_executor(),
+        )
+        seen = [next(results) for _ in range(5)]
+        os.kill(victim, signal.SIGKILL)
+        seen += results
+    assert [(r.error, r.value[0]) for r in seen] == [(None, path.stem) for path in paths]
+    assert survivor in {r.value[1] for r in seen}
