@@ -28,14 +28,13 @@ def _first_result(decorator: str, kernel: str) -> None:
 def measure():
     for kernel, work in _WORK.items():
         function = getattr(numeric_kernels, kernel)
-        runs, results = [], []
-        for decorator in (compiled, numba.njit):
-            args = numeric_kernels.arguments(function, _SIZE)
-            runs.append(partial(decorator(function), *args))
-            runs[-1]()
-            results.append(args)
-        for our_result, their_result in zip(*results, strict=True):
-            np.testing.assert_array_equal(our_result, their_result)
+        contenders = compiled(function), numba.njit(function)
+        ours, theirs = (numeric_kernels.arguments(function, _SIZE) for _ in contenders)
+        for contender, args in zip(contenders, (ours, theirs), strict=True):
+            contender(*args)
+        np.testing.assert_equal(ours, theirs)
+        # Both are timed on the same arrays, since their alignment affects the speed.
+        runs = [partial(contender, *args) for contender in contenders]
         ours, theirs = fastest(*runs, rounds=25)
         yield Figure(
             f"{work}: run", ours / theirs, "of numba's time", times(ours, theirs), most=1.1

@@ -7,6 +7,7 @@ import pytest
 
 import llforge as ll
 from llforge import cabi, f32, f64, i8, i16, i32, i64, ptr
+from tests.support.compilers import gcc
 from tests.support.modules import compiled, refused, start
 
 
@@ -42,7 +43,7 @@ Five reverse(Five f) {
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("cabi") / "library.so"
-    command = ["gcc", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", path]
+    command = [gcc(), "-O2", "-shared", "-fPIC", "-xc", "-", "-o", path]
     subprocess.run(command, input=LIBRARY, text=True, check=True)
     return path
 

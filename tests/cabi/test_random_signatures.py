@@ -7,6 +7,7 @@ import pytest
 import llforge as ll
 from tests.support import cross
 from tests.support.c_signatures import Signatures
+from tests.support.compilers import gcc
 from tests.support.tools import run_tool
 
 PASSING = {"signext", "zeroext", "byval", "sret", "alignstack"}
@@ -21,7 +22,7 @@ def test_calls_agree_with_gcc_in_both_directions(seed, tmp_path):
     (tmp_path / "ours.o").write_bytes(ll.Target().emit_object(module))
     (tmp_path / "theirs.c").write_text(signatures.c_program(module))
     flags = ["-w", "-Wno-psabi"]
-    subprocess.run(["gcc", *flags, "theirs.c", "ours.o", "-o", "check"], cwd=tmp_path, check=True)
+    subprocess.run([gcc(), *flags, "theirs.c", "ours.o", "-o", "check"], cwd=tmp_path, check=True)
     assert subprocess.check_output(tmp_path / "check", text=True) == "checked\n"
 
 

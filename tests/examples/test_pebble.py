@@ -57,7 +57,7 @@ def test_the_repl_remembers_and_goes_on_after_mistakes():
     printed, errors = output_of(PEBBLE, session)
     assert printed == ["7", "P(82.5, true)", "-7", "0"]
     causes = ["expected int, not bool", "outside a loop", "without returning", "nowhere"]
-    assert all(cause in error for cause, error in zip(causes, errors, strict=False))
+    assert all(cause in error for cause, error in zip(causes, errors, strict=True))
 
 
 @needs_gdb
