@@ -30,6 +30,8 @@ def assert_refused(module, message, error=ll.OperandError):
         ([d.Add(N, Local(4))], "0 (add): there is no value or block %4"),
         ([d.Add(N, Local([]))], "0 (add): there is no value or block %[]"),
         ([d.Br(Local("away"))], "0 (br): there is no value or block %away"),
+        ([d.Br(Block("b"))], "0 (br): a Block is a definition; refer to it as Local('b')"),
+        ([d.Call(Function("g"), [])], "0 (call): a Function is a definition; ...Global('g')"),
         ([d.Br(N)], "0 (br): br needs a block"),
         ([d.Call(Global("g"), [])], "0 (call): there is no global @g"),
         ([d.Phi(i64, [(Local("x"), Local("entry"))])], "0 (phi): there is no value or block %x"),

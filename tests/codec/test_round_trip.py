@@ -107,6 +107,18 @@ def test_only_forward_references_in_unreachable_code_have_types():
     assert typed == [data.Local("self", ll.i32), data.Local("other", ll.i32)]
 
 
+def test_cycle_through_a_metadata_argument_survives():
+    text = """
+    declare i32 @llvm.watch(metadata, metadata)
+    define i32 @f() {
+      %seen = call i32 @llvm.watch(metadata i32 %next, metadata i32 %seen)
+      %next = add i32 %seen, 1
+      ret i32 %next
+    }
+    """
+    assert_survives(ll.parse(text))
+
+
 def test_attachments_keep_their_order_when_their_kinds_come_first_alone():
     module = ll.parse("""
     !named = !{}

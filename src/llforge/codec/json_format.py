@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
@@ -35,18 +34,20 @@ _OPERAND = (data.Operand, data.Instruction, bool, int, float)
 _METADATA = (data.MetadataRef, data.DebugNode, data.DIArgList, *_OPERAND, str, NoneType)
 
 
-@dataclass(eq=False)
 class Shape:
     """What a field may hold: one of `kinds`, any number of `items`, or a `row` of fixed length."""
 
-    kinds: tuple[type, ...]
-    keywords: tuple[str, ...] = ()
-    items: Shape | None = None
-    row: tuple[Shape, ...] = ()
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        kinds: tuple[type, ...],
+        keywords: tuple[str, ...] = (),
+        items: Shape | None = None,
+        row: tuple[Shape, ...] = (),
+    ) -> None:
+        self.kinds, self.keywords, self.items, self.row = kinds, keywords, items, row
         concrete = (*CLASSES.values(), *Keyword.__subclasses__())
-        self.exact = frozenset(self.kinds).union(c for c in concrete if issubclass(c, self.kinds))
+        # Looking up a value's own class is fast, and does not take a bool for an int.
+        self.exact = frozenset(kinds).union(cls for cls in concrete if issubclass(cls, kinds))
 
     def of_items(self, count: int) -> Sequence[Shape] | None:
         """Return the shape of each of `count` items, or None if there cannot be that many."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
-from base64 import b64decode
+from binascii import a2b_base64
 from collections.abc import Callable
 from typing import Any
 
@@ -19,7 +19,7 @@ _DEEPEST = MAX_NESTING + 64
 _SPELT: dict[str, Callable[[str], object]] = {
     "int": lambda digits: int(digits, 16),
     "float": lambda digits: struct.unpack(">d", bytes.fromhex(digits))[0],
-    "bytes": lambda text: b64decode(text, validate=True),
+    "bytes": lambda text: a2b_base64(text, strict_mode=True),
 }
 
 

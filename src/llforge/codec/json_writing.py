@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from base64 import b64encode
+from binascii import b2a_base64
 from typing import Any
 
 import msgspec
@@ -125,4 +125,6 @@ def _scalar(value: Any) -> Any:
         return {"int": hex(value)}
     if isinstance(value, float):
         return {"float": struct.pack(">d", value).hex()}
-    return {"bytes": b64encode(value).decode()} if isinstance(value, bytes) else value
+    if isinstance(value, bytes):
+        return {"bytes": b2a_base64(value, newline=False).decode()}
+    return value

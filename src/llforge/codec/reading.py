@@ -51,6 +51,7 @@ class _Reader:
                 data.ConstantInt: keep,
                 data.ConstantFloat: keep,
                 data.Type: self.short_type,
+                data.MetadataValue: lambda value: data.MetadataValue(self.passed(value.metadata)),
                 ir.Value: self.local,
                 ir.GlobalValue: self.globals.__getitem__,
                 ir.Metadata: self.node,
@@ -184,6 +185,14 @@ class _Reader:
             raise OperandError(
                 f"{describe(value)} is used, but stands in no block of the function that uses it"
             ) from None
+
+    def passed(self, metadata: Any) -> Any:
+        """Convert a metadata argument. A value in it need not dominate, so may close a cycle."""
+        if isinstance(metadata, data.DIArgList):
+            return data.DIArgList([self.passed(each) for each in metadata.args])
+        if isinstance(metadata, ir.Instruction) and metadata.type != token:
+            return Local(self.local(metadata).name, self.short_type(metadata.type))
+        return self.convert(metadata)
 
     def label(self, block: ir.Block) -> Local:
         """Return the reference to a block of any function."""

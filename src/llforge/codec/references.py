@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from .. import data, ir
 from ..data import Global, Local, MetadataNode, MetadataRef
@@ -23,6 +23,14 @@ def unknown(what: str, sigil: str, name: object, known: Iterable[object]) -> Unk
     spelt = spell_name(name) if isinstance(name, str | int) else describe(name)
     near = suggestion(name, [other for other in known if isinstance(other, str)])
     return UnknownNameError(f"there is no {what} {sigil}{spelt}{near}")
+
+
+def _refuse_definition(definition: data.GlobalValue | data.Block | data.Parameter) -> NoReturn:
+    reference = "Global" if isinstance(definition, data.GlobalValue) else "Local"
+    raise OperandError(
+        f"a {type(definition).__name__} is a definition; "
+        f"refer to it as {reference}({definition.name!r})"
+    )
 
 
 class References:
@@ -55,6 +63,7 @@ class References:
                 MetadataRef: self._node,
                 data.DebugNode: self._debug_node,
                 data.Instruction: self._instruction,
+                **dict.fromkeys((data.GlobalValue, data.Block, data.Parameter), _refuse_definition),
                 **dict.fromkeys(COMPOSITE_CONSTANTS, self._constant),
             }
         )
