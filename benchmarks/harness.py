@@ -22,6 +22,8 @@ class Figure(NamedTuple):
     detail: str = ""
     least: float | None = None
     most: float | None = None
+    speeds: dict[str, float] | None = None
+    """For the chart: how many times as fast as llvmlite each contender is."""
 
     @property
     def meets_goal(self) -> bool:
