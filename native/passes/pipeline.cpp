@@ -1,69 +1,225 @@
+// Running a pipeline: on live IR, or as a job over bitcode that a worker can do.
+#include "binding/stack.h"
 #include "ir/ir.h"
-#include "target/machine.h"
+#include "passes/engine.h"
+#include "passes/guards.h"
+#include "passes/observers.h"
+#include "passes/python_passes.h"
 
-#include <llvm/Passes/PassBuilder.h>
+#include <llvm/ADT/ScopeExit.h>
+#include <llvm/IR/StructuralHash.h>
 #include <llvm/Passes/StandardInstrumentations.h>
 
 namespace llforge {
+
+void bind_analyses(nb::module_ &m);
+
 namespace {
 
-/// Pipelines given as text, parsed and ready to run.
-class Pipeline {
+Observer::Wanted to_wanted(nb::handle object) {
+  nb::tuple wanted = to_tuple(object, 3);
+  return {to_bool(wanted[0]), to_bool(wanted[1]), to_bool(wanted[2])};
+}
+
+/// One run of a pipeline. Its members go in an order in which each can still use those before it.
+class Run {
 public:
-  Pipeline(nb::handle texts, nb::handle target)
-      : machine(machine_for(target)), builder(machine.get(), tuning(), std::nullopt, &callbacks) {
-    skip_optnone.registerCallbacks(callbacks);
-    for (const std::string &text : map_items(texts, to_text))
-      check(builder.parsePassPipeline(passes, text), "OperandError");
+  Run(Module &module, Function *only, nb::handle settings, nb::handle wanted)
+      : setup(settings), observer(module, setup.callbacks, to_wanted(wanted)), module(module) {
+    setup.only = only;
+    skip_optnone.registerCallbacks(setup.callbacks);
   }
 
-  /// Returns whether any pass may have changed the module.
-  bool run(Module &module) {
-    LoopAnalysisManager loops;
-    FunctionAnalysisManager functions;
-    CGSCCAnalysisManager components;
-    ModuleAnalysisManager modules;
-    builder.registerModuleAnalyses(modules);
-    builder.registerCGSCCAnalyses(components);
-    builder.registerFunctionAnalyses(functions);
-    builder.registerLoopAnalyses(loops);
-    builder.crossRegisterProxies(loops, functions, components, modules);
-
-    bool changed = false;
-    callbacks.registerAfterPassCallback([&](StringRef, llvm::Any, const PreservedAnalyses &kept) {
-      changed |= !kept.areAllPreserved();
-    });
-    passes.run(module, modules);
-    return changed;
+  void parse(const std::string &text) {
+    engine.emplace(setup, setup.library);
+    engine->parse(engine->passes, text);
   }
+
+  void execute() {
+    shape_before = shape();
+    text_before = text();
+    python ? engine->run(module) : on_large_stack([&] { engine->run(module); });
+  }
+
+  /// Whether the IR prints differently now. Passes often claim a change that a later one undoes.
+  bool changed() const { return shape() != shape_before || text() != text_before; }
+
+  Setup setup;
+  Observer observer;
+  std::optional<PythonPasses> python;
 
 private:
-  static PipelineTuningOptions tuning() {
-    PipelineTuningOptions options;
-    options.SLPVectorization = true;
-    return options;
+  stable_hash shape() const {
+    return setup.only ? StructuralHash(*setup.only) : StructuralHash(module);
   }
 
-  std::shared_ptr<TargetMachine> machine;
-  PassInstrumentationCallbacks callbacks;
+  std::string text() const {
+    std::string printed;
+    raw_string_ostream out(printed);
+    on_large_stack([&] { setup.only ? setup.only->print(out) : module.print(out, nullptr); });
+    return printed;
+  }
+
+  Module &module;
   OptNoneInstrumentation skip_optnone{/*DebugLogging=*/false};
-  PassBuilder builder;
-  ModulePassManager passes;
+  std::optional<Engine> engine;
+  stable_hash shape_before = 0;
+  std::string text_before;
 };
+
+Function *to_function(nb::handle object) {
+  return object.is_none() ? nullptr : Live<Function>(object).value;
+}
+
+void verify_unit(Owner &owner, Function *only) {
+  only ? verify_alone(owner, *only) : verify(owner);
+}
+
+/// Raises all that can be known before anything is changed.
+void check_unit(Reading module, nb::handle function, nb::handle settings) {
+  module.owner.require_idle("be optimised again");
+  Function *only = to_function(function);
+  verify_unit(module.owner, only);
+  Setup setup(settings);
+  if (only)
+    return require_optimizable(*only, *setup.machine);
+  for (Function &each : *module)
+    require_optimizable(each, *setup.machine);
+}
+
+/// Once a signal handler has raised, as for Ctrl-C, all passes that can be skipped are.
+void heed_signals(PassInstrumentationCallbacks &callbacks,
+                  std::optional<nb::python_error> &raised) {
+  callbacks.registerShouldRunOptionalPassCallback([&raised](StringRef, llvm::Any) {
+    if (!raised && PyErr_CheckSignals())
+      raised.emplace();
+    return !raised;
+  });
+}
+
+nb::tuple run_live(Reading module, nb::handle function, std::string text, nb::handle settings,
+                   nb::handle wanted, nb::handle python_passes) {
+  Owner &owner = module.owner;
+  Function *only = to_function(function);
+  owner.require_idle("be optimised again");
+  verify_unit(owner, only);
+  owner.enter(/*editing=*/true);
+
+  nb::object context = owner.context_object; // Outlives the module, should that be abandoned.
+  std::optional<nb::python_error> interruption;
+  auto run = std::make_unique<Run>(*module, only, settings, wanted);
+  if (nb::len(to_tuple(python_passes)))
+    run->python.emplace(owner, run->setup, run->observer, python_passes);
+  heed_signals(run->setup.callbacks, interruption);
+  run->parse(text);
+
+  owner.running_passes = true;
+  scope_exit finish([&] {
+    owner.running_passes = false;
+    if (!owner.module)
+      return void(run.release());
+    run.reset();
+    ++owner.context->edits;
+    owner.context->forget_types();
+    // Errors that were not raised now must not be raised by a later call.
+    erase_if(owner.context->diagnostics, [](const Diagnostic &d) { return d.kind == "error"; });
+  });
+  try {
+    CatchFatalErrors scope;
+    run->execute();
+  } catch (const FatalError &error) {
+    owner.abandon();
+    fail("CompileError", "while optimising, LLVM gave up: ", error.reason,
+         "; the modules of this context are lost, as they would not be with isolate=True");
+  }
+  ++owner.context->edits;
+  if (interruption)
+    throw std::move(*interruption);
+  if (run->python)
+    run->python->check_module();
+  raise_reported_errors(owner.context->diagnostics, "CompileError");
+  return nb::make_tuple(run->changed(), run->observer.results());
+}
+
+/// `position` is that of the only function to run on, or None. Returns the new bitcode, warnings,
+/// and what `run_live` does.
+nb::tuple run_on_bitcode(nb::bytes bitcode, nb::str name, nb::handle position, nb::str text,
+                         nb::dict settings, nb::handle wanted) {
+  std::vector<Diagnostic> diagnostics;
+  LLVMContext context;
+  collect_diagnostics(context, diagnostics);
+  auto module = read_bitcode(to_bytes(bitcode), to_text(name), context);
+  Function *only = nullptr;
+  if (!position.is_none())
+    only = &*std::next(module->begin(), to_index(position, module->size()));
+  Run run(*module, only, settings, wanted);
+  run.parse(to_text(text));
+  std::string result;
+  {
+    nb::gil_scoped_release unlocked;
+    run.execute();
+    raise_reported_errors(diagnostics, "CompileError");
+    verify(*module);
+    result = write_bitcode(*module, /*preserve_use_order=*/true);
+  }
+  return nb::make_tuple(from_bytes(result), to_python(diagnostics),
+                        nb::make_tuple(run.changed(), run.observer.results()));
+}
+
+/// Puts what a worker has made of a module in its place.
+void replace_module(Owner &owner, nb::handle bitcode) {
+  owner.require_idle("be optimised again");
+  verify(owner); // Nothing detached is left to point into the old module.
+  // The reader never takes a struct that exists, so those that no other module uses make way.
+  SmallPtrSet<StructType *, 16> shared;
+  for (Owner *other : owner.context->modules)
+    if (other != &owner)
+      shared.insert_range(other->module->getIdentifiedStructTypes());
+  for (StructType *type : owner.module->getIdentifiedStructTypes())
+    if (!shared.contains(type))
+      type->setName("");
+  owner.context->forget_types();
+  auto module = read_bitcode(to_bytes(bitcode), owner.module->getName(), owner.llvm());
+  owner.numbering.reset();
+  owner.module = std::move(module);
+  ++owner.context->edits;
+}
+
+/// The text of all that `text` stands for, pass by pass.
+nb::object expand_pipeline(std::string text, nb::handle settings) {
+  Setup setup(settings);
+  Engine engine(setup, setup.library);
+  engine.parse(engine.passes, text);
+  std::string expanded;
+  raw_string_ostream out(expanded);
+  engine.passes.printPipeline(out, [&](StringRef class_name) {
+    StringRef name = setup.callbacks.getPassNameForClassName(class_name);
+    return name.empty() ? class_name : name;
+  });
+  return from_text(expanded);
+}
 
 } // namespace
 
 void bind_pipeline(nb::module_ &m) {
-  def(m, "check_pipelines", [](nb::handle texts, nb::handle target) { Pipeline(texts, target); });
-  def(m, "run_pipelines", [](Owner &owner, nb::handle texts, nb::handle target) {
-    owner.require_idle("be optimised again");
-    verify(owner);
-    bool changed = Pipeline(texts, target).run(*owner.module);
-    ++owner.context->edits;
-    owner.context->forget_types();
-    raise_reported_errors(owner.context->diagnostics, "CompileError");
-    return changed;
+  def(m, "pass_registry", [] {
+    std::string listing;
+    raw_string_ostream out(listing);
+    PassBuilder().printPassNames(out);
+    return from_text(listing);
   });
+  def(m, "check_pipeline", [](std::string text, nb::handle settings) {
+    Setup setup(settings);
+    Engine engine(setup, setup.library);
+    engine.parse(engine.passes, text);
+  });
+  def(m, "expand_pipeline", expand_pipeline);
+  def(m, "check_optimizable", check_unit);
+  def(m, "run_pipeline", run_live);
+  def(m, "replace_module", replace_module);
+  m.def("run_pipeline_on_bitcode", run_on_bitcode, nb::arg(), nb::arg(), nb::arg().none(),
+        nb::arg(), nb::arg(), nb::arg());
+  bind_analyses(m);
 }
 
 } // namespace llforge

@@ -1,3 +1,30 @@
-"""LLVM's analyses of live IR."""
+"""LLVM's analyses of live IR, and graphs as pictures."""
 
-__all__: list[str] = []
+from .calls import CallGraph, call_graph
+from .dominance import DominatorTree, dominators, post_dominators
+from .drawing import ControlFlowGraph, Graph, control_flow
+from .integers import KnownBits, ValueRange, known_bits, value_range
+from .loop_forest import Loop, Loops, loops
+from .memory import Aliases, AliasResult, ModRef, aliases
+
+__all__ = [
+    "AliasResult",
+    "Aliases",
+    "CallGraph",
+    "ControlFlowGraph",
+    "DominatorTree",
+    "Graph",
+    "KnownBits",
+    "Loop",
+    "Loops",
+    "ModRef",
+    "ValueRange",
+    "aliases",
+    "call_graph",
+    "control_flow",
+    "dominators",
+    "known_bits",
+    "loops",
+    "post_dominators",
+    "value_range",
+]

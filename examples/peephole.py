@@ -1,0 +1,68 @@
+"""A peephole pass in Python: `match` finds a pattern, and a builder puts something cheaper there.
+
+python examples/peephole.py [FILE.ll]
+"""
+
+import sys
+
+import llforge as ll
+from llforge.data import Add, ConstantInt, Mul, Sub, UDiv, URem, Xor
+
+SAMPLE = """
+define i32 @f(i32 %x, i32 %y) {
+  %slot = alloca i32
+  store i32 %x, ptr %slot
+  %v = load i32, ptr %slot
+  %scaled = mul i32 %v, 8
+  %sum = add i32 %scaled, %y
+  %back = sub i32 %sum, %y
+  %zero = xor i32 %y, %y
+  %same = add i32 %back, %zero
+  %low = urem i32 %same, 32
+  ret i32 %low
+}
+"""
+
+
+def data_of(operand):
+    return operand.data if isinstance(operand, ll.Instruction) else operand
+
+
+def cheaper(inst):
+    """Return a value that can stand for `inst`, or None."""
+    match inst.data:
+        case Add(x, ConstantInt(value=0)) | Mul(x, ConstantInt(value=1)):
+            return x
+        case Sub(x, y) | Xor(x, y) if x == y:
+            return ll.const(inst.type, 0)
+        case Sub(total, y):
+            match data_of(total):
+                case Add(x, addend) if addend == y:
+                    return x
+        case Mul(x, ConstantInt(unsigned=n)) if n.bit_count() == 1:
+            return ll.Builder.before(inst).shl(x, n.bit_length() - 1)
+        case UDiv(x, ConstantInt(unsigned=n)) if n.bit_count() == 1:
+            return ll.Builder.before(inst).lshr(x, n.bit_length() - 1)
+        case URem(x, ConstantInt(unsigned=n)) if n.bit_count() == 1:
+            return ll.Builder.before(inst).and_(x, n - 1)
+    return None
+
+
+@ll.function_pass
+def peephole(function):
+    for inst in function.instructions:
+        # In unreachable code an instruction may be its own operand.
+        if (replacement := cheaper(inst)) is not None and replacement != inst:
+            inst.replace_all_uses_with(replacement)
+            inst.erase()
+
+
+def main(path=None):
+    module = ll.load(path) if path else ll.parse(SAMPLE)
+    result = ll.optimize(module, ll.passes.Mem2Reg(), peephole, ll.passes.DCE(), changes=True)
+    for change in result.changes:
+        print(change.diff)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

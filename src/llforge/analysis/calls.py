@@ -1,0 +1,89 @@
+"""The call graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from .. import _core
+from ..errors import OperandError, describe
+from ..ir import Function, Module
+from ._current import Current
+from .drawing import Arrow, Box, Graph
+
+__all__ = ["CallGraph", "call_graph"]
+
+
+class _Calls:
+    def __init__(self, module: Module) -> None:
+        components = _core.call_components(module)
+        self.components = tuple(tuple(function for function, _ in rows) for rows in components)
+        self.in_cycle = {f for component in self.components if component[1:] for f in component}
+        self.callees = {f: dict.fromkeys(callees) for rows in components for f, callees in rows}
+        self.callers: dict[Function | None, list[Function]] = {}
+        for caller in module.functions:
+            for callee in self.callees[caller]:
+                self.callers.setdefault(callee, []).append(caller)
+
+
+class CallGraph(Graph):
+    """Which function calls which by name. It follows edits, and iterates over callees first."""
+
+    __slots__ = ("_calls", "_module")
+
+    def __init__(self, module: Module) -> None:
+        if not isinstance(module, Module):
+            raise OperandError(f"expected a module, not {describe(module)}")
+        self._module = module
+        self._calls = Current(module, lambda: _Calls(module))
+
+    def callees(self, function: Function) -> tuple[Function, ...]:
+        """Return the functions that it calls, intrinsics among them, once each."""
+        return tuple(f for f in self._calls.get().callees[self._own(function)] if f is not None)
+
+    def callers(self, function: Function) -> tuple[Function, ...]:
+        """Return the functions that call it, once each."""
+        return tuple(self._calls.get().callers.get(self._own(function), ()))
+
+    def calls_unknown(self, function: Function) -> bool:
+        """Whether it may call more: through a pointer, or as a declaration without `nocallback`."""
+        return None in self._calls.get().callees[self._own(function)]
+
+    def is_recursive(self, function: Function) -> bool:
+        """Whether a chain of calls by name leads from it back to it."""
+        calls = self._calls.get()
+        return self._own(function) in calls.in_cycle or function in calls.callees[function]
+
+    @property
+    def components(self) -> tuple[tuple[Function, ...], ...]:
+        """The strongly connected components, each after all that it calls."""
+        return self._calls.get().components
+
+    def __iter__(self) -> Iterator[Function]:
+        return (function for component in self.components for function in component)
+
+    def _own(self, function: Function) -> Function:
+        if not isinstance(function, Function) or function.module is not self._module:
+            raise OperandError(f"expected a function of this module, not {describe(function)}")
+        return function
+
+    def _picture(self) -> tuple[str, list[Box], Iterable[Arrow]]:
+        shown = [f for f in self._module.functions if not f.name.startswith("llvm.")]
+        boxes = [Box(f, _core.print_reference(f), faint=f.is_declaration) for f in shown]
+        keys, callees = {None, *shown}, self._calls.get().callees
+        arrows = [
+            Arrow(caller, callee)
+            for caller in shown
+            for callee in callees[caller]
+            if callee in keys and not caller.is_declaration
+        ]
+        if any(arrow.head is None for arrow in arrows):
+            boxes.append(Box(None, "(indirect)", faint=True))
+        return f"calls in {self._module.name or 'the module'}", boxes, arrows
+
+    def __repr__(self) -> str:
+        return f"<CallGraph of {self._module!r}>"
+
+
+def call_graph(module: Module) -> CallGraph:
+    """Return the call graph of a module, which must be valid."""
+    return CallGraph(module)

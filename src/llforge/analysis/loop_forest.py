@@ -1,0 +1,181 @@
+"""Natural loops and their trip counts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, overload
+
+from .. import _core
+from ..errors import OperandError, OutOfRangeError, StaleHandleError, describe
+from ..ir import Block, Function, Instruction
+from ._current import Current
+from .drawing import as_function
+
+__all__ = ["Loop", "Loops", "loops"]
+
+
+class _Shape(NamedTuple):
+    blocks: dict[Block, None]
+    parent: Block | None
+    depth: int
+    children: list[Block]
+
+
+class _Forest:
+    def __init__(self, function: Function) -> None:
+        self.shapes: dict[Block, _Shape] = {}
+        self.innermost: dict[Block, Block] = {}
+        for blocks, parent in _core.loop_forest(function):
+            depth = 1 if parent is None else self.shapes[parent].depth + 1
+            self.shapes[blocks[0]] = _Shape(dict.fromkeys(blocks), parent, depth, [])
+            self.innermost.update(dict.fromkeys(blocks, blocks[0]))
+            if parent is not None:
+                self.shapes[parent].children.append(blocks[0])
+        self.headers = list(self.shapes)
+
+
+class Loop:
+    """The loop of a header block. It follows edits, and goes stale once that block heads none."""
+
+    __slots__ = ("_forest", "_header")
+
+    def __init__(self, forest: Current[_Forest], header: Block) -> None:
+        self._forest, self._header = forest, header
+
+    @property
+    def _shape(self) -> _Shape:
+        shape = self._forest.get().shapes.get(self._header)
+        if shape is None:
+            raise StaleHandleError("an edit has removed this loop, or given it another header")
+        return shape
+
+    @property
+    def header(self) -> Block:
+        """The block through which the loop is entered."""
+        return next(iter(self._shape.blocks))
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        """Its blocks and those of the loops inside it, the header first."""
+        return tuple(self._shape.blocks)
+
+    @property
+    def depth(self) -> int:
+        """How many loops it lies in, counting itself."""
+        return self._shape.depth
+
+    @property
+    def parent(self) -> Loop | None:
+        """The loop around it."""
+        parent = self._shape.parent
+        return None if parent is None else Loop(self._forest, parent)
+
+    @property
+    def children(self) -> tuple[Loop, ...]:
+        """The loops directly inside it."""
+        return tuple(Loop(self._forest, header) for header in self._shape.children)
+
+    @property
+    def latches(self) -> tuple[Block, ...]:
+        """Its blocks that branch back to the header."""
+        return tuple(dict.fromkeys(block for block in self.header.predecessors if block in self))
+
+    @property
+    def preheader(self) -> Block | None:
+        """The only block outside that leads to the header, if it leads nowhere else."""
+        outside = [block for block in self.header.predecessors if block not in self]
+        return outside[0] if len(outside) == 1 and len(outside[0].successors) == 1 else None
+
+    @property
+    def exiting_blocks(self) -> tuple[Block, ...]:
+        """Its blocks that can leave it."""
+        return tuple(b for b in self.blocks if any(to not in self for to in b.successors))
+
+    @property
+    def exit_blocks(self) -> tuple[Block, ...]:
+        """The blocks outside that it leads to."""
+        return tuple(
+            dict.fromkeys(to for b in self.blocks for to in b.successors if to not in self)
+        )
+
+    @property
+    def trip_count(self) -> int | None:
+        """How often the header runs each time the loop is entered, if that is a known constant.
+
+        This is LLVM's count: a loop that tests at its top runs its header once more than its body.
+        """
+        return self._trips(at_most=False)
+
+    @property
+    def max_trip_count(self) -> int | None:
+        """A constant that the number of trips never exceeds, if one is known."""
+        return self._trips(at_most=True)
+
+    @property
+    def backedge_count(self) -> str | None:
+        """One less than the number of trips, as LLVM's formula, such as `(-1 + %n)`."""
+        return _core.backedge_formula(self.header.function, self._header)
+
+    def _trips(self, *, at_most: bool) -> int | None:
+        count = _core.constant_backedge_count(self.header.function, self._header, at_most)
+        return None if count is None else count + 1
+
+    def __contains__(self, item: object) -> bool:
+        return (item.block if isinstance(item, Instruction) else item) in self._shape.blocks
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Loop) and self._header == other._header
+
+    def __hash__(self) -> int:
+        return hash(self._header)
+
+    def __repr__(self) -> str:
+        return f"<Loop at {self._header!r}>"
+
+
+class Loops(Sequence[Loop]):
+    """All loops of a function, each before those inside it. It follows edits."""
+
+    __slots__ = ("_forest", "_function")
+
+    def __init__(self, function: Function) -> None:
+        self._function = as_function(function)
+        self._forest = Current(function.module, lambda: _Forest(function))
+
+    @property
+    def outermost(self) -> tuple[Loop, ...]:
+        """The loops that lie in no other."""
+        return tuple(loop for loop in self if loop.depth == 1)
+
+    def loop_of(self, item: Block | Instruction) -> Loop | None:
+        """Return the innermost loop that holds a block or an instruction."""
+        if not isinstance(item, Block | Instruction) or item.function != self._function:
+            raise OperandError(f"expected a part of @{self._function.name}, not {describe(item)}")
+        header = self._forest.get().innermost.get(item if isinstance(item, Block) else item.block)
+        return None if header is None else Loop(self._forest, header)
+
+    def __len__(self) -> int:
+        return len(self._forest.get().headers)
+
+    def __iter__(self) -> Iterator[Loop]:
+        return (Loop(self._forest, header) for header in self._forest.get().headers)
+
+    @overload
+    def __getitem__(self, index: int) -> Loop: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Loop]: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return list(self)[index]
+        headers = self._forest.get().headers
+        if not isinstance(index, int) or not -len(headers) <= index < len(headers):
+            raise OutOfRangeError(f"index {describe(index)} is out of range for {len(self)} loops")
+        return Loop(self._forest, headers[index])
+
+    def __repr__(self) -> str:
+        return f"<Loops of {self._function!r}>"
+
+
+def loops(function: Function) -> Loops:
+    """Return the natural loops of a function, which must be valid."""
+    return Loops(function)

@@ -1,0 +1,68 @@
+"""Alias queries."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+from .. import _core
+from ..ir import Function, Instruction, Operand
+from .drawing import as_function
+
+__all__ = ["AliasResult", "Aliases", "ModRef", "aliases"]
+
+
+class AliasResult(StrEnum):
+    """Whether two pieces of memory overlap: never, perhaps, in part, or from the same address."""
+
+    NO = "no"
+    MAY = "may"
+    PARTIAL = "partial"
+    MUST = "must"
+
+
+class ModRef(StrEnum):
+    """What an instruction may do to a piece of memory, spelt as in the attribute `memory`."""
+
+    NONE = "none"
+    READ = "read"
+    WRITE = "write"
+    READWRITE = "readwrite"
+
+
+# The core gives positions in LLVM's enums, which have the same order.
+_ALIAS_RESULTS, _MOD_REFS = tuple(AliasResult), tuple(ModRef)
+
+
+class Aliases:
+    """LLVM's default alias analyses of a function. Each answer is for the IR as it is now.
+
+    Sizes are in bytes; without one, an access may lie anywhere in the pointer's object.
+    """
+
+    __slots__ = ("_function",)
+
+    def __init__(self, function: Function) -> None:
+        self._function = as_function(function)
+        _core.check_analysable(function)
+
+    def alias(
+        self, p: Operand, q: Operand, p_size: int | None = None, q_size: int | None = None
+    ) -> AliasResult:
+        """Return whether the memory at two pointers overlaps."""
+        return _ALIAS_RESULTS[_core.alias(self._function, p, p_size, q, q_size)]
+
+    def accesses_alias(self, first: Instruction, second: Instruction) -> AliasResult:
+        """Do so for what two loads, stores or atomics access, with their `tbaa` and scopes."""
+        return _ALIAS_RESULTS[_core.accesses_alias(self._function, first, second)]
+
+    def mod_ref(self, instruction: Instruction, p: Operand, size: int | None = None) -> ModRef:
+        """Return what an instruction, such as a call, may do to the memory at a pointer."""
+        return _MOD_REFS[_core.mod_ref(self._function, instruction, p, size)]
+
+    def __repr__(self) -> str:
+        return f"<Aliases of {self._function!r}>"
+
+
+def aliases(function: Function) -> Aliases:
+    """Return the alias analyses of a function, which must be valid."""
+    return Aliases(function)
