@@ -189,7 +189,7 @@ def test_sample(stage):
 @pytest.mark.parametrize(
     "path",
     [
-        pytest.param(path, id=path.name, marks=[pytest.mark.slow] * (number % 4 > 0))
+        pytest.param(path, id=path.name, marks=[pytest.mark.slow] * (number % 8 > 0))
         for number, path in enumerate([*corpus_files("runnable"), *corpus_files("valid")])
     ],
 )

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import llforge as ll
-from tests.support.corpus import comparable, each_file, load_quietly
+from tests.support.corpus import comparable, corpus_files, each_file, load_quietly
 from tests.support.passes import opt
 from tests.support.tools import run_llforge
 
@@ -35,7 +35,11 @@ def test_all_standard_pipelines_give_what_opt_gives(path):
     assert_like_opt(path, others + [f"{kind}<O2>" for kind in KINDS])
 
 
-@each_file("runnable", slow=["cov-zero-samples"])
+@each_file(
+    "runnable",
+    slow=[path.name for n, path in enumerate(corpus_files("runnable")) if n % 4]
+    + ["cov-zero-samples"],
+)
 def test_program_gives_its_expected_output_after_o3(path, tmp_path):
     if "print-shift" in path.name:
         pytest.skip("its shift is undefined")

@@ -20,6 +20,8 @@ _STAGES = {
 
 def opt(source, passes, *flags):
     """Return the text that `opt` makes of `source`."""
+    # Otherwise it makes types distinct as it reads them, which is no pass's doing.
+    flags = ("-disable-debug-info-type-map", *flags)
     return run_tool("opt", "-S", f"-passes={passes}", *flags, stdin=source).decode()
 
 

@@ -50,7 +50,7 @@ class Pipeline:
         return self._passes
 
     @property
-    def target(self) -> Target | None:
+    def target(self) -> Target | str | None:
         """The target that it was given."""
         return self._target
 
@@ -84,7 +84,7 @@ class Pipeline:
         )
 
     def _machine(self) -> Target:
-        return _with_library(self._target or Target(), self._library_info)
+        return _with_library(_as_target(self._target or ""), self._library_info)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._passes, self._target, self._library_info)
@@ -102,7 +102,9 @@ class Pipeline:
         return f"<Pipeline {self}>"
 
 
-def _restore(passes: PassLike, target: Target | None, library_info: LibraryInfo | None) -> Pipeline:
+def _restore(
+    passes: PassLike, target: Target | str | None, library_info: LibraryInfo | None
+) -> Pipeline:
     return Pipeline(passes, target=target, library_info=library_info)
 
 
@@ -144,7 +146,10 @@ def optimize(
         require_harmless(plan.nodes)
     if only is not None and only.is_declaration:
         raise OperandError(f"@{only.name} is a declaration, so it has no body to optimise")
-    _core.check_optimizable(module, only, machine._settings)
+    settings = machine._settings
+    if machine.cpu == "x86-64" and not isinstance(given or module.target, Target):
+        settings = settings | {"cpu": ""}  # A triple alone means to us what it means to `opt`.
+    _core.check_optimizable(module, only, settings)
 
     # A worker is given a copy to prepare, so that the module is unchanged if that worker fails.
     position = module.functions.index(only) if isolate and only is not None else None
@@ -152,7 +157,7 @@ def optimize(
     only = only if position is None else subject.functions[position]
     size_attributes = () if passes else _SIZE_ATTRIBUTES.get(level, ())
     skipped, marked = _prepare(subject, only, machine, size_attributes)
-    job = (plan.text, machine._settings, (wanted_remarks is not None, bool(timings), bool(changes)))
+    job = (plan.text, settings, (wanted_remarks is not None, bool(timings), bool(changes)))
     if isolate:
         bitcode, warnings, (changed, reports) = worker.run(
             "run_pipeline_on_bitcode",
@@ -184,26 +189,29 @@ def _gather(
     passes: Iterable[PassLike | Pipeline],
     target: Target | str | None,
     library_info: LibraryInfo | None,
-) -> tuple[tuple[Pass | str, ...], Target | None, LibraryInfo | None]:
+) -> tuple[tuple[Pass | str, ...], Target | str | None, LibraryInfo | None]:
     """Return the passes in one list, with the settings that they and their pipelines agree on."""
     if not isinstance(target, Target | str | None):
         raise OperandError(f"expected a Target or a triple, not {describe(target)}")
     if not isinstance(library_info, LibraryInfo | None):
         raise OperandError(f"expected a LibraryInfo, not {describe(library_info)}")
-    targets, infos = {Target(target) if isinstance(target, str) else target}, {library_info}
+    targets, infos = [target], [library_info]
 
     def opened(item: object) -> object:
         if not isinstance(item, Pipeline):
             return item
-        targets.add(item.target)
-        infos.add(item.library_info)
+        targets.append(item.target)
+        infos.append(item.library_info)
         return item.passes
 
     listed = tuple(flatten(tuple(passes), opened))
-    for settings, what in ((targets, "targets"), (infos, "library info")):
-        if len(settings - {None}) > 1:
-            raise OperandError(f"these passes were given different {what}; run them one by one")
+    if len({_as_target(each) for each in targets if each}) > 1 or len({*filter(None, infos)}) > 1:
+        raise OperandError("these passes have different targets or library info; run them apart")
     return listed, next(filter(None, targets), None), next(filter(None, infos), None)
+
+
+def _as_target(target: Target | str) -> Target:
+    return Target(target) if isinstance(target, str) else target
 
 
 def _with_library(target: Target, library_info: LibraryInfo | None) -> Target:
