@@ -16,7 +16,7 @@ PRINTERS = (
 )
 ALIAS_RESULTS = {"NoAlias": "no", "MayAlias": "may", "PartialAlias": "partial", "MustAlias": "must"}
 MOD_REFS = {"NoModRef": "none", "Just Ref": "read", "Just Mod": "write", "Both ModRef": "readwrite"}
-MOST_FOR_ALIASES = 300  # `opt` prints all pairs.
+MOST_PAIRS = 200_000  # Of instructions; `opt` prints a line for each pair of accesses.
 
 
 def printed(module, passes, *flags):
@@ -116,7 +116,7 @@ def check_ranges(functions, text):
 
 
 def check_aliases(module, functions):
-    if any(len(function.instructions) > MOST_FOR_ALIASES for function in functions):
+    if sum(len(function.instructions) ** 2 for function in functions) > MOST_PAIRS:
         return
     text = printed(module, "aa-eval", "-print-all-alias-modref-info", "-evaluate-aa-metadata")
     layout = ll.DataLayout(module.data_layout)
