@@ -21,6 +21,8 @@ static Likeness likeness_of(const GlobalValue &global, ArrayRef<std::string> abi
     for (unsigned index : attributes.indexes())
       for (Attribute attribute : attributes.getAttributes(index))
         if (!attribute.isStringAttribute() &&
+            (!attribute.hasAttribute(Attribute::Alignment) ||
+             attributes.hasAttributeAtIndex(index, Attribute::ByVal)) &&
             is_contained(abi_attributes, Attribute::getNameFromAttrKind(attribute.getKindAsEnum())))
           append_values(likeness, number(index), attribute.getRawPointer());
   }

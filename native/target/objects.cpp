@@ -73,9 +73,24 @@ static nb::list sections_of(nb::handle content) {
   return sections;
 }
 
+/// ORC would write wherever a damaged relocation says.
+static void check_relocations(const ObjectFile &file) {
+  for (const SectionRef &section : file.sections()) {
+    section_iterator patched = read(section.getRelocatedSection());
+    if (patched == file.section_end() || patched->isCompressed())
+      continue;
+    for (const RelocationRef &relocation : section.relocations())
+      if (relocation.getOffset() >= patched->getSize() || file.symbols().empty())
+        fail("LinkError", "invalid object file: a relocation of ", read(patched->getName()),
+             " lies outside it, or has no symbol");
+  }
+}
+
 /// The format, the architecture, and whether the file is one that a linker takes in.
 static nb::tuple describe_object(nb::handle content) {
   auto file = open_object(content);
+  if (file->isELF() && file->isRelocatableObject())
+    check_relocations(*file);
   return nb::make_tuple(from_text(file->getFileFormatName()),
                         from_text(Triple::getArchTypeName(file->getArch())),
                         file->isRelocatableObject());

@@ -116,6 +116,11 @@ def test_mistakes():
         jit.define("h", fail, ll.FunctionType(i32, [], vararg=True))
     with pytest.raises(ll.OperandError, match="expected an address"):
         jit.define("h", "text")
+    jit.define("llvm.reserved", fail, ll.FunctionType(i32))
+    with pytest.raises(ll.LinkError, match="intrinsics cannot be defined"):
+        jit["llvm.reserved"]
+    jit.add(returning("sound", 1))
+    assert jit["sound"]() == 1
 
 
 @pytest.mark.parametrize("way_in", ["native", "ctypes", "address"])

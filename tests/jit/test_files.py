@@ -36,7 +36,7 @@ def test_function_from_a_file(kind, build, tmp_path):
     if kind == "library":
         jit.load_library(build("libf.so", STARTED, "-shared", "-fPIC"))
     elif kind == "object":
-        jit.add_object(build("f.o", STARTED, "-c", "-g", "-O2"))
+        jit.add_object(build("f.o", STARTED, "-c", "-g", "-gz", "-O2"))
     else:
         run_tool("llvm-ar", "rc", tmp_path / "f.a", build("f.o", STARTED, "-c", "-fPIC"))
         jit.add_archive(tmp_path / "f.a")
@@ -61,7 +61,10 @@ def test_archive_gives_only_the_members_that_are_needed(build, tmp_path):
 def test_wrong_files_raise_and_leave_the_jit_usable(build, tmp_path):
     jit, foreign = compiled(returning("f", 1)), ll.Target("aarch64-linux-gnu")
     whole = build("h.o", "int h(void) { return 1; }", "-c").read_bytes()
+    calls = build("c.o", "int f(void); int c(void) { return f(); }", "-c").read_bytes()
+    relocations = ll.ObjectFile(calls).section(".rela.text").content
     mistakes = [
+        (jit.add_object, calls.replace(relocations, b"\xff" * 3 + relocations[3:]), "relocation"),
         (jit.add_object, tmp_path / "missing.o", "No such file"),
         (jit.add_object, tmp_path, "no regular file"),
         (jit.add_object, b"", "invalid object file"),

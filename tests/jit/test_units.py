@@ -92,6 +92,14 @@ def test_nothing_is_freed_under_another_thread():
     unit.remove()
 
 
+def test_target_must_run_here():
+    for triple in ("aarch64-linux-gnu", "x86_64-linux-gnux32"):
+        with pytest.raises(ll.CompileError, match="cannot run in this"):
+            ll.JIT(ll.Target(triple))
+    with pytest.raises(ll.CompileError, match=r"it lacks .*(xop|avx512f)"):  # No CPU has both.
+        ll.JIT(ll.Target(features="+xop,+avx512f"))
+
+
 def test_closed_jit_refuses_everything():
     with compiled("@x = global i32 1") as jit:
         variable = jit.variable("x")

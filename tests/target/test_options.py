@@ -74,7 +74,11 @@ def test_targets_are_values():
     target = ll.Target("riscv64-linux-gnu", features="+v", library_info=ll.LibraryInfo(["sin"]))
     assert pickle.loads(pickle.dumps(target)) == eval(repr(target), vars(ll)) == target
     assert ("sifive-u74" in target.known_cpus, "zbb" in target.known_features) == (True, True)
-    assert ll.Target.host().enabled_features > ll.Target().enabled_features & {"sse2", "neon"}
+
+
+def test_features_come_on_top_of_the_hosts():
+    host = ll.Target.host().enabled_features
+    assert host - ll.Target.host(features="-cx16").enabled_features == {"cx16"}
 
 
 def test_module_keeps_the_abi_that_it_names(tmp_path):
@@ -89,6 +93,7 @@ def test_module_keeps_the_abi_that_it_names(tmp_path):
     ("triple", "options", "reason"),
     [
         ("x86_46-linux", {}, "did you mean 'x86_64'"),
+        ("x86_64-linxu-gnu", {}, "did you mean 'linux'"),
         (X86, {"cpu": "haswel"}, "did you mean 'haswell'"),
         (X86, {"cpu": "native"}, r"Target\.host"),
         (X86, {"cpu": "cortex-a53"}, "has no CPU"),

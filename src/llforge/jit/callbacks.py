@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _core
 from ..data import FunctionType, void
-from ..errors import LinkError, OperandError
+from ..errors import Error, LinkError, OperandError
 from . import slots
 from .adapters import CALLBACK, DISPATCHER, callback_module
 from .compiler import Compiler
@@ -39,7 +39,12 @@ class CallbackUnit(LinkUnit):
         if self.code:
             return
         signature = self._signature(linker)
-        self.take_code(self._compiler.compile(self._bitcode(signature)))
+        try:
+            _check_callable(self._symbol, signature.type)
+            bitcode = self._compiler.bitcode_of(callback_module(self._symbol, signature))
+            self.take_code(self._compiler.compile(bitcode))
+        except Error as error:  # As a LinkError it holds up only the units that need this one.
+            raise LinkError(f"cannot link {self.name}: {error}") from None
         self.interface.defined[self._symbol] = signature
         type = signature.type
         is_plain = all(
@@ -51,18 +56,11 @@ class CallbackUnit(LinkUnit):
         self.keeps_alive = function, callback
         self.entries = {CALLBACK: callback.address, DISPATCHER: callback.dispatcher}
 
-    def _bitcode(self, signature: Signature) -> bytes:
-        return self._compiler.bitcode_of(callback_module(self._symbol, signature))
-
     def _signature(self, linker: Linker) -> Signature:
         given = self.interface.defined.get(self._symbol)
         declared = (unit.interface.declared.get(self._symbol) for unit in linker.units)
         for known in (*declared, linker.declaration_of(self._symbol)):
             if isinstance(known, Signature) and (given is None or given.type == known.type):
-                try:
-                    _check_callable(self._symbol, known.type)
-                except OperandError as error:
-                    raise LinkError(error.message) from None
                 return known
         raise LinkError(f"no module declares a function @{self._symbol}; give define its type")
 

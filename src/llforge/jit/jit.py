@@ -16,10 +16,9 @@ from msgspec.structs import replace
 from .. import _core
 from ..data import FunctionType, void
 from ..data._checks import as_tuple
-from ..errors import CompileError, LinkError, OperandError, StaleHandleError, describe, suggestion
+from ..errors import LinkError, OperandError, StaleHandleError, describe, suggestion
 from ..ir import Module
 from ..ir.files import StrPath, as_path
-from ..ir.triples import host_triple, parse_triple
 from ..target import Target
 from ..target.objects import content_of, listing
 from . import slots
@@ -29,7 +28,7 @@ from .compiler import Compiler
 from .functions import Details, JITFunction, conversions
 from .lazy import LazyUnit
 from .linker import Linker
-from .process import find_outside
+from .process import find_outside, require_runnable
 from .signatures import Interface, Signature, Storage
 from .units import LinkUnit, object_unit
 from .usages import Buffer, Usage, UsageLike, as_usage
@@ -61,6 +60,8 @@ os.register_at_fork(after_in_child=_renew_locks)
 
 @lru_cache(maxsize=64)
 def _for_jit(target: Target | None) -> Target:
+    if target:
+        require_runnable(target)
     # The dynamic loader knows nothing of JIT code, so it cannot give it real thread-locals.
     fixed = {"relocation": "pic", "pie": False, "emulated_tls": True, "init_array": True}
     return replace(target or Target.host(), **fixed, compress_debug_sections=None)
@@ -90,10 +91,6 @@ class JIT:
     ) -> None:
         if not isinstance(target, Target | None):
             raise OperandError(f"expected a Target, not {describe(target)}")
-        if target and not parse_triple(target.triple).fits(parse_triple(host_triple())):
-            raise CompileError(
-                f"code for {target.triple} cannot run in this {host_triple()} process"
-            )
         store = cache if isinstance(cache, CodeCache | None) else CodeCache(cache)
         self._compiler = Compiler(_for_jit(target), isolate, timeout, store)
         self._linker = Linker(self._compiler.companion, perf)
@@ -260,6 +257,7 @@ class JIT:
 
     def __contains__(self, name: str) -> bool:
         """Whether something that was added defines `name`."""
+        _check_name(name)
         return name in self._linker.providers or name in self._linker.archived
 
     def _unknown(self, name: str) -> LinkError:

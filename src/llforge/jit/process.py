@@ -9,11 +9,43 @@ from contextlib import suppress
 from functools import cache
 
 from .. import _core
-from ..errors import LinkError
+from ..errors import CompileError, LinkError
+from ..ir.triples import host_triple, parse_triple
+from ..target import Target
+from ..target.cpus import host_features
 from ..target.runtime_libraries import runtime_library_of
 
 _PROCESS = 0
+# How the features start whose instructions may turn up in any code, with no intrinsic asking.
+_USED_UNASKED = (
+    "avx",
+    "bmi",
+    "egpr",
+    "f16c",
+    "fma",
+    "lse",
+    "lzcnt",
+    "movbe",
+    "sse",
+    "sve",
+    "tbm",
+    "xop",
+)
 _COMPILER_HELPERS = _core.compiler_helpers()
+
+
+def require_runnable(target: Target) -> None:
+    """Raise unless this process can run whatever is compiled for `target`."""
+    is_own = parse_triple(target.triple).fits(parse_triple(host_triple()))
+    if not is_own or target.layout != Target().layout:
+        raise CompileError(f"code for {target.triple} cannot run in this {host_triple()} process")
+    lacking = {feature[1:] for feature in host_features() if feature.startswith("-")}
+    if needed := sorted(
+        f for f in lacking & target.enabled_features if f.startswith(_USED_UNASKED)
+    ):
+        raise CompileError(
+            f"this CPU cannot run code for the target, as it lacks {', '.join(needed)}"
+        )
 
 
 def find_outside(name: str, libraries: Iterable[int]) -> int | None:

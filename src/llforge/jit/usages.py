@@ -18,7 +18,7 @@ from ..data import (
     i1,
     ptr,
 )
-from ..data._checks import Data
+from ..data._checks import Data, set_field
 from ..errors import OperandError, describe
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ class Buffer(Data, frozen=True):
     writable: bool = False
 
     def __post_init__(self) -> None:
+        set_field(self, "element", _from_ctypes(self.element) or self.element)
         kinds = IntType | FloatType | PointerType | StructType | ArrayType | VectorType | Unsigned
         if not isinstance(self.element, kinds | None):
             raise OperandError(f"a buffer cannot hold {describe(self.element)}")
@@ -71,7 +72,7 @@ def type_of(usage: Usage) -> Type:
 
 def as_usage(given: object, in_ir: Type | None, what: str) -> Usage:
     """Return the usage that is `given`, which must agree with the IR where that is known."""
-    if in_ir is not None and (given is None or given == "unsigned"):
+    if in_ir is not None and isinstance(given, str | None) and given in (None, "unsigned"):
         return Unsigned(in_ir) if given else in_ir
     usage = given if isinstance(given, Usage) else _from_ctypes(given)
     if usage is None:

@@ -10,6 +10,9 @@ from ..data._checks import as_tuple
 from ..errors import CompileError, suggestion
 from ..ir.triples import Triple
 
+_SYSTEMS = ("linux", "windows", "darwin", "macosx", "freebsd", "wasi", "cuda", "amdhsa")
+_BARE_WORDS = frozenset({"unknown", "none", "elf", "eabi", "eabihf"})
+
 # The feature without which a CPU cannot run an architecture's code.
 _WORD_SIZES = {
     "loongarch32": "32bit",
@@ -38,6 +41,16 @@ def catalogue(triple: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
 def enabled_features(triple: str, cpu: str, features: tuple[str, ...]) -> frozenset[str]:
     """Return the features that are on, with those that the CPU and other features imply."""
     return frozenset(_core.enabled_features(triple, cpu, ",".join(features)))
+
+
+def check_system(triple: Triple) -> None:
+    """Raise if the system is misspelt, which LLVM would take for no system at all."""
+    words = set(triple.text.split("-")[1:]) - _BARE_WORDS if triple.system == "unknown" else ()
+    for word in words:
+        import difflib  # Slow to import.
+
+        if near := difflib.get_close_matches(word, _SYSTEMS, n=1, cutoff=0.75):
+            raise CompileError(f"LLVM knows no system {word!r}; did you mean {near[0]!r}?")
 
 
 def check_cpu(triple: Triple, cpu: str) -> None:

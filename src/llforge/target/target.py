@@ -77,6 +77,7 @@ class Target(Data, frozen=True, dict=True):
     def __post_init__(self) -> None:
         self._check_kinds()
         triple = parse_triple(self.triple or host_triple())
+        cpus.check_system(triple)
         set_field(self, "triple", triple.text)
         set_field(self, "relocation", self.relocation or defaults.relocation_for(triple))
         self._check_options()
@@ -154,8 +155,12 @@ class Target(Data, frozen=True, dict=True):
 
     @classmethod
     def host(cls, **options: Any) -> Self:
-        """Return the target of this very CPU, whose code may not run on others."""
-        return cls(**{"cpu": _core.host_cpu(), "features": cpus.host_features(), **options})
+        """Return the target of this very CPU, whose code may not run on others.
+
+        It takes the options of `Target`, but `features` come on top of the CPU's own.
+        """
+        more = cpus.parse_features(parse_triple(host_triple()), options.pop("features", None) or ())
+        return cls(**{"cpu": _core.host_cpu(), **options}, features=(*cpus.host_features(), *more))
 
     @staticmethod
     def architectures() -> dict[str, str]:
