@@ -176,6 +176,12 @@ class Function(GlobalObject):
         """Raise `VerifyError` unless this function is valid."""
         _core.verify_function(self)
 
+    def _repr_svg_(self) -> str | None:
+        from ..analysis import control_flow  # A later layer, needed only in a notebook.
+
+        has_body = self.is_alive and not self.is_declaration
+        return control_flow(self)._repr_svg_() if has_body else None
+
     def drop_inferred_attributes(self) -> None:
         """Forget what LLVM has worked out about this function, its calls and all that call it.
 
