@@ -103,14 +103,14 @@ static nb::tuple add_metadata_table(Owner &owner, nb::handle entries) {
       throw;
     }
     if (auto temporary = awaited.extract(id))
-      temporary.mapped()->replaceAllUsesWith(made[id]);
+      on_large_stack([&] { temporary.mapped()->replaceAllUsesWith(made[id]); });
     return id;
   });
   if (!awaited.empty())
     refuse("there is no metadata !", awaited.begin()->first);
   for (auto &[id, node] : made)
     if (!node->isResolved())
-      node->resolveCycles();
+      on_large_stack([&] { node->resolveCycles(); });
   return tuple_of(ids, [&](uint64_t id) { return from_metadata(owner, made[id]); });
 }
 

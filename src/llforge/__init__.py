@@ -1,8 +1,10 @@
 """LLVM 22 for Python: build, analyse, rewrite, compile and run IR."""
 
-from . import analysis, batch, builder, cabi, codec, data, debuginfo, ir, jit, passes, target
-from .builder import *  # noqa: F403
-from .codec import *  # noqa: F403
+import importlib as _importlib
+import typing as _typing
+
+from . import data
+from .builder import Builder
 from .data import (
     ArrayType,
     AsmDialect,
@@ -89,20 +91,68 @@ from .errors import (
     UnknownNameError,
     VerifyError,
 )
-from .ir import *  # noqa: F403
-from .jit import *  # noqa: F403
-from .passes import *  # noqa: F403
-from .target import *  # noqa: F403
+from .ir import (
+    LLVM_HAS_THREADS,
+    LLVM_VERSION,
+    AddressConstant,
+    Alias,
+    Argument,
+    Attachments,
+    Attributes,
+    Block,
+    CallInstruction,
+    CatchSwitchInstruction,
+    Context,
+    Function,
+    GlobalObject,
+    GlobalValue,
+    GlobalVariable,
+    IFunc,
+    IndirectBrInstruction,
+    Instruction,
+    LandingPadInstruction,
+    Location,
+    Metadata,
+    MetadataOperands,
+    Module,
+    ModuleFlags,
+    NamedMetadata,
+    NamedView,
+    Operand,
+    Operands,
+    PhiInstruction,
+    SwitchInstruction,
+    Use,
+    Value,
+    View,
+    load,
+    parse,
+    set_llvm_option,
+)
 
 __all__ = [
+    "JIT",
+    "LLVM_HAS_THREADS",
+    "LLVM_VERSION",
+    "AddressConstant",
+    "Alias",
+    "Argument",
     "ArrayType",
     "AsmDialect",
     "AtomicOperation",
     "AtomicOrdering",
+    "Attachments",
     "Attribute",
     "AttributeName",
+    "Attributes",
+    "Block",
     "BlockAddress",
+    "Buffer",
+    "Builder",
+    "CallInstruction",
     "CallingConvention",
+    "CatchSwitchInstruction",
+    "CodeCache",
     "CodeModel",
     "Comdat",
     "ComdatSelection",
@@ -114,8 +164,10 @@ __all__ = [
     "ConstantFloat",
     "ConstantInt",
     "ConstantSplat",
+    "Context",
     "DLLStorage",
     "DSOLocalEquivalent",
+    "DataLayout",
     "Diagnostic",
     "DiagnosticWarning",
     "Error",
@@ -124,42 +176,76 @@ __all__ = [
     "FlagBehavior",
     "FloatPredicate",
     "FloatType",
+    "Function",
     "FunctionType",
+    "GlobalObject",
+    "GlobalValue",
+    "GlobalVariable",
+    "IFunc",
+    "IndirectBrInstruction",
     "InlineAsm",
+    "Instruction",
     "IntPredicate",
     "IntType",
+    "JITFunction",
+    "JITVariable",
+    "LandingPadInstruction",
+    "LibraryInfo",
     "LinkError",
     "Linkage",
+    "Location",
+    "Metadata",
+    "MetadataOperands",
     "MetadataValue",
+    "Module",
     "ModuleFlag",
+    "ModuleFlags",
+    "NamedMetadata",
+    "NamedView",
     "NoCFI",
     "Null",
+    "ObjectFile",
     "Opcode",
+    "Operand",
     "OperandError",
+    "Operands",
+    "OptimizeResult",
     "OutOfRangeError",
     "ParseError",
+    "PhiInstruction",
+    "Pipeline",
     "PointerType",
     "Poison",
     "PtrAuth",
     "Range",
     "SanitizerFlags",
+    "Section",
     "SpecialType",
     "StaleHandleError",
     "StringAttribute",
     "StructType",
+    "SwitchInstruction",
+    "Symbol",
     "TailCall",
+    "Target",
     "TargetExtensionType",
     "ThreadLocalModel",
     "Type",
     "Undef",
+    "Unit",
     "UnknownNameError",
     "UnnamedAddr",
+    "Unsigned",
+    "Use",
+    "Value",
+    "VectorLibrary",
     "VectorType",
     "VerifyError",
+    "View",
     "Visibility",
     "analysis",
-    "bf16",
     "batch",
+    "bf16",
     "cabi",
     "const",
     "data",
@@ -168,25 +254,93 @@ __all__ = [
     "f32",
     "f64",
     "f128",
+    "from_data",
+    "from_json",
+    "function_pass",
     "i1",
     "i8",
     "i16",
     "i32",
     "i64",
     "i128",
+    "interpret",
+    "json_schema",
     "label",
+    "link_executable",
+    "link_shared",
+    "load",
     "metadata",
+    "module_pass",
+    "optimize",
+    "parse",
     "passes",
     "ppc_f128",
     "ptr",
+    "set_llvm_option",
+    "to_data",
+    "to_json",
     "token",
     "void",
     "x86_amx",
     "x86_f80",
 ]
-__all__ += ir.__all__
-__all__ += builder.__all__
-__all__ += codec.__all__
-__all__ += target.__all__
-__all__ += jit.__all__
-__all__ += passes.__all__
+
+# The later layers are imported when first used, so that a script pays only for what it needs.
+if _typing.TYPE_CHECKING:
+    from . import analysis, batch, cabi, debuginfo, passes
+    from .codec import from_data, from_json, json_schema, to_data, to_json
+    from .jit import JIT, Buffer, CodeCache, JITFunction, JITVariable, Unit, Unsigned, interpret
+    from .passes import OptimizeResult, Pipeline, function_pass, module_pass, optimize
+    from .target import (
+        DataLayout,
+        LibraryInfo,
+        ObjectFile,
+        Section,
+        Symbol,
+        Target,
+        VectorLibrary,
+        link_executable,
+        link_shared,
+    )
+else:
+    _LATER_LAYERS = {
+        "analysis": (),
+        "batch": (),
+        "cabi": (),
+        "debuginfo": (),
+        "passes": ("OptimizeResult", "Pipeline", "function_pass", "module_pass", "optimize"),
+        "codec": ("from_data", "from_json", "json_schema", "to_data", "to_json"),
+        "jit": (
+            "JIT",
+            "Buffer",
+            "CodeCache",
+            "JITFunction",
+            "JITVariable",
+            "Unit",
+            "Unsigned",
+            "interpret",
+        ),
+        "target": (
+            "DataLayout",
+            "LibraryInfo",
+            "ObjectFile",
+            "Section",
+            "Symbol",
+            "Target",
+            "VectorLibrary",
+            "link_executable",
+            "link_shared",
+        ),
+    }
+
+    def __getattr__(name):
+        for layer, names in _LATER_LAYERS.items():
+            if name == layer or name in names:
+                package = _importlib.import_module(f".{layer}", __name__)
+                return globals().setdefault(
+                    name, package if name == layer else getattr(package, name)
+                )
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

@@ -1,9 +1,8 @@
 """Whole modules as plain data, and as JSON."""
 
-from . import pickling  # noqa: F401
 from .building import from_data
 from .json_reading import from_json
-from .json_schema import json_schema
+from .schema import json_schema
 from .json_writing import to_json
 from .reading import to_data
 

@@ -6,7 +6,6 @@ the order of their fields, and deep nesting stays within Python's limit on recur
 
 from __future__ import annotations
 
-import copyreg
 from typing import Any
 
 from ..data._checks import Data
@@ -20,9 +19,7 @@ def restore(document: bytes) -> Any:
     return read_document(document, Data)
 
 
-def _reduce(value: Data) -> tuple[Any, ...]:
-    return restore, (write_document(value),)
-
-
-for _class in CLASSES.values():
-    copyreg.pickle(_class, _reduce)
+def reduce(value: Data) -> tuple[Any, ...] | None:
+    """Return how to pickle `value`, or None if it is no part of the stored format."""
+    is_stored = CLASSES.get(type(value).__name__) is type(value)
+    return (restore, (write_document(value),)) if is_stored else None

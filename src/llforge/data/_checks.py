@@ -30,6 +30,11 @@ class Data(Struct, frozen=True, cache_hash=True, repr_omit_defaults=True, omit_d
             raise OperandError(f"{type(self).__name__} has no field {name!r}{near}")
         return structs.replace(self, **changes)
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        from ..codec.pickling import reduce  # A later layer, and slow to import.
+
+        return reduce(self) or super().__reduce__()
+
 
 def as_tuple(items: Iterable[T], what: str = "this argument") -> tuple[T, ...]:
     """Return `items` as a tuple; `what` names them if they are no collection."""

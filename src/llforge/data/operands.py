@@ -21,7 +21,8 @@ class Operand(Data, frozen=True):
 class Local(Operand, frozen=True):
     """An argument, instruction or block of the same function: `%name`, or `%0` for an integer.
 
-    `type` is needed only in a cycle of uses with no phi, which unreachable code may hold.
+    `type` is needed only in a cycle of uses with no phi, which unreachable code and metadata
+    arguments may hold.
     """
 
     name: str | int
