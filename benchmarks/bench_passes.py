@@ -14,7 +14,7 @@ def measure():
         source.write_bytes(large_bitcode())
 
         def with_llforge():
-            module = ll.load(source)
+            module = ll.load(source, isolate=False)  # As `opt` reads it.
             ll.optimize(module, level=2)
             module.save(result)
 

@@ -75,16 +75,21 @@ void verify_unit(Owner &owner, Function *only) {
   only ? verify_alone(owner, *only) : verify(owner);
 }
 
-/// Raises all that can be known before anything is changed.
-void check_unit(Reading module, nb::handle function, nb::handle settings) {
+/// Raises all that can be known before anything is changed. Returns the names of the functions
+/// that passes will skip.
+nb::tuple check_unit(Reading module, nb::handle function, nb::handle settings) {
   module.owner.require_idle("be optimised again");
   Function *only = to_function(function);
   verify_unit(module.owner, only);
   Setup setup(settings);
-  if (only)
-    return require_optimizable(*only, *setup.machine);
-  for (Function &each : *module)
+  nb::list skipped;
+  for (Function &each : only ? make_range(only->getIterator(), std::next(only->getIterator()))
+                             : module->functions()) {
     require_optimizable(each, *setup.machine);
+    if (each.hasOptNone() && !each.isDeclaration())
+      skipped.append(from_text(each.getName()));
+  }
+  return nb::tuple(skipped);
 }
 
 /// Once a signal handler has raised, as for Ctrl-C, all passes that can be skipped are.

@@ -149,14 +149,14 @@ def optimize(
     settings = machine._settings
     if machine.cpu == "x86-64" and not isinstance(given or module.target, Target):
         settings = settings | {"cpu": ""}  # A triple alone means to us what it means to `opt`.
-    _core.check_optimizable(module, only, settings)
+    skipped = _core.check_optimizable(module, only, settings)
 
     # A worker is given a copy to prepare, so that the module is unchanged if that worker fails.
     position = module.functions.index(only) if isolate and only is not None else None
     subject = _copy_of(module) if isolate else module
     only = only if position is None else subject.functions[position]
     size_attributes = () if passes else _SIZE_ATTRIBUTES.get(level, ())
-    skipped, marked = _prepare(subject, only, machine, size_attributes)
+    marked = _prepare(subject, only, machine, size_attributes)
     job = (plan.text, settings, (wanted_remarks is not None, bool(timings), bool(changes)))
     if isolate:
         bitcode, warnings, (changed, reports) = worker.run(
@@ -272,22 +272,20 @@ def _copy_of(module: Module) -> Module:
 
 def _prepare(
     module: Module, only: Function | None, target: Target, size_attributes: tuple[str, ...]
-) -> tuple[tuple[str, ...], bool]:
-    """Return the names of the `optnone` functions, and whether any attribute had to be added."""
+) -> bool:
+    """Give the IR a target and the size attributes, and return whether it lacked an attribute."""
     if not module.triple:
         module.triple, module.data_layout = target.triple, str(target.layout)
     elif not module.data_layout:
         module.data_layout = str(target.layout)
-    skipped, marked = [], False
-    for function in module.functions if only is None else [only]:
-        if function.is_declaration:
-            continue
-        if "optnone" in (attributes := function.attributes):
-            skipped.append(function.name)
-        elif size_attributes and "optdebug" not in attributes:
+    marked = False
+    functions = module.functions if only is None else [only]
+    for function in functions if size_attributes else ():
+        attributes = function.attributes
+        if not (function.is_declaration or "optnone" in attributes or "optdebug" in attributes):
             marked |= any(name not in attributes for name in size_attributes)
             attributes.update(size_attributes)
-    return tuple(skipped), marked
+    return marked
 
 
 def _verify_outcome(unit: Module | Function) -> None:
