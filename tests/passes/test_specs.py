@@ -225,7 +225,7 @@ def assert_like_opt(case, source):
         theirs = re.sub(
             r"(?ms)^  call void @llvm.lifetime.*?\n|^; Function Attrs: noc.*?\n\n", "", theirs
         )
-        ours, theirs = (text.partition("attributes #")[0] for text in (ours, theirs))
+        ours, theirs = (text.partition("declare void @uses")[0] for text in (ours, theirs))
     assert ours == theirs
     return ours
 
