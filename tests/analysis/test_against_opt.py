@@ -21,7 +21,11 @@ MOST_PAIRS = 200_000  # Of instructions; `opt` prints a line for each pair of ac
 
 def printed(module, passes, *flags):
     command = [path_of("opt"), "-disable-output", f"-passes={passes}", *flags]
-    done = subprocess.run(command, input=module.to_bitcode(), capture_output=True, check=True)
+    try:
+        source = module.to_bitcode()
+        done = subprocess.run(command, input=source, capture_output=True, check=True, timeout=15)
+    except subprocess.TimeoutExpired:
+        pytest.skip("opt prints shared formulas as trees, which can take for ever")
     return done.stderr.decode(errors="replace")
 
 
