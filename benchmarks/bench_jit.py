@@ -155,14 +155,6 @@ def cache_hit(folder):
     return Figure("Large module from the cache", compiling / hit, "times as fast", detail, least=20)
 
 
-def archive(folder):
-    module, target = ll.parse(large_bitcode()), ll.Target()
-    in_parts = partial(target.emit_archive, module, folder / "large.a")
-    parts, whole = fastest(in_parts, partial(target.emit_object, module), rounds=2)
-    work = f"Large module as an archive on {len(os.sched_getaffinity(0))} cores, against one object"
-    return Figure(work, whole / parts, "times as fast", times(parts, whole))
-
-
 def resident_bytes():
     """Count this process and its workers."""
     children = [p.read_text().split() for p in Path("/proc/self/task").glob("*/children")]
@@ -202,5 +194,4 @@ def measure():
         yield from kernels(Path(folder))
         yield threads()
         yield cache_hit(Path(folder))
-        yield archive(Path(folder))
     yield memory()

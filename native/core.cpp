@@ -3,16 +3,17 @@
 
 // clang-format off
 #define LLFORGE_PARTS(PART)                                                                        \
-  PART(python) PART(errors) PART(calls) PART(owners) PART(handles) PART(options)                   \
+  PART(python) PART(errors) PART(calls) PART(owners) PART(handles) PART(options) PART(worker)      \
   PART(types) PART(constants) PART(attributes) PART(metadata) PART(debug_nodes)                    \
   PART(debug_records)                                                                              \
   PART(modules) PART(reading) PART(verify) PART(copying) PART(globals) PART(values) PART(walking)  \
   PART(editing) PART(attachments)                                                                  \
   PART(cursor) PART(shapes) PART(arithmetic) PART(conversions) PART(memory) PART(aggregates)       \
   PART(control) PART(call_instructions) PART(exceptions) PART(intrinsics)                          \
-  PART(machines) PART(layout) PART(codegen) PART(objects)                                          \
+  PART(machines) PART(layout) PART(codegen) PART(parts) PART(objects)                              \
   PART(pipeline)                                                                                   \
-  PART(images) PART(process) PART(callables)
+  PART(images) PART(process) PART(gates) PART(callables) PART(callbacks) PART(stubs)               \
+  PART(symbols) PART(interpreter)
 // clang-format on
 
 namespace llforge {

@@ -1,10 +1,15 @@
 // LLVM itself: its version and its command-line options.
+#include "options.h"
 #include "binding/call.h"
 
 #include <llvm/Config/llvm-config.h>
 #include <llvm/Support/CommandLine.h>
 
 namespace llforge {
+
+static unsigned count_of_options = 0;
+
+unsigned options_set() { return count_of_options; }
 
 /// Some options act as soon as they are parsed, by printing and exiting.
 static bool ends_the_process(StringRef name) {
@@ -21,14 +26,12 @@ static void set_option(std::string name, std::string value) {
         names.push_back(entry.first);
     refuse("LLVM has no option '", name, "' that a library can set", suggestion(name, names));
   }
+  ++count_of_options;
   if (option->addOccurrence(0, name, value))
     refuse("'", value, "' is no value for LLVM's option '", name, "' (", option->HelpStr, ")");
 }
 
-void bind_worker(nb::module_ &m);
-
 void bind_options(nb::module_ &m) {
-  bind_worker(m);
   // The bitcode reader would verify, and abort on invalid IR; llforge upgrades debug info itself.
   set_option("disable-auto-upgrade-debug-info", "true");
   // Longer names of locals would be cut short.

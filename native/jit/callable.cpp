@@ -121,14 +121,7 @@ void *borrow_callable(nb::handle object, Loans &loans) {
   return plan.address;
 }
 
-void bind_gates(nb::module_ &m);
-void bind_callbacks(nb::module_ &m);
-void bind_stubs(nb::module_ &m);
-void bind_symbols(nb::module_ &m);
-void bind_interpreter(nb::module_ &m);
-
 void bind_callables(nb::module_ &m) {
-  bind_gates(m), bind_callbacks(m), bind_stubs(m), bind_symbols(m), bind_interpreter(m);
   callable_type = create_type();
   m.attr("JITFunction") = nb::handle(reinterpret_cast<PyObject *>(callable_type));
   def(m, "make_callable",

@@ -242,7 +242,7 @@ nb::tuple compile(nb::bytes bitcode, nb::dict settings, nb::str product_name,
     module->setTargetTriple(machine->getTargetTriple());
     module->setDataLayout(machine->createDataLayout());
     check_compilable(*module, *machine);
-    if (bool is_lazy_function = for_jit && part && !part->is_rest;
+    if (bool is_lazy_function = for_jit && part && !part->is_rest && part->anchor.empty();
         is_lazy_function || product == Product::Replaceable)
       add_stubs(*module, is_lazy_function);
     if (for_jit)
@@ -265,7 +265,6 @@ nb::tuple compile(nb::bytes bitcode, nb::dict settings, nb::str product_name,
 
 void bind_codegen(nb::module_ &m) {
   m.def("compile", compile, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
-  bind_parts(m);
 }
 
 } // namespace llforge

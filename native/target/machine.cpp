@@ -1,6 +1,7 @@
 // Targets, and what LLVM knows about them.
 #include "target/machine.h"
 #include "ir/ir.h"
+#include "options.h"
 
 #include <llvm/IR/BuiltinGCs.h>
 #include <llvm/MC/MCSubtargetInfo.h>
@@ -152,7 +153,7 @@ static nb::dict library_functions(nb::handle settings) {
 std::shared_ptr<TargetMachine> machine_for(nb::handle settings) {
   constexpr size_t most_kept = 16;
   thread_local StringMap<std::shared_ptr<TargetMachine>> machines;
-  std::string key = to_text(nb::repr(settings));
+  std::string key = message(options_set(), to_text(nb::repr(settings)));
   if (auto known = machines.lookup(key))
     return known;
   if (machines.size() == most_kept)

@@ -19,6 +19,4 @@ struct Part {
 /// Reads only as much of `bitcode` as the part needs, and leaves the rest declared.
 std::unique_ptr<Module> read_part(StringRef bitcode, const Part &part, LLVMContext &context);
 
-void bind_parts(nb::module_ &m);
-
 } // namespace llforge

@@ -2,8 +2,8 @@
 
 from .building import from_data
 from .json_reading import from_json
-from .schema import json_schema
 from .json_writing import to_json
 from .reading import to_data
+from .schema import json_schema
 
 __all__ = ["from_data", "from_json", "json_schema", "to_data", "to_json"]

@@ -12,7 +12,7 @@ from .. import _core
 from ..data._checks import as_int
 from ..errors import FileError
 from ..ir.files import StrPath, as_path, write_file
-from ..worker.pool import _options as llvm_options
+from ..worker.jobs import options as llvm_options
 
 __all__ = ["CodeCache"]
 

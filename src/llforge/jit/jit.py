@@ -28,8 +28,9 @@ from .compiler import Compiler
 from .functions import Details, JITFunction, conversions
 from .lazy import LazyUnit
 from .linker import Linker
+from .parted import compile_unit
 from .process import find_outside, require_runnable
-from .signatures import Interface, Signature, Storage
+from .signatures import Signature, Storage
 from .units import LinkUnit, object_unit
 from .usages import Buffer, Usage, UsageLike, as_usage
 from .variables import JITVariable
@@ -122,8 +123,7 @@ class JIT:
         if lazy:
             unit: LinkUnit = LazyUnit(name, module, product, self._compiler)
         else:
-            bitcode, interface = self._compiler.bitcode_of(module), Interface.of(module)
-            unit = LinkUnit(name, self._compiler.compile(bitcode, product), interface)
+            unit = compile_unit(name, module, product, self._compiler)
         if replaceable:
             unit.replaceable = frozenset(
                 symbol

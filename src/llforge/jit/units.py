@@ -95,8 +95,12 @@ class LinkUnit:
             if isinstance(source, int):
                 self.image.import_address(name, source)
             else:
-                assert source.image
-                self.image.import_from(name, source.image)
+                self.image.import_from(name, source.image_with(name))
+
+    def image_with(self, name: str) -> _core.Image:
+        """Return the image that is about to hold `name`."""
+        assert self.image
+        return self.image
 
     def finish(self, for_perf: bool) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """Put the object into memory, and return its constructors and destructors."""

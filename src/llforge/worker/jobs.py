@@ -7,9 +7,9 @@ from typing import Any
 from .. import _core
 from ..errors import Error, OperandError, describe, make_error
 from . import serve
-from .pool import Pool, WorkerDied, _options
+from .pool import Pool, WorkerDied
 
-options = _options
+options: list[tuple[str, str]] = []
 """LLVM's options, in the order in which they were set."""
 
 _pool = Pool(lambda: ["-I", "-S", serve.__file__, _core.__file__])

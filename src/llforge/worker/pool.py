@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .process import Worker
 
-_options: list[tuple[str, str]] = []
 _pools: weakref.WeakSet[Pool] = weakref.WeakSet()
 
 
