@@ -34,7 +34,7 @@ def with_plain_names(module):
     functions = [f for f in module.functions if not f.is_declaration]
     for number, value in enumerate([*functions, *module.globals, *module.aliases]):
         if not value.name.startswith("llvm."):
-            value.name = f"global.{number}"
+            value.name = f"renamed.global.{number}"
     for number, function in enumerate(functions):
         function.attributes.discard("optnone")
         for index, value in enumerate([*function.args, *function.blocks, *function.instructions]):
