@@ -11,7 +11,7 @@
   PART(cursor) PART(shapes) PART(arithmetic) PART(conversions) PART(memory) PART(aggregates)       \
   PART(control) PART(call_instructions) PART(exceptions) PART(intrinsics)                          \
   PART(machines) PART(layout) PART(codegen) PART(parts) PART(objects)                              \
-  PART(pipeline)                                                                                   \
+  PART(pipeline) PART(analyses)                                                                    \
   PART(images) PART(process) PART(gates) PART(callables) PART(callbacks) PART(stubs)               \
   PART(symbols) PART(interpreter)
 // clang-format on

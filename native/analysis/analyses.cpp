@@ -175,7 +175,8 @@ nb::object constant_backedge_count(Live<Function> function, nb::handle header, b
 
 nb::object backedge_formula(Live<Function> function, nb::handle header) {
   const SCEV *count = backedge_count(function, header, ScalarEvolution::Exact);
-  if (isa<SCEVCouldNotCompute>(count))
+  // A formula prints as a tree, which grows exponentially where its parts are shared.
+  if (isa<SCEVCouldNotCompute>(count) || count->getExpressionSize() > 10000)
     return none();
   return from_text(print_safely([&](raw_ostream &out) { out << *count; }));
 }

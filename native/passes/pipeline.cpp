@@ -12,8 +12,6 @@
 
 namespace llforge {
 
-void bind_analyses(nb::module_ &m);
-
 namespace {
 
 Observer::Wanted to_wanted(nb::handle object) {
@@ -224,7 +222,6 @@ void bind_pipeline(nb::module_ &m) {
   def(m, "replace_module", replace_module);
   m.def("run_pipeline_on_bitcode", run_on_bitcode, nb::arg(), nb::arg(), nb::arg().none(),
         nb::arg(), nb::arg(), nb::arg());
-  bind_analyses(m);
 }
 
 } // namespace llforge

@@ -112,3 +112,8 @@ def test_notebook_gets_a_picture_or_nothing(f, monkeypatch):
     monkeypatch.setitem(sys.modules, "graphviz", None)
     with pytest.raises(ll.Error, match=r"llforge\[graphviz\]"):
         graph.to_svg()
+
+
+def test_function_draws_itself_in_a_notebook(f):
+    assert "%fork" in f._repr_svg_()
+    assert f.module.functions["g"]._repr_svg_() is None

@@ -113,7 +113,7 @@ class Loop:
 
     @property
     def backedge_count(self) -> str | None:
-        """One less than the number of trips, as LLVM's formula, such as `(-1 + %n)`."""
+        """One less than the trips, as a formula such as `(-1 + %n)`; None if unknown or vast."""
         return _core.backedge_formula(self.header.function, self._header)
 
     def _trips(self, *, at_most: bool) -> int | None:

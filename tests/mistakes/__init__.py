@@ -1,0 +1,3 @@
+"""Ordinary mistakes, each for a process of its own: `python -m tests.mistakes NAME`."""
+
+from . import compiling, handles, inputs, processes  # noqa: F401

@@ -1,0 +1,5 @@
+import sys
+
+from .harness import run
+
+run(sys.argv[1])
