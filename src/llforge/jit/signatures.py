@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from .. import _core
 from ..data import ArrayType, Attribute, FunctionType, IntType, StructType, Type, VectorType, i1
 from ..data.attributes import AnyAttribute
+from ..errors import OperandError
 from ..ir import Function, GlobalValue, Module
 from .usages import Unsigned, Usage, type_of
 
@@ -86,7 +88,9 @@ class Interface(NamedTuple):
         interface = cls({}, {})
         for example, names in _core.group_symbols(module, _ABI_ATTRIBUTES):
             table = interface.declared if example.is_declaration else interface.defined
-            table.update(dict.fromkeys(names, _summary(example)))
+            # A type too deep to be data only keeps Python from using the symbol.
+            with suppress(OperandError):
+                table.update(dict.fromkeys(names, _summary(example)))
         return interface
 
 
