@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from .. import errors
 from ..ir import Module, parse
 from ..target import Target
-from ..target.parts import Part
+from ..target.parts import Part, archive_parts, on_all_cores
 from .adapters import TRAMPOLINE, trampoline_module
 from .cache import CodeCache
 from .linker import Linker
@@ -38,6 +40,8 @@ define i32 @pthread_atfork(ptr %prepare, ptr %parent, ptr %child) {
 _companions: dict[Target, bytes] = {}
 _trampolines: dict[tuple[Signature, Target], LinkUnit] = {}
 
+Compiled = tuple[bytes]
+
 
 class Compiler(NamedTuple):
     """How one JIT makes objects."""
@@ -52,15 +56,35 @@ class Compiler(NamedTuple):
         return self.target._bitcode_of(module, keep_use_order=False)
 
     def compile(self, bitcode: bytes, product: str = "jit", part: Part | None = None) -> bytes:
-        """Return the object, from the cache if it is there."""
-        key = self.cache._key(bitcode, self.target._settings, product, part) if self.cache else ""
-        compiled = self.cache._load(key) if self.cache else None
-        if compiled is None:
-            compiled = self.target._compile(bitcode, product, part, self.isolate, self.timeout)
+        """Return the object of a module, or of one part of it."""
+        _, [code] = self._cached(bitcode, product, part, lambda: [part])
+        return code
+
+    def compile_in_parts(self, module: Module, bitcode: bytes) -> tuple[str, list[bytes]]:
+        """Return the tag of the module's parts, and their objects, made on all cores."""
+        return self._cached(bitcode, "jit", "in parts", lambda: archive_parts(module, bitcode))
+
+    def _cached(
+        self,
+        bitcode: bytes,
+        product: str,
+        which: object,
+        split: Callable[[], Sequence[Part | None]],
+    ) -> tuple[str, list[bytes]]:
+        """All the parts make one entry, so that a hit need not split the module."""
+        key = self.cache._key(bitcode, self.target._settings, product, which) if self.cache else ""
+        entry = self.cache._load(key) if self.cache else None
+        if entry is None:
+            parts = split()
+            compile_part = partial(
+                self.target._compile, bitcode, product, isolate=self.isolate, timeout=self.timeout
+            )
+            entry = parts[0].tag if parts[0] else "", on_all_cores(compile_part, parts)
             if self.cache:
-                self.cache._store(key, compiled)
-        errors.warn(compiled[1])
-        return compiled[0]
+                self.cache._store(key, entry)
+        tag, compiled = entry
+        errors.warn(dict.fromkeys(row for _, warnings in compiled for row in warnings))
+        return tag, [code for code, _ in compiled]
 
     def companion(self) -> bytes:
         """Return the part of the C runtime that each unit has its own copy of."""

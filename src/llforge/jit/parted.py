@@ -6,12 +6,11 @@ from collections.abc import Mapping, Sequence
 
 from .. import _core
 from ..ir import Module
-from ..target.parts import archive_parts, on_all_cores
 from .compiler import Compiler
 from .signatures import Interface
 from .units import LinkUnit, Source
 
-# In bytes of bitcode. Below this, even asking how a module would split costs too much.
+# In bytes of bitcode. A smaller module would make but one part.
 _WORTH_SPLITTING = 20_000
 
 
@@ -20,10 +19,8 @@ def compile_unit(name: str, module: Module, product: str, compiler: Compiler) ->
     bitcode, interface = compiler.bitcode_of(module), Interface.of(module)
     # Functions that can be replaced reach each other through stubs, which parts know nothing of.
     if product == "jit" and compiler.isolate and len(bitcode) > _WORTH_SPLITTING:
-        parts = archive_parts(module, bitcode)
-        if len(parts) > 1:
-            codes = on_all_cores(lambda part: compiler.compile(bitcode, product, part), parts)
-            return PartedUnit(name, codes, parts[0].tag, interface)
+        tag, codes = compiler.compile_in_parts(module, bitcode)
+        return PartedUnit(name, codes, tag, interface)
     return LinkUnit(name, compiler.compile(bitcode, product), interface)
 
 

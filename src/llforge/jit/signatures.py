@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from .. import _core
@@ -107,6 +108,7 @@ def _summary(value: GlobalValue) -> Signature | Storage:
     return Storage(value.value_type, is_constant)
 
 
+@lru_cache(maxsize=1024)
 def _for_abi(attributes: tuple[AnyAttribute, ...]) -> tuple[AnyAttribute, ...]:
     kept = [each for each in attributes if each.name in _ABI_ATTRIBUTES]
     # An alignment matters only to a copy that the call makes.
@@ -121,6 +123,7 @@ def _widening(usage: Usage) -> tuple[AnyAttribute, ...]:
     return (Attribute("zeroext" if isinstance(usage, Unsigned) or type == i1 else "signext"),)
 
 
+@lru_cache(maxsize=1024)
 def _holds_vector(type: Type) -> bool:
     if isinstance(type, FunctionType):
         return any(map(_holds_vector, (type.result, *type.params)))
