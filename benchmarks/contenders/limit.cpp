@@ -8,7 +8,7 @@
 
 #include <chrono>
 #include <cstdio>
-#include <sys/resource.h>
+#include <fstream>
 
 using namespace llvm;
 
@@ -52,7 +52,11 @@ int main(int, char **argv) {
     }
     best = std::min<decltype(best)>(best, std::chrono::steady_clock::now() - start);
   }
-  rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
-  printf("%g %ld\n", best.count(), usage.ru_maxrss * 1024);
+  // getrusage would count the memory of the process that started this one.
+  std::ifstream status("/proc/self/status");
+  long peak_kilobytes = 0;
+  for (std::string word; status >> word;)
+    if (word == "VmHWM:")
+      status >> peak_kilobytes;
+  printf("%g %ld\n", best.count(), peak_kilobytes * 1024);
 }

@@ -6,6 +6,7 @@ import llforge as ll
 from llforge import i64
 from llforge.jit.parted import PartedUnit
 from tests.support.modules import compiled
+from tests.support.tools import clang_ir, run_llforge
 
 LINKS = 40
 
@@ -66,3 +67,20 @@ def test_parts_act_as_one_module(tmp_path, cached):
         assert "ret" in jit.disassemble("second")
         second.remove()
         assert ("second" in jit, jit["first"]()) == (False, SUM + 5)
+
+
+REGEX_PROGRAM = r"""
+#include <cstdio>
+#include <regex>
+static const std::regex vowels("[aeiou]");
+int main() {
+  std::puts(std::regex_replace("in parts", vowels, "_").c_str());
+  try { std::regex("("); } catch (const std::regex_error &) { return 3; }
+}
+"""
+
+
+def test_large_cxx_program_throws_across_parts():
+    text = clang_ir(REGEX_PROGRAM, "-O0", "-g", language="c++")
+    done = run_llforge("run", "-", stdin=text.encode())
+    assert (done.returncode, done.stdout) == (3, b"_n p_rts\n"), done.stderr

@@ -62,7 +62,12 @@ class Compiler(NamedTuple):
 
     def compile_in_parts(self, module: Module, bitcode: bytes) -> tuple[str, list[bytes]]:
         """Return the tag of the module's parts, and their objects, made on all cores."""
-        return self._cached(bitcode, "jit", "in parts", lambda: archive_parts(module, bitcode))
+
+        def split() -> Sequence[Part | None]:
+            parts = archive_parts(module, bitcode)
+            return parts if len(parts) > 1 else [None]
+
+        return self._cached(bitcode, "jit", "in parts", split)
 
     def _cached(
         self,

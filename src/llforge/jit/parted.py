@@ -20,6 +20,8 @@ def compile_unit(name: str, module: Module, product: str, compiler: Compiler) ->
     # Functions that can be replaced reach each other through stubs, which parts know nothing of.
     if product == "jit" and compiler.isolate and len(bitcode) > _WORTH_SPLITTING:
         tag, codes = compiler.compile_in_parts(module, bitcode)
+        if len(codes) == 1:
+            return LinkUnit(name, codes[0], interface)
         return PartedUnit(name, codes, tag, interface)
     return LinkUnit(name, compiler.compile(bitcode, product), interface)
 
