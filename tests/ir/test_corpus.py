@@ -42,7 +42,7 @@ def test_each_instruction_emits_again_from_its_data(path):
 
 @each_file("invalid")
 def test_invalid_file_is_refused_with_llvms_reason(path):
-    tool = "llvm-dis" if path.suffix == ".bc" else "llvm-as"
+    tool = "opt" if path.suffix == ".bc" else "llvm-as"
     theirs = subprocess.run(
         [path_of(tool), path, "-o", os.devnull], capture_output=True, check=False
     )
