@@ -1,10 +1,17 @@
 // One row for each kind of debug node: its fields, in the order that LLVM's factory takes them.
 #include "data/debug_fields.h"
+#include "ir/hazards.h"
 
 namespace llforge {
 using namespace debug_fields;
 
 namespace {
+
+bool is_sound(const auto &) { return true; }
+bool is_sound(MDString *text) { return !text || text->getMetadataID() == Metadata::MDStringKind; }
+bool is_sound(const std::optional<DIFile::ChecksumInfo<MDString *>> &checksum) {
+  return !checksum || is_sound(checksum->Value);
+}
 
 template <class Codec, class Getter> struct Field {
   const char *name;
@@ -32,6 +39,7 @@ auto field(const char *name, Result (Node::*getter)() const) {
 }
 
 struct Kind {
+  std::function<bool(const MDNode &)> has_sound_strings;
   std::function<nb::object(Owner &, const MDNode &)> read;
   std::function<MDNode *(Writer &, nb::handle, bool distinct)> write;
 };
@@ -42,6 +50,9 @@ StringMap<unsigned> kind_ids;
 template <class Node, class... Fields>
 void add_kind(unsigned id, const char *name, Fields... fields) {
   kind_ids[name] = id;
+  kinds[id].has_sound_strings = [=]([[maybe_unused]] const MDNode &node) {
+    return (is_sound((cast<Node>(node).*fields.getter)()) && ...);
+  };
   kinds[id].read = [=](Owner &owner, [[maybe_unused]] const MDNode &node) {
     nb::dict values;
     (fields.read(owner, cast<Node>(node), values), ...);
@@ -200,6 +211,10 @@ MDNode *debug_node_from_data(Owner &owner, nb::handle data, bool distinct, Metad
 
 nb::object debug_node_to_data(Owner &owner, const MDNode *node) {
   return kinds.at(node->getMetadataID()).read(owner, *node);
+}
+
+bool has_sound_strings(const MDNode *node) {
+  return isa<MDTuple>(node) || kinds.at(node->getMetadataID()).has_sound_strings(*node);
 }
 
 void bind_debug_nodes(nb::module_ &) {

@@ -137,6 +137,8 @@ void check_metadata(const Module &module, const Function *only) {
                     });
   for_each_root(module, only,
                 [&](const Metadata *root) { walk.visit(dyn_cast_or_null<MDNode>(root)); });
+  if (!all_of(make_first_range(walk.heights), has_sound_strings))
+    fail("ParseError", "invalid bitcode: a debug node holds something else in place of a string");
   forbid_circles(make_first_range(walk.heights), enclosing,
                  "a debug scope or inlined location lies within itself");
   forbid_circles(make_first_range(walk.heights), underlying,

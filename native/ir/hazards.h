@@ -10,6 +10,10 @@ namespace llforge {
 /// subprogram, which the verifier checks by itself but the cloner does not.
 void check_metadata(const Module &module, const Function *only = nullptr);
 
+/// Whether a debug node holds strings where it should. In damaged bitcode it may not, and neither
+/// the reader nor the verifier looks.
+bool has_sound_strings(const MDNode *node);
+
 /// Raises ParseError for types or constants past the limit of depth. Only input can hold them:
 /// data has a lower limit.
 void check_nesting(const Module &module);

@@ -122,7 +122,7 @@ static nb::tuple first_reading(nb::bytes content_object, nb::str name_object, bo
       strip = strip && !bitcode;
     } catch (Failure &failure) {
       failure.diagnostics.push_back({"error", failure.message, name});
-      if (must_verify)
+      if (must_verify || failure.python_class != StringRef("VerifyError"))
         throw;
     }
   }

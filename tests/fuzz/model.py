@@ -25,7 +25,7 @@ PIPELINES = ["dce", "simplifycfg", "instcombine", "globaldce", "mem2reg", "defau
 
 @cache
 def sample_bitcode():
-    return ll.load(SAMPLE).to_bitcode()
+    return ll.parse(SAMPLE.read_bytes()).to_bitcode()
 
 
 @cache
