@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from .. import errors
+from ..errors import DiagnosticRows
 from ..ir import Module, parse
 from ..target import Target
-from ..target.parts import Part, archive_parts, on_all_cores
+from ..target.parts import Part
 from .adapters import TRAMPOLINE, trampoline_module
 from .cache import CodeCache
 from .linker import Linker
 from .signatures import Signature
 from .units import LinkUnit
+
+T = TypeVar("T")
 
 _COMPANION = """
 @__dso_handle = external global i8
@@ -56,40 +58,27 @@ class Compiler(NamedTuple):
         return self.target._bitcode_of(module, keep_use_order=False)
 
     def compile(self, bitcode: bytes, product: str = "jit", part: Part | None = None) -> bytes:
-        """Return the object of a module, or of one part of it."""
-        _, [code] = self._cached(bitcode, product, part, lambda: [part])
-        return code
+        """Return the object, from the cache if it is there."""
+        return self.cached(bitcode, (product, part), lambda: self.generate(bitcode, product, part))
 
-    def compile_in_parts(self, module: Module, bitcode: bytes) -> tuple[str, list[bytes]]:
-        """Return the tag of the module's parts, and their objects, made on all cores."""
+    def generate(
+        self, bitcode: bytes, product: str, part: Part | None
+    ) -> tuple[bytes, DiagnosticRows]:
+        """Return a new object, and LLVM's warnings."""
+        return self.target._compile(bitcode, product, part, self.isolate, self.timeout)
 
-        def split() -> Sequence[Part | None]:
-            parts = archive_parts(module, bitcode)
-            return parts if len(parts) > 1 else [None]
-
-        return self._cached(bitcode, "jit", "in parts", split)
-
-    def _cached(
-        self,
-        bitcode: bytes,
-        product: str,
-        which: object,
-        split: Callable[[], Sequence[Part | None]],
-    ) -> tuple[str, list[bytes]]:
-        """All the parts make one entry, so that a hit need not split the module."""
-        key = self.cache._key(bitcode, self.target._settings, product, which) if self.cache else ""
-        entry = self.cache._load(key) if self.cache else None
+    def cached(
+        self, bitcode: bytes, what: object, make: Callable[[], tuple[T, DiagnosticRows]]
+    ) -> T:
+        """Return `what` is made of the bitcode, which is plain values, and issue its warnings."""
+        key = self.cache._key(bitcode, self.target._settings, what) if self.cache else ""
+        entry: tuple[T, DiagnosticRows] | None = self.cache._load(key) if self.cache else None
         if entry is None:
-            parts = split()
-            compile_part = partial(
-                self.target._compile, bitcode, product, isolate=self.isolate, timeout=self.timeout
-            )
-            entry = parts[0].tag if parts[0] else "", on_all_cores(compile_part, parts)
+            entry = make()
             if self.cache:
                 self.cache._store(key, entry)
-        tag, compiled = entry
-        errors.warn(dict.fromkeys(row for _, warnings in compiled for row in warnings))
-        return tag, [code for code, _ in compiled]
+        errors.warn(entry[1])
+        return entry[0]
 
     def companion(self) -> bytes:
         """Return the part of the C runtime that each unit has its own copy of."""

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from .. import _core
+from ..errors import DiagnosticRows
 from ..ir import Module
+from ..target.parts import Part, archive_parts, on_all_cores
 from .compiler import Compiler
 from .signatures import Interface
 from .units import LinkUnit, Source
@@ -14,38 +16,56 @@ from .units import LinkUnit, Source
 _WORTH_SPLITTING = 20_000
 
 
+Symbols = dict[str, bool]
+Parts = tuple[list[bytes], Symbols, Symbols]
+"""The objects, and what they export and need as a whole."""
+
+
 def compile_unit(name: str, module: Module, product: str, compiler: Compiler) -> LinkUnit:
     """Compile a whole module, in parts if that is quicker."""
     bitcode, interface = compiler.bitcode_of(module), Interface.of(module)
     # Functions that can be replaced reach each other through stubs, which parts know nothing of.
-    if product == "jit" and compiler.isolate and len(bitcode) > _WORTH_SPLITTING:
-        tag, codes = compiler.compile_in_parts(module, bitcode)
-        if len(codes) == 1:
-            return LinkUnit(name, codes[0], interface)
-        return PartedUnit(name, codes, tag, interface)
-    return LinkUnit(name, compiler.compile(bitcode, product), interface)
+    if product != "jit" or not compiler.isolate or len(bitcode) <= _WORTH_SPLITTING:
+        return LinkUnit(name, compiler.compile(bitcode, product), interface)
+    # All the parts make one entry, so that a hit need neither split the module nor read them.
+    parts = compiler.cached(bitcode, "parts", lambda: _compile_parts(module, bitcode, compiler))
+    codes = parts[0]
+    return PartedUnit(name, parts, interface) if codes[1:] else LinkUnit(name, codes[0], interface)
+
+
+def _compile_parts(
+    module: Module, bitcode: bytes, compiler: Compiler
+) -> tuple[Parts, DiagnosticRows]:
+    parts = archive_parts(module, bitcode)
+    wanted: Sequence[Part | None] = parts if len(parts) > 1 else [None]
+    compiled = on_all_cores(lambda part: compiler.generate(bitcode, "jit", part), wanted)
+    units = [LinkUnit("", code) for code, _ in compiled]
+    defined = {symbol: is_weak for unit in units for symbol, is_weak in unit.exports.items()}
+    needs: Symbols = {}
+    for unit in units:
+        for symbol, is_weak in unit.needs.items():
+            if symbol not in defined:
+                needs[symbol] = is_weak and needs.get(symbol, True)
+    # The parts share the module's local symbols under names that hold their tag.
+    exports = {symbol: weak for symbol, weak in defined.items() if parts[0].tag not in symbol}
+    warnings = list(dict.fromkeys(row for _, rows in compiled for row in rows))
+    return ([unit.code for unit in units], exports, needs), warnings
 
 
 class PartedUnit(LinkUnit):
-    """Several objects that need each other, and look like one from outside.
+    """Several objects that need each other, and look like one from outside."""
 
-    They share the module's local symbols under names that hold `tag`.
-    """
-
-    def __init__(self, name: str, codes: Sequence[bytes], tag: str, interface: Interface) -> None:
+    def __init__(self, name: str, parts: Parts, interface: Interface) -> None:
         super().__init__(name, interface=interface)
-        self._parts = [LinkUnit(name, code) for code in codes]
-        self._homes = {symbol: part for part in self._parts for symbol in part.exports}
-        for part in self._parts:
-            self.functions += part.functions
-            self.exports |= {s: weak for s, weak in part.exports.items() if tag not in s}
-            for symbol, is_weak in part.needs.items():
-                if symbol not in self._homes:
-                    self.needs[symbol] = is_weak and self.needs.get(symbol, True)
+        self._codes, self.exports, self.needs = parts
         self.defines.update(self.exports)
+        self._parts: list[LinkUnit] = []
 
     def map(self, own: Mapping[str, bool]) -> None:
         """Start to link each part."""
+        self._parts = [LinkUnit(self.name, code) for code in self._codes]
+        self._homes = {symbol: part for part in self._parts for symbol in part.exports}
+        self.functions = [function for part in self._parts for function in part.functions]
         given_up = self.exports.keys() - own.keys()
         for part in self._parts:
             part.map({s: weak for s, weak in part.exports.items() if s not in given_up})
