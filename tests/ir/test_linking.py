@@ -88,3 +88,12 @@ def test_clone_is_independent():
     module.globals["value"].initializer = [1]
     module.close()
     assert compiled(copy)["helper"]() == 42
+
+
+def test_link_into_a_module_whose_metadata_holds_a_block_address():
+    (b,) = start()
+    b.br(last := b.function.append_block())
+    ll.Builder(last).ret_void()
+    b.module.named_metadata.add("places", [ll.BlockAddress(b.function, last)])
+    b.module.link(ll.parse(HELPER))
+    assert compiled(b.module)["helper"]() == 42
