@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from .. import _core
 from ..errors import DiagnosticRows
 from ..ir import Module
-from ..target.parts import Part, archive_parts, on_all_cores
+from ..target.parts import archive_parts, on_all_cores
 from .compiler import Compiler
 from .signatures import Interface
 from .units import LinkUnit, Source
@@ -37,8 +37,10 @@ def _compile_parts(
     module: Module, bitcode: bytes, compiler: Compiler
 ) -> tuple[Parts, DiagnosticRows]:
     parts = archive_parts(module, bitcode)
-    wanted: Sequence[Part | None] = parts if len(parts) > 1 else [None]
-    compiled = on_all_cores(lambda part: compiler.generate(bitcode, "jit", part), wanted)
+    if len(parts) == 1:  # It becomes a plain unit, which reads its own symbols.
+        whole, warnings = compiler.generate(bitcode, "jit", None)
+        return ([whole], {}, {}), warnings
+    compiled = on_all_cores(lambda part: compiler.generate(bitcode, "jit", part), parts)
     units = [LinkUnit("", code) for code, _ in compiled]
     defined = {symbol: is_weak for unit in units for symbol, is_weak in unit.exports.items()}
     needs: Symbols = {}
