@@ -52,6 +52,12 @@ def _limit(which: int, wanted: int | None) -> None:
     resource.setrlimit(which, (most if wanted is None or 0 <= most < wanted else wanted, most))
 
 
+def _memory_in_use() -> int:
+    """Return what counts against the limit already: earlier jobs' leavings, or a sanitizer's."""
+    with open("/proc/self/statm", "rb") as sizes:
+        return int(sizes.read().split()[5]) * resource.getpagesize()
+
+
 def _core_jobs(core_path: str, parent: int) -> "Answer":
     loader = ExtensionFileLoader("_core", core_path)
     core = loader.create_module(ModuleSpec("_core", loader, origin=core_path))
@@ -62,7 +68,7 @@ def _core_jobs(core_path: str, parent: int) -> "Answer":
     def answer(
         job: str, arguments: tuple[object, ...], memory_limit: int | None
     ) -> tuple[bool, object]:
-        _limit(resource.RLIMIT_DATA, memory_limit)
+        _limit(resource.RLIMIT_DATA, memory_limit and memory_limit + _memory_in_use())
         try:
             return True, getattr(core, job)(*arguments)
         except Failure as failure:
