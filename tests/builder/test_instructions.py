@@ -50,6 +50,7 @@ BUILT = {
     "b.add(v, 1)": "add <4 x i64> %v, splat (i64 1)",
     "b.or_(x, y, disjoint=True)": "or disjoint i32 %x, %y",
     "b.neg(x, nsw=True)": "sub nsw i32 0, %x",
+    "b.neg(x, nuw=True)": "sub nuw i32 0, %x",
     "b.not_(c)": "xor i1 %c, true",
     "b.icmp(IntPredicate.ULT, x, 1, samesign=True)": "icmp samesign ult i32 %x, 1",
     "b.fcmp('oeq', s, 0.5, fast_math='nnan ninf')": "fcmp nnan ninf oeq float %s, 5.000000e-01",
@@ -60,6 +61,7 @@ BUILT = {
     "b.sext(x, i64)": "sext i32 %x to i64",
     "b.fptrunc(d, f16, fast_math='nsz')": "fptrunc nsz double %d to half",
     "b.fpext(s, f64)": "fpext float %s to double",
+    "b.fpext(s, f128, fast_math='ninf')": "fpext ninf float %s to fp128",
     "b.fptoui(d, i8)": "fptoui double %d to i8",
     "b.fptosi(d, i8)": "fptosi double %d to i8",
     "b.uitofp(x, f32, nneg=True)": "uitofp nneg i32 %x to float",
@@ -77,8 +79,11 @@ BUILT = {
     "b.pointer_cast(p, i64)": "ptrtoint ptr %p to i64",
     "b.pointer_cast(p, PointerType(2))": "addrspacecast ptr %p to ptr addrspace(2)",
     "b.zext_or_bitcast(x, f32)": "bitcast i32 %x to float",
+    "b.zext_or_bitcast(x, i64)": "zext i32 %x to i64",
+    "b.sext_or_bitcast(w, f64)": "bitcast i64 %w to double",
     "b.sext_or_bitcast(x, i64)": "sext i32 %x to i64",
     "b.trunc_or_bitcast(x, i8)": "trunc i32 %x to i8",
+    "b.trunc_or_bitcast(s, i32)": "bitcast float %s to i32",
     "b.alloca(PAIR)": "alloca %pair, align 8",
     "b.alloca(i8, x, align=64, address_space=5)": "alloca i8, i32 %x, align 64, addrspace(5)",
     "b.alloca(ptr, inalloca=True, swifterror=True)": "alloca inalloca swifterror ptr, align 8",
@@ -86,6 +91,9 @@ BUILT = {
     "b.load(i64, p, ordering='acquire', sync_scope='agent')": 'load atomic i64, ptr %p syncscope("agent") acquire, align 8',
     "b.store(d, p, align=1, name='ignored')": "store double %d, ptr %p, align 1",
     "b.store(x, p, ordering='release')": "store atomic i32 %x, ptr %p release, align 4",
+    "b.store(x, p, volatile=True, ordering='unordered', sync_scope='agent')": 'store atomic volatile i32 %x, ptr %p syncscope("agent") unordered, align 4',
+    "b.atomicrmw('xchg', p, p, 'monotonic', volatile=True, align=16, sync_scope='agent')": 'atomicrmw volatile xchg ptr %p, ptr %p syncscope("agent") monotonic, align 16',
+    "b.cmpxchg(p, p, p, 'release', 'seq_cst', align=16, sync_scope='agent')": 'cmpxchg ptr %p, ptr %p, ptr %p syncscope("agent") release seq_cst, align 16',
     "b.fence('acq_rel', sync_scope='singlethread')": 'fence syncscope("singlethread") acq_rel',
     "b.cmpxchg(p, x, 1, 'acq_rel', weak=True, volatile=True)": "cmpxchg weak volatile ptr %p, i32 %x, i32 1 acq_rel acquire, align 4",
     "b.gep(PAIR, p, [x, 1, 1], inbounds=True)": "getelementptr inbounds %pair, ptr %p, i32 %x, i32 1, i64 1",
@@ -104,10 +112,13 @@ BUILT = {
     "b.unreachable()": "unreachable",
     "b.phi(f64, [(d, one), (0, two)], fast_math='nsz')": "phi nsz double [ %d, %one ], [ 0.000000e+00, %two ]",
     "b.select(c, 1, x)": "select i1 %c, i32 1, i32 %x",
+    "b.select(c, d, 0, fast_math='nnan')": "select nnan i1 %c, double %d, double 0.000000e+00",
     "b.freeze(t)": "freeze %pair %t",
     "b.va_arg(p, i32)": "va_arg ptr %p, i32",
     "b.call(callee, [1, p], tail=True, fast_math='afn')": "tail call afn fastcc double @callee(i32 1, ptr %p)",
     "b.call(printf, (a for a in [p, d]), tail='notail')": "notail call i32 (ptr, ...) @printf(ptr %p, double %d)",
+    "b.call(callee, [x, p], tail='musttail')": "musttail call fastcc double @callee(i32 %x, ptr %p)",
+    "b.call(InlineAsm(FunctionType(i32), 'movl $$7, $0', '=r'))": 'call i32 asm "movl $$7, $0", "=r"()',
     "b.call(p, [x], type=FunctionType(i8, [i32]), calling_convention=11, result_attributes=['zeroext'],"
     " arg_attributes=[['inreg']], bundles={'deopt': [w]})": 'call cc11 zeroext i8 %p(i32 inreg %x) [ "deopt"(i64 %w) ]',
     "b.call(InlineAsm(FunctionType(i32), 'mov $0, 7', '=r', True, True, 'intel'))": 'call i32 asm sideeffect alignstack inteldialect "mov $0, 7", "=r"()',
@@ -226,6 +237,41 @@ def test_cast_to_the_same_type_builds_nothing(scope):
     ]
     assert b.zext_or_bitcast(x, i32) == x
     assert len(b.block.instructions) == 0
+
+
+def test_vector_index_from_one_pointer_gives_a_vector_of_pointers(scope):
+    assert scope["b"].gep(i32, scope["p"], [scope["v"]]).type == ll.VectorType(ptr, 4)
+
+
+def test_call_takes_attributes_of_its_own(scope):
+    call = scope["b"].call(scope["printf"], [scope["p"]], attributes=["cold", '"key"="value"'])
+    assert set(call.attributes) == {ll.Attribute("cold"), ll.StringAttribute("key", "value")}
+    assert '{ cold "key"="value" }' in str(scope["m"])
+    assert not scope["printf"].attributes
+
+
+@pytest.mark.parametrize("dialect", ll.AsmDialect)
+def test_inline_assembly_is_read_as_it_was_made(dialect):
+    (b,) = start()
+    made = ll.InlineAsm(
+        ll.FunctionType(void), "nop", "~{memory}", align_stack=True, dialect=dialect
+    )
+    b.call(made)
+    b.ret_void()
+    assert ll.parse(str(b.module)).functions["f"].find("call")[0].callee == made
+
+
+def test_metadata_argument_is_read_as_it_was_made(scope):
+    node = scope["m"].add_metadata(["name"])
+    call = scope["b"].call(scope["llvm.type.test"], [scope["p"], ll.MetadataValue(node)])
+    assert (call.args[1].metadata, call.args[1].type) == (node, ll.metadata)
+
+
+@pytest.mark.parametrize(("count", "size"), [((), 24), ((3,), 72)], ids=["one", "array"])
+def test_malloc_asks_for_the_size_of_its_values(count, size):
+    (b,) = start()
+    call = b.malloc(PAIR, *count)
+    assert (call.callee.name, call.args) == ("malloc", (const(i64, size),))
 
 
 def test_later_additions(scope):

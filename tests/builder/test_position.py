@@ -49,6 +49,24 @@ def test_instructions_stand_in_the_order_of_the_calls(f, place, order):
     assert (b.block, b.function, b.module) == (f.blocks["loop"], f, f.module)
 
 
+def test_start_of_a_block_lies_after_its_pad():
+    b, x = start(i32, i32)
+    b.phi(i32)
+    b.landingpad(i32, cleanup=True)
+    b.ret(x)
+    b.position_at_start(b.block)
+    b.freeze(x)
+    assert names(b.block) == ["phi", "landingpad", "freeze", "ret"]
+
+
+def test_instruction_made_detached_is_inserted_at_the_position(f):
+    made = f.create_instruction(ll.data.Neg(f.args[0], name="made"))
+    assert (made.is_detached, made in f.instructions) == (True, False)
+    assert ll.Builder.before(f.instructions["next"]).insert(made) == made
+    assert names(f.blocks["loop"]) == ["i", "j", "made", "next", "br"]
+    f.verify()
+
+
 def test_at_comes_back_even_after_an_error(f):
     b = ll.Builder.before(f.instructions["next"])
     with pytest.raises(ll.OperandError), b.at(f.blocks["entry"]):

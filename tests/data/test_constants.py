@@ -64,6 +64,16 @@ def test_signed_and_unsigned():
     assert const(i8, -128) == const(i8, 128)
 
 
+def test_integer_read_from_ir_is_signed_and_unsigned():
+    read = ll.parse("@g = global i8 -1").globals["g"].initializer
+    assert (read.signed, read.unsigned) == (-1, 255)
+
+
+def test_bits_of_floats_that_python_lacks():
+    bits = [const(type, 1.5).bits for type in (ll.bf16, ll.x86_f80, ll.f128)]
+    assert bits == [0x3FC0, 0x3FFFC000000000000000, 0x3FFF8 << 4 * 27]
+
+
 def test_floats_round_as_the_hardware_does():
     generator = random.Random(1)
     for _ in range(3000):
@@ -150,6 +160,19 @@ def test_constants_of_globals_are_handles_with_data():
         assert (holder.initializer.data, holder.initializer.users) == (constant, (holder,))
     assert list(module.globals[1].initializer.operands) == [a, const(i64, 12)]
     module.verify()
+
+
+def test_nested_expression_is_what_llvm_parses():
+    module = ll.parse("""
+        @a = external global i8
+        @b = external global i8
+        @parsed = global i32 trunc (i64 sub (i64 ptrtoint (ptr @a to i64), i64 ptrtoint (ptr @b to i64)) to i32)
+    """)
+    a, b, parsed = module.globals
+    distance = const(i64, data.Sub(*(const(i64, data.PtrToInt(g, i64)) for g in (a, b))))
+    made = module.add_global("made", i32, data.Trunc(distance, i32))
+    assert made.initializer == parsed.initializer
+    assert made.initializer.operands[0].data.opcode == "sub"
 
 
 def test_constant_cannot_hold_what_is_computed():

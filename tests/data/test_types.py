@@ -63,6 +63,13 @@ def test_arguments_are_checked(make, reason):
         make()
 
 
+def test_labels_and_functions_have_types():
+    b, _ = start(i32, ptr)
+    assert (b.block.type, str(ll.label)) == (ll.label, "label")
+    assert b.function.value_type == ll.FunctionType(i32, (ptr,))
+    assert str(ll.FunctionType(i32, [ptr], vararg=True)) == "i32 (ptr, ...)"
+
+
 def test_opaque_struct_gets_its_body_later_but_only_one():
     module = ll.Module()
     node = module.add_global("node", ll.StructType(None, name="Node"))

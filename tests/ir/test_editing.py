@@ -88,6 +88,39 @@ def test_walk_survives_edits_and_skips_what_is_new(f):
     assert compiled(f.module)["f"](2) == 24
 
 
+def test_walks_over_blocks_and_globals_skip_what_is_new(f):
+    module = f.module
+    module.add_global("g", i32)
+    assert len([f.append_block() for _ in f.blocks]) == 3
+    assert len([each.clone(f"{each.name}.copy") for each in module.functions]) == 1
+    assert len([module.add_global(f"{each.name}.copy", i32) for each in module.globals]) == 1
+
+
+def test_calls_are_found_from_their_callee_and_redirected(f):
+    b, x = start(i32, i32, name="g", module=f.module)
+    b.ret(call := b.call(f, [x]))
+    assert (f.users, call.callee, call.args) == ((call,), f, (x,))
+    assert (call.has_side_effects, f.instructions["one"].has_side_effects) == (True, False)
+    call.callee = f.module.declare_function("abs", f.function_type)
+    assert (f.users, compiled(f.module)["g"](-3)) == ((), 3)
+    call.callee.replace_all_uses_with(f)
+    assert compiled(f.module)["g"](2) == 9
+
+
+def test_operands_stand_in_llvms_order(f):
+    entry, then, join = f.blocks
+    assert entry.terminator.operands == [f.instructions["test"], join, then]
+    assert f.instructions["result"].operands == [f.instructions["twice"], f.args[0]]
+
+
+def test_blocks_are_reordered_and_renamed(f):
+    _, then, join = f.blocks
+    join.move_before(then)
+    then.name = "positive"
+    assert (names(f.blocks), f.blocks["positive"]) == (["entry", "join", "positive"], then)
+    assert compiled(f.module)["f"](2) == 9
+
+
 def test_replacement_keeps_its_own_use_of_the_old_value(f):
     one = f.instructions["one"]
     one.replace_all_uses_with(ll.Builder.after(one).add(one, 10))

@@ -7,9 +7,14 @@ from tests.support.modules import refused, start
 
 VARIABLE_SETTINGS = [
     *(("linkage", linkage, f"= {linkage} ") for linkage in ll.Linkage if linkage != "external"),
-    ("visibility", "protected", "protected"),
-    ("dll_storage", "dllexport", "dllexport"),
-    ("thread_local", "initialexec", "thread_local(initialexec)"),
+    *(("visibility", word, word) for word in ("hidden", "protected")),
+    *(("dll_storage", word, word) for word in ll.DLLStorage),
+    ("thread_local", "generaldynamic", "thread_local global"),
+    *(
+        ("thread_local", m, f"thread_local({m})")
+        for m in ("localdynamic", "initialexec", "localexec")
+    ),
+    ("unnamed_addr", "unnamed_addr", " unnamed_addr"),
     ("unnamed_addr", ll.UnnamedAddr.LOCAL, "local_unnamed_addr"),
     ("dso_local", True, "dso_local"),
     ("section", ".mine", 'section ".mine"'),
@@ -31,6 +36,9 @@ FUNCTION_SETTINGS = [
     ("prologue", const(i8, 2), "prologue i8 2"),
     ("personality", ll.Undef(ptr), "personality ptr undef"),
     ("align", 16, "align 16"),
+    ("section", ".hot", 'section ".hot"'),
+    ("comdat", ll.Comdat("group"), "comdat($group)"),
+    ("name", "other", "void @other()"),
 ]
 
 
@@ -48,10 +56,26 @@ def test_what_can_be_set_can_be_read_printed_and_set_back(setting, value, text):
     assert getattr(holder, setting) == original
 
 
+def test_address_space_is_chosen_when_a_global_is_made():
+    module = ll.Module()
+    g = module.add_global("g", i32, 0, address_space=3)
+    f = module.add_function("f", ll.FunctionType(void), address_space=3)
+    for each in (g, f, module.add_alias("a", i32, g)):
+        assert (each.type, each.address_space) == (ll.PointerType(3), 3)
+
+
+def test_variable_without_an_initializer_is_a_declaration():
+    g = ll.Module().add_global("g", i32)
+    assert (g.is_declaration, g.initializer, g.value_type) == (True, None, i32)
+    g.initializer = 4
+    assert (g.is_declaration, str(g)) == (False, "@g = global i32 4")
+    g.initializer = None
+    assert (g.is_declaration, str(g)) == (True, "@g = external global i32")
+
+
 def test_wrong_settings_are_refused():
     module = ll.Module()
-    g = module.add_global("g", i32, 0, linkage="internal", address_space=3)
-    assert (g.type, g.address_space) == (ll.PointerType(3), 3)
+    g = module.add_global("g", i32, 0, linkage="internal")
     wrong = [
         ("linkage", "intenal", "did you mean 'internal'"),
         ("visibility", "hidden", "is local"),
@@ -75,6 +99,12 @@ def test_module_settings():
     assert (
         ll.parse(module.to_bitcode()).data_layout == module.data_layout != ll.Module().data_layout
     )
+
+
+def test_triple_and_layout_are_set_apart():
+    module = ll.Module()
+    module.triple, module.data_layout = "avr", "e-P1-p:16:8"
+    assert 'target datalayout = "e-P1-p:16:8"\ntarget triple = "avr"' in str(module)
 
 
 def test_names():
@@ -105,8 +135,10 @@ def test_aliases_and_ifuncs():
     alias = module.add_alias("alias", i8, first, linkage="weak")
     alias.aliasee = second
     ifunc = module.add_ifunc("picked", ll.FunctionType(void), b.function)
+    assert ifunc.resolver == b.function
+    alias.name, ifunc.resolver = "renamed", b.function.clone("g")
     again = ll.parse(str(module))
-    assert (again.aliases["alias"].aliasee.name, again.ifuncs[0].resolver.name) == ("b", "f")
+    assert (again.aliases["renamed"].aliasee.name, again.ifuncs[0].resolver.name) == ("b", "g")
     for unused in (first, alias, second, ifunc):
         unused.erase()
     assert len(module.globals) + len(module.aliases) + len(module.ifuncs) == 0
@@ -158,8 +190,10 @@ def test_attributes_act_as_a_set():
     p.attributes.add("byval", POINT)
     call.arg_attributes[0].add("byval", POINT)
     call.attributes.add("cold")
+    call.result_attributes.add("range", ll.Range(i32, 0, 9))
     g.attributes.add(StringAttribute("key", "value"))
     assert comparable(ll.parse(str(b.module))) == comparable(b.module)
+    assert "call range(i32 0, 9) i32 @f(ptr byval(%Point) %a)" in str(call)
     assert (f.attributes["memory"], p.attributes["byval"], g.attributes.get("key")) == (
         "none",
         POINT,

@@ -32,6 +32,7 @@ def test_builder_inherits_and_sets_locations(run):
     store, n = run.find("store")[0], run.args[0]
     b = ll.Builder.before(store)
     assert b.freeze(n).location == store.location == b.location
+    assert ll.Builder.after(store).freeze(n).location == store.location
     b.location = data.DILocation(20, 2, run.metadata["dbg"])
     placed = b.freeze(n)
     assert (placed.location.line, placed.location.file) == (20, "a.c")
@@ -90,6 +91,17 @@ def test_attachments_named_metadata_and_flags():
     del ret.metadata["mine"], g.metadata["type"], module.flags["PIC Level"]
     del module.named_metadata["llvm.ident"]
     assert "!" not in str(module)
+
+
+def test_each_behaviour_of_a_flag_has_llvms_number():
+    module = ll.Module()
+    values = {"require": ["error", const(i32, 1)], "append": ["a"], "append_unique": ["a"]}
+    order = ["error", "warning", "require", "override", "append", "append_unique", "max", "min"]
+    assert set(order) == set(ll.FlagBehavior)
+    for number, behavior in enumerate(order, 1):
+        module.flags[behavior] = ll.ModuleFlag(behavior, values.get(behavior, 1))
+        assert f'!{{i32 {number}, !"{behavior}", ' in str(module)
+    assert [flag.behavior for flag in ll.parse(str(module)).flags.values()] == order
 
 
 def test_update_closes_a_cycle_of_debug_nodes():

@@ -50,6 +50,19 @@ def test_failed_save_keeps_the_old_file(tmp_path):
     assert (os.listdir(tmp_path), (tmp_path / "a.bc").read_text()) == (["a.bc"], "old")
 
 
+def test_file_is_loaded_into_a_given_context(tmp_path):
+    ll.parse(TEXT).save(tmp_path / "a.bc")
+    context = ll.Context()
+    assert ll.load(tmp_path / "a.bc", context=context).context is context
+
+
+def test_triple_that_llvmlite_writes_counts_as_unset():
+    module = ll.parse('target triple = "unknown-unknown-unknown"\n' + TEXT)
+    assert "\tret" in ll.Target("aarch64-linux-gnu").emit_assembly(module)
+    ll.optimize(module)
+    assert module.triple == ll.Target().triple
+
+
 def test_empty_text_is_an_empty_module():
     assert len(ll.parse("").functions) == len(ll.parse(b"").globals) == 0
 
@@ -66,7 +79,9 @@ def test_syntax_error_has_its_place(isolate):
             "\tret vod",
         )
         assert str(error) == "a.ll:2:6: expected type\n ret vod\n     ^"
-        assert error.diagnostics[0].kind == "error"
+        assert error.diagnostics == (
+            ll.Diagnostic("error", "expected type", "a.ll", 2, 6, "\tret vod"),
+        )
 
 
 @pytest.mark.parametrize("flag", ["", DEBUG_FLAG], ids=["plain", "with the debug-info flag"])

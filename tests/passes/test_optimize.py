@@ -124,6 +124,21 @@ def test_target_decides_the_width_of_vectors():
     assert "<8 x float>" in optimised(bare, target=ll.Target(cpu="haswell"))
 
 
+def test_target_that_a_module_remembers_is_the_default():
+    def doubled(target):
+        module = ll.Module(target=target)
+        b, data = start(ll.void, ll.ptr, module=module)
+        with b.for_range(0, 1000) as i:
+            place = b.gep(ll.f32, data, [i])
+            b.store(b.fmul(b.load(ll.f32, place), 2), place)
+        b.ret_void()
+        ll.optimize(module)
+        return str(module)
+
+    assert "<8 x float>" not in doubled("x86_64-linux-gnu")
+    assert "<8 x float>" in doubled(ll.Target("x86_64-linux-gnu", "haswell"))
+
+
 def test_passes_of_all_scopes_get_their_adaptors():
     passes = [p.SROA(), "dce", p.LoopRotate(), p.LICM(), p.Inline(), p.GlobalDCE(), p.IndVars()]
     text = (
@@ -196,6 +211,12 @@ def test_library_info_says_which_calls_are_understood():
     assert calls_strlen(target=ll.Target(library_info=info))
     assert calls_strlen(p.Pipeline(p.Default(unroll_loops=False), library_info=info))
     assert calls_strlen(library_info=info, isolate=True)
+
+
+def test_renamed_library_function_is_called_by_its_new_name():
+    module = c_module('int printf(const char *, ...); void f() { printf("line\\n"); }')
+    ll.optimize(module, library_info=ll.LibraryInfo(renamed={"puts": "my_puts"}))
+    assert [call.callee.name for call in module.functions["f"].find("call")] == ["my_puts"]
 
 
 def test_vector_library_is_called():

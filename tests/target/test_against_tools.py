@@ -212,6 +212,64 @@ def test_option_changes_the_code_as_it_does_in_llc(triple, option, flag):
         assert {name: getattr(target, name) for name in option} == option
 
 
+def mark_functions(name, value="true"):
+    def mark(module):
+        for function in module.functions:
+            function.attributes.add(ll.StringAttribute(name, value))
+
+    return mark
+
+
+def mark_traps(module):
+    for call in module.functions["llvm.trap"].users:
+        call.attributes.add("trap-func-name", "panic")
+
+
+def align_stack(module):
+    module.flags["override-stack-alignment"] = ll.ModuleFlag("error", 64)
+
+
+def mark_as_pie(module):
+    module.flags["PIC Level"] = ll.ModuleFlag("min", 2)
+    module.flags["PIE Level"] = ll.ModuleFlag("max", 2)
+    for each in (*module.functions, *module.globals):
+        each.dso_local = not each.is_declaration
+
+
+IN_THE_IR = [
+    (X86, {"frame_pointer": "all"}, mark_functions("frame-pointer", "all")),
+    (X86, {"soft_float": True}, mark_functions("use-soft-float")),
+    (X86, {"tail_calls": False}, mark_functions("disable-tail-calls")),
+    (X86, {"no_nans": True}, mark_functions("no-nans-fp-math")),
+    (X86, {"no_signed_zeros": True}, mark_functions("no-signed-zeros-fp-math")),
+    (ARM, {"no_trapping_math": True}, mark_functions("no-trapping-math")),
+    (X86, {"trap_function": "panic"}, mark_traps),
+    (X86, {"stack_alignment": 64}, align_stack),
+    (X86, {"pie": True}, mark_as_pie),
+]
+
+
+@pytest.mark.parametrize(
+    ("triple", "option", "mark"), IN_THE_IR, ids=[str(o[1]) for o in IN_THE_IR]
+)
+def test_option_does_what_its_attribute_or_flag_does_in_llc(triple, option, mark):
+    module = ll.parse(OPTIONS_SOURCE)
+    ours = ll.Target(triple, **option).emit_assembly(module)
+    mark(module)
+    assert ours == llc(ll.Target(triple), module).decode()
+
+
+def test_attribute_of_a_function_wins_over_the_option():
+    module = ll.parse('define void @f() "frame-pointer"="none" { ret void }')
+    assert "%rbp" not in ll.Target(X86, frame_pointer="all").emit_assembly(module)
+
+
+def test_segmented_stacks_are_an_attribute():
+    module = ll.parse(OPTIONS_SOURCE)
+    mark_functions("split-stack", "")(module)
+    assert "__morestack" in ll.Target(X86).emit_assembly(module)
+
+
 def test_no_infs_joins_no_nans_in_arms_build_attributes():
     module, target = ll.parse(OPTIONS_SOURCE), ll.Target(ARM, no_nans=True, no_infs=True)
     assembly = target.emit_assembly(module)

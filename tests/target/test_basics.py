@@ -1,11 +1,12 @@
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 import llforge as ll
 from llforge import i8, i32, i64
 from tests.support.modules import start
-from tests.support.tools import run_tool
+from tests.support.tools import clang_ir, run_tool
 
 
 def answer():
@@ -29,6 +30,21 @@ def test_worker_and_process_make_the_same_object():
 def test_host_triple_names_no_vendor_of_the_toolchain():
     assert ll.Target().triple == ll.Module().triple
     assert "conda" not in ll.Target.host().triple
+
+
+def test_host_is_the_one_that_llc_finds():
+    assert f"Host CPU: {ll.Target.host().cpu}\n" in run_tool("llc", "--version").decode()
+    switched_on = {feature[1:] for feature in ll.Target.host().features if feature[0] == "+"}
+    assert ll.Target.host().enabled_features >= switched_on != set()
+
+
+def test_none_stands_for_the_default():
+    assert ll.Target(triple=None, cpu=None, features=None, vector_library=None) == ll.Target()
+
+
+def test_anything_with_a_triple_and_a_layout_lays_a_module_out():
+    module = ll.Module(target=SimpleNamespace(triple="msp430", layout=ll.DataLayout("e-p:16:16")))
+    assert (module.triple, module.data_layout) == ("msp430", "e-p:16:16")
 
 
 def test_module_remembers_its_target():
@@ -56,6 +72,30 @@ def test_invalid_module_is_not_compiled():
 def test_layout(triple, size, offset):
     layout, pair = ll.Target(triple).layout, ll.StructType([i8, i64])
     assert (layout.size_of(pair), layout.offset_of(pair, 1)) == (size, offset)
+
+
+@pytest.mark.parametrize(
+    "triple", ["x86_64-linux-gnu", "i686-linux-gnu", "powerpc64-linux-gnu", "mips-linux-gnu", "avr"]
+)
+def test_layout_is_clangs(triple):
+    source = """
+        struct S { char a; long long b; short c; };
+        int size = sizeof(struct S), align = _Alignof(struct S), last = __builtin_offsetof(struct S, c);
+        int pointer = sizeof(void *), is_big = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
+    """
+    theirs = [g.initializer.value for g in ll.parse(clang_ir(source, f"--target={triple}")).globals]
+    layout, record = ll.Target(triple).layout, ll.StructType([i8, i64, ll.i16])
+    measures = [layout.size_of(record), layout.align_of(record), layout.offset_of(record, 2)]
+    assert [*measures, layout.pointer_size(), layout.is_big_endian] == theirs
+
+
+def test_layout_from_its_text():
+    layout, odd = ll.DataLayout("E-p1:16:16-i32:16:64"), ll.IntType(17)
+    assert (layout.bits_of(odd), layout.store_size_of(odd), layout.size_of(odd)) == (17, 3, 4)
+    assert (layout.align_of(i32), layout.preferred_align_of(i32)) == (2, 8)
+    assert (layout.pointer_size(), layout.pointer_size(address_space=1)) == (8, 2)
+    with pytest.raises(ll.OperandError, match="invalid data layout"):
+        ll.DataLayout("nonsense")
 
 
 @pytest.mark.parametrize("type", [ll.StructType(None, name="opaque"), ll.FunctionType(i8), ll.void])

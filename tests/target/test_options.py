@@ -42,6 +42,29 @@ def test_vector_library_serves_vector_intrinsics():
     assert "_ZGV" not in ll.Target(X86).emit_assembly(module)
 
 
+VECTOR_SINES = {
+    "accelerate": ("arm64-apple-macosx", "vsinf"),
+    "amdlibm": (X86, "amd_vrs4_sinf"),
+    "armpl": ("aarch64-linux-gnu", "armpl_vsinq_f32"),
+    "darwin_libsystem_m": ("arm64-apple-macosx", "_simd_sin_f4"),
+    "libmvec": (X86, "_ZGVbN4v_sinf"),
+    "massv": ("powerpc64le-linux-gnu", "__sinf4"),
+    "sleef": ("aarch64-linux-gnu", "_ZGVnN4v_sinf"),
+    "svml": (X86, "__svml_sinf4"),
+}
+
+
+@pytest.mark.parametrize("library", ll.VectorLibrary)
+def test_each_vector_library_gives_its_own_sine(library):
+    module = ll.parse("""
+        define <4 x float> @f(<4 x float> %x) {
+          %y = call <4 x float> @llvm.sin.v4f32(<4 x float> %x)
+          ret <4 x float> %y
+        }""")
+    triple, sine = VECTOR_SINES[library]
+    assert sine in ll.Target(triple, vector_library=library).emit_assembly(module)
+
+
 def test_library_info_says_which_functions_exist():
     info = ll.LibraryInfo(disabled=["fabs"], renamed={"puts": "my_puts"})
     target = ll.Target(X86, library_info=info)
@@ -79,6 +102,30 @@ def test_targets_are_values():
 def test_features_come_on_top_of_the_hosts():
     host = ll.Target.host().enabled_features
     assert host - ll.Target.host(features="-cx16").enabled_features == {"cx16"}
+
+
+@pytest.mark.parametrize(
+    ("options", "attribute", "is_wide"),
+    [
+        ({"cpu": "haswell"}, '"target-cpu"="x86-64"', False),
+        ({}, '"target-features"="+avx"', True),
+        ({"features": "-avx"}, '"target-features"="+avx"', False),
+    ],
+)
+def test_cpu_of_a_function_wins_and_features_of_the_target(options, attribute, is_wide):
+    module = ll.parse(f"""
+        define <8 x float> @f(<8 x float> %x) {attribute} {{
+          %twice = fadd <8 x float> %x, %x
+          ret <8 x float> %twice
+        }}""")
+    assert ("ymm" in ll.Target(X86, **options).emit_assembly(module)) == is_wide
+
+
+def test_unknown_feature_of_a_function_is_ignored_as_by_llc():
+    module = returning("f", 1)
+    plain = ll.Target(X86).emit_object(module)
+    module.functions["f"].attributes.add("target-features", "+nosuch")
+    assert ll.Target(X86).emit_object(module) == plain
 
 
 def test_module_keeps_the_abi_that_it_names(tmp_path):

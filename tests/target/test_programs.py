@@ -47,6 +47,14 @@ def test_shared_library_of_ir_that_was_made_for_a_program(tmp_path):
         assert status_of(tmp_path / "main") == 9
 
 
+def test_each_module_is_compiled_for_the_target_that_it_remembers(tmp_path):
+    module = returning("f", 1)
+    module.target = ll.Target(frame_pointer="all")
+    ll.link_shared([module, returning("g", 1)], tmp_path / "both.so")
+    file = ll.ObjectFile(tmp_path / "both.so")
+    assert file.symbol("f").size > file.symbol("g").size
+
+
 def test_maths_and_cpp_runtimes_are_linked_unasked(tmp_path):
     source = """extern "C" double fmod(double, double);
         int main(int n, char **) { try { throw fmod(n + 12, 5); } catch (double x) { return x; } }"""
