@@ -42,6 +42,14 @@ def test_builder_inherits_and_sets_locations(run):
     assert (placed.location, b.ret_void().location) == (None, None)
 
 
+def test_line_zero_serves_a_call_that_has_no_place_in_the_source():
+    f, g = ll.parse(clang_ir("void f(int x) {} void g(void) {}", "-g")).functions
+    b = ll.Builder.before(f.find("alloca")[0])
+    b.location = data.DILocation(0, 0, f.metadata["dbg"])
+    assert b.call(g).location.line == 0
+    f.module.verify()
+
+
 def test_debug_records_can_be_read_moved_and_emitted(run):
     holder = next(instruction for instruction in run.instructions if instruction.debug_records)
     record = holder.debug_records[0]

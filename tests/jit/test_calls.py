@@ -208,7 +208,7 @@ def test_vector_library_gives_a_vector_sine():
     source = "void f(double *x) { for (int i = 0; i < 64; i++) x[i] = __builtin_sin(x[i]); }"
     module = ll.parse(clang_ir(source, "-O1", "-fno-math-errno", "-Xclang", "-disable-llvm-passes"))
     ll.optimize(module, level=3, target=ll.Target.host(vector_library="libmvec"))
-    assert any(f.name.startswith("_ZGV") and f.users for f in module.functions)
+    assert any(call.callee.name.startswith("_ZGV") for call in module.functions["f"].find("call"))
     angles = np.linspace(0, 3, 64)
     sines = angles.copy()
     compiled(module)["f"](sines)

@@ -219,6 +219,18 @@ def test_renamed_library_function_is_called_by_its_new_name():
     assert [call.callee.name for call in module.functions["f"].find("call")] == ["my_puts"]
 
 
+def test_sine_is_vectorised_once_it_cannot_set_errno():
+    target = ll.Target("x86_64-linux-gnu", vector_library="libmvec")
+    source = (
+        "double sin(double); void f(double *p) { for (int i = 0; i < 999; i++) p[i] = sin(p[i]); }"
+    )
+    module = c_module(source, "-fmath-errno")
+    ll.optimize(as_in_c := module.clone(), target=target)
+    module.functions["sin"].attributes.add("memory(none)")
+    ll.optimize(module, target=target)
+    assert ["_ZGV" in str(each.functions["f"]) for each in (as_in_c, module)] == [False, True]
+
+
 def test_vector_library_is_called():
     source = (
         "double sin(double); void f(double *p) { for (int i = 0; i < 999; i++) p[i] = sin(p[i]); }"
