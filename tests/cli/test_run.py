@@ -110,7 +110,3 @@ def test_a_mistake_is_a_message_and_status_1(tmp_path, text, reason):
     assert done.returncode == 1
     assert reason in done.stderr.decode()
     assert b"Traceback" not in done.stderr
-
-
-def test_wrong_usage_is_status_2():
-    assert run_llforge().returncode == run_llforge("run").returncode == 2

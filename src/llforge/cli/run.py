@@ -10,8 +10,11 @@ import sys
 
 from ..data import IntType, ptr
 from ..errors import LinkError, OperandError
-from ..ir import load, parse
+from ..ir import Module, parse
 from ..jit import JIT
+from .arguments import Parser
+from .inputs import name_of, read_module
+from .reports import blaming
 
 # The headers of libstdc++ 13 and later leave it to the library to set up std::cout, and name this
 # symbol to make sure of that. An older library gets the missing part from here.
@@ -33,22 +36,35 @@ define private void @start() {{
 """
 
 
-def register(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: Parser) -> None:
     """Describe the command's arguments."""
-    parser.add_argument("file", help="IR as text or bitcode; - for standard input")
-    parser.add_argument("args", nargs=argparse.REMAINDER, help="the program's own arguments")
-    parser.set_defaults(command=run)
+    parser.flags_end_at_file = True
+    parser.add_input("the module, and after it the program's own arguments")
+    parser.usage = "%(prog)s [OPTION ...] [FILE [ARGUMENT ...]]"
+    parser.add_argument(
+        "--load",
+        "--dlopen",
+        action="append",
+        default=[],
+        metavar="LIBRARY",
+        help="a shared library that the program needs",
+    )
 
 
-def run(options: argparse.Namespace) -> int:
+def execute(options: argparse.Namespace) -> None:
     """Run the program, and end the process with its status."""
-    from_input = options.file == "-"
-    module = parse(sys.stdin.buffer.read(), name="<stdin>") if from_input else load(options.file)
+    with blaming(name_of(options.file)):
+        _run(read_module(options.file), options)
+
+
+def _run(module: Module, options: argparse.Namespace) -> None:
     if (entry := module.get("main")) is None or entry.is_declaration:
-        raise LinkError(f"{module.name} defines no function @main")
+        raise LinkError("this module defines no function @main")
     entry.linkage = "external"
 
     jit = JIT()
+    for library in options.load:
+        jit.load_library(library)
     if _STREAMS_MARK in module.asm:
         jit.add(parse(_STREAMS, isolate=False))
     jit.add(module)
@@ -63,7 +79,7 @@ def run(options: argparse.Namespace) -> int:
         raise OperandError(f"@main must take (i32, ptr, ptr) or the first of them, not {main.type}")
 
     words = [
-        ctypes.create_string_buffer(os.fsencode(word)) for word in (options.file, *options.args)
+        ctypes.create_string_buffer(os.fsencode(word)) for word in (options.file, *options.rest)
     ]
     argv = (ctypes.c_void_p * (len(words) + 1))(*map(ctypes.addressof, words))
     libc = ctypes.CDLL(None)
@@ -71,4 +87,3 @@ def run(options: argparse.Namespace) -> int:
     # As after any C main: handlers and destructors run while the code is still there.
     sys.stderr.flush()
     libc.exit(status & 0xFF if isinstance(status, int) else 0)
-    raise AssertionError("exit returned")

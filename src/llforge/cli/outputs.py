@@ -1,0 +1,97 @@
+"""Writing results: files whole or not at all, and nothing binary to a terminal."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+from ..errors import FileError
+from ..ir import Module
+
+_DESCRIPTORS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
+
+
+def write_module(module: Module, path: str, form: str | None) -> None:
+    """Write `"text"`, `"bitcode"` or `"json"`, or else the form that the path's suffix names."""
+    match form or os.path.splitext(path)[1]:
+        case "bitcode" | ".bc":
+            write_binary(path, module.to_bitcode())
+        case "json" | ".json":
+            from ..codec import to_data, to_json  # Slow to import.
+
+            write_text(path, to_json(to_data(module)) + "\n")
+        case _:
+            write_text(path, str(module))
+
+
+def write_text(path: str, text: str) -> None:
+    """Write UTF-8 whatever the locale, with the bytes of names as they came. `-` is stdout."""
+    _write(path, text.encode(errors="surrogateescape"), is_binary=False)
+
+
+def write_binary(path: str, content: bytes, *, executable: bool = False) -> None:
+    """Write to anything but a terminal."""
+    _write(path, content, is_binary=True, executable=executable)
+
+
+def require_apart(outputs: Iterable[str], inputs: Iterable[str]) -> None:
+    """Raise if an output would take the place of an input, for results that are not IR."""
+    sources = {os.path.realpath(path) for path in inputs if path != "-" and os.path.isfile(path)}
+    for path in outputs:
+        if path != "-" and os.path.realpath(path) in sources:
+            raise FileError(f"cannot write {path}: it is an input too")
+
+
+def _write(path: str, content: bytes, *, is_binary: bool, executable: bool = False) -> None:
+    name = "standard output" if path == "-" else path
+    try:
+        descriptor = _descriptor_of(path)
+        if descriptor is None and _is_replaceable(path):
+            _replace(os.path.realpath(path), content, executable)
+            return
+        with open(path if descriptor is None else os.dup(descriptor), "wb") as file:
+            if is_binary and file.isatty():
+                raise OSError("binary data would garble the terminal; use -o FILE or a pipe")
+            file.write(content)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise FileError(f"cannot write {name}: {error.strerror or error}") from None
+
+
+def _descriptor_of(path: str) -> int | None:
+    """Opening one of these by name would truncate the file that the shell appends to."""
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,9})", path)
+    descriptor = int(numbered[1]) if numbered else _DESCRIPTORS.get(path)
+    if descriptor == 1 and sys.__stdout__ is None:  # Its number may have gone to another file.
+        raise OSError("it is closed")
+    return descriptor
+
+
+def _is_replaceable(path: str) -> bool:
+    try:
+        return stat.S_ISREG(os.stat(path).st_mode)
+    except FileNotFoundError:
+        return bool(os.path.basename(path))
+
+
+def _replace(path: str, content: bytes, executable: bool) -> None:
+    exists = os.path.exists(path)
+    if exists and not os.access(path, os.W_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+    draft = os.path.join(os.path.dirname(path), f".{os.urandom(6).hex()}.llforge")
+    flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if executable else 0o666
+    try:
+        with open(os.open(draft, flags, mode), "wb") as file:
+            if exists and not executable:
+                os.fchmod(file.fileno(), os.stat(path).st_mode & 0o777)
+            file.write(content)
+        os.replace(draft, path)
+    finally:
+        with suppress(OSError):
+            os.unlink(draft)
