@@ -122,9 +122,10 @@ def test_mistakes(line, reason):
     assert reason in error_of(line)
 
 
-def test_a_failure_of_code_generation_names_the_file():
-    Path("gc.ll").write_text('define void @f() gc "nosuch" {\n  ret void\n}')
-    assert error_of("compile -c gc.ll").startswith("gc.ll: ")
+@pytest.mark.parametrize("flags", ["-c", ""])
+def test_a_failure_of_code_generation_names_the_file(flags):
+    Path("asm.ll").write_text('define void @f() {\n  call void asm "oops", ""()\n  ret void\n}')
+    assert error_of(f"compile {flags} main.ll asm.ll").startswith("asm.ll: <inline asm>:1:2: ")
 
 
 @pytest.mark.parametrize("flags", ["", "--only-needed"])

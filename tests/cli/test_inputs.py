@@ -111,7 +111,7 @@ def test_colour_is_for_terminals_that_want_it(monkeypatch):
         ("optimise", "invalid choice: 'optimise'"),
         ("opt a.ll b.ll", "unrecognized arguments: b.ll"),
         ("opt --pases=dce a.ll", "unrecognized arguments: --pases=dce"),
-        ("opt a.ll -o", "expected one argument"),
+        ("opt -o -- a.ll", "expected one argument"),
         ("opt -O4", "the level is 0, 1, 2, 3, s or z"),
         ("opt --remarks=(", "no regular expression"),
         ("opt --timeout 0", "positive number"),

@@ -14,7 +14,12 @@ int sum(int *a, int n) { int s = 0; for (int i = 0; i < n; ++i) s += square(a[i]
 
 PASSES = """\
 import llforge as ll
+from dataclasses import dataclass
 from words import GREETING
+
+@dataclass
+class Unused:
+    field: "int"
 
 @ll.function_pass
 def opcodes(function):

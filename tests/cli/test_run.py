@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from tests.support.compilers import gcc
 from tests.support.tools import clang_ir, path_of, run_llforge, run_tool
 
 C_PROGRAM = r"""
@@ -64,6 +65,14 @@ def test_cxx_program_as_bitcode(tmp_path, level):
     (tmp_path / "program.bc").write_bytes(bitcode)
     done = run_llforge("run", tmp_path / "program.bc")
     assert (done.returncode, done.stdout) == (3, b"+a+b+s+t+l-loopsrange-t!-s-b-a")
+
+
+def test_flags_end_at_the_file_and_libraries_load():
+    source = b"int count(int argc) { return argc + 40; }"
+    subprocess.run([gcc(), "-shared", "-fPIC", "-xc", "-", "-o", "c.so"], input=source, check=True)
+    text = clang_ir("int count(int); int main(int argc, char **v) { return count(argc); }")
+    done = run_llforge("run", "-load", "./c.so", "-", "--load", "x", stdin=text.encode())
+    assert (done.returncode, done.stderr) == (43, b"")
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ class Parser(argparse.ArgumentParser):
     def _takes(self, flag: str, left: Sequence[str]) -> bool:
         """Whether the next word is the flag's value."""
         action = self.flags.get(flag)
-        if action is None or action.nargs == 0 or not left:
+        if action is None or action.nargs == 0 or not left or left[0] == "--":
             return False
         word = left[0]
         is_file = word.endswith(SUFFIXES) or (os.path.exists(word) and not os.path.isdir(word))

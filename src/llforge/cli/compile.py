@@ -8,7 +8,7 @@ import re
 import shlex
 import tempfile
 
-from ..errors import LinkError
+from ..errors import CompileError, LinkError
 from ..ir import Module
 from ..target import Target, link_executable, link_shared
 from . import machine, optimizing
@@ -115,13 +115,12 @@ def _link(options: argparse.Namespace) -> None:
     output = "a.out" if options.output is None else options.output
     require_apart([output], options.files)
     optimizer = optimizing.Optimizer(options)
-    modules = []
-    for path in options.files:
-        if not _FOR_THE_LINKER.fullmatch(path):
-            module, target = _prepared(path, options, optimizer)
-            module.target = target
-            modules.append(module)
     linked = [path for path in options.files if _FOR_THE_LINKER.fullmatch(path)]
+    sources = [path for path in options.files if not _FOR_THE_LINKER.fullmatch(path)]
+    prepared = [_prepared(path, options, optimizer) for path in sources]
+    for module, target in prepared:
+        module.target = target
+    modules = [module for module, _ in prepared]
     flags = [f"-L{path}" for path in options.directories] + [f"-W{f}" for f in options.linker_flags]
     link = link_shared if options.product == "shared" else link_executable
     # A linker seeks in its output, and so cannot write to a pipe.
@@ -129,6 +128,12 @@ def _link(options: argparse.Namespace) -> None:
         draft = os.path.join(folder, "linked")
         try:
             link(modules, draft, linked, options.libraries, options.driver, flags=flags)
+        except CompileError:
+            # One by one tells which file is at fault.
+            for path, (module, target) in zip(sources, prepared, strict=True):
+                with blaming(name_of(path)):
+                    target.emit_object(module)
+            raise
         except LinkError as error:
             message = error.message.replace(draft, output).replace("driver=", "--driver")
             raise LinkError(message) from None

@@ -26,7 +26,7 @@ def read_module(path: str) -> Module:
     with blaming(name):
         if is_loadable(path):
             return load(path)
-        content = _read(path)
+        content = read_bytes(path)
         return _from_json(content, name) if _is_json(content) else parse(content, name=name)
 
 
@@ -34,7 +34,7 @@ def is_loadable(path: str) -> bool:
     """Whether this is a plain file of text or bitcode, which `load` reads in any process."""
     if path == "-" or path.startswith(("/dev/", "/proc/")) or not os.path.isfile(path):
         return False
-    return os.access(path, os.R_OK) and not _is_json(_read(path, _HEAD_SIZE))
+    return os.access(path, os.R_OK) and not _is_json(read_bytes(path, _HEAD_SIZE))
 
 
 def with_directories_opened(paths: Iterable[str]) -> Iterator[str]:
@@ -65,10 +65,11 @@ def _is_foreign_json(path: str) -> bool:
     """Build directories hold JSON of all kinds."""
     if not (path.endswith(".json") and os.path.isfile(path) and os.access(path, os.R_OK)):
         return False
-    return '"llforge"' not in _as_text(_read(path))
+    return '"llforge"' not in _as_text(read_bytes(path))
 
 
-def _read(path: str, size: int = -1) -> bytes:
+def read_bytes(path: str, size: int = -1) -> bytes:
+    """Read a file or standard input, or only its start."""
     if path == "-" and sys.stdin is None:
         raise error_in(name_of(path), "standard input is closed")
     try:

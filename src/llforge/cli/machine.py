@@ -50,6 +50,8 @@ def set_llvm_options(options: argparse.Namespace) -> None:
 
 def make_target(triple: str, cpu: str = "", **settings: Any) -> Target:
     """Return a target, for which the CPU may be `native`."""
+    if cpu == "help":
+        raise CompileError(f"`llforge targets {Target(triple).triple} --cpus` lists the CPUs")
     if cpu != "native":
         return Target(triple, cpu, **settings)
     triple = Target(triple).triple

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import linecache
 import os
-import runpy
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from types import ModuleType
 
 from ..errors import Error
 from ..passes import FunctionPass, ModulePass
+from .inputs import read_bytes
 from .reports import error_in
 
 
@@ -25,11 +26,13 @@ class PythonPasses:
         self._path = path
         # As for a script, the modules beside the file can be imported.
         sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+        source = read_bytes(path)
+        # Dataclasses and pickles look for a class's module by its name.
+        module = ModuleType(f"llforge_pass_{id(self)}")
+        module.__file__, sys.modules[module.__name__] = path, module
         with self._as_users_code():
-            if os.path.isdir(path):
-                raise error_in(path, "cannot read this file: Is a directory")
-            names = runpy.run_path(path, run_name="__llforge_pass__")
-        found = {k: v for k, v in names.items() if isinstance(v, FunctionPass | ModulePass)}
+            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        found = {k: v for k, v in vars(module).items() if isinstance(v, FunctionPass | ModulePass)}
         if not found:
             hint = "put @ll.function_pass or @ll.module_pass on a function"
             raise error_in(path, f"this file defines no pass; {hint}")
@@ -65,8 +68,4 @@ class PythonPasses:
             if frame.filename == self._path and frame.lineno:
                 line = linecache.getline(frame.filename, frame.lineno).rstrip("\n")
                 return error_in(self._path, message, frame.lineno, (frame.colno or 0) + 1, line)
-        if isinstance(error, Error):
-            return error
-        if isinstance(error, OSError) and not notes:
-            message = f"cannot read this file: {error.strerror}"
-        return error_in(self._path, message)
+        return error if isinstance(error, Error) else error_in(self._path, message)

@@ -44,7 +44,10 @@ def blaming(name: str) -> Iterator[None]:
 
 def blamed(error: BaseException, name: str) -> Error:
     """Return the error with a place: its own, or else the file `name`."""
-    if isinstance(error, Error) and error.diagnostics and error.diagnostics[0].filename:
+    place = (
+        error.diagnostics[0].filename if isinstance(error, Error) and error.diagnostics else None
+    )
+    if isinstance(error, Error) and place not in (None, "", "<inline asm>"):
         return error
     return error_in(name, str(error).removeprefix(f"{name}: "))
 
@@ -54,7 +57,7 @@ def show_error(error: Error) -> None:
     first = error.diagnostics[0] if error.diagnostics else Diagnostic("error", error.message)
     text = str(first) if first.filename else f"llforge: {first}"
     heading, *details = text.split("\n")
-    if first.source_line and first.column:
+    if details and details[-1].strip() == "^":
         details[-1] = styled(details[-1], "bold green", 2)
     show(styled(heading, "bold red", 2), *details)
 

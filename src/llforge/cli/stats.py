@@ -11,7 +11,6 @@ from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from ..batch import map as map_modules
 from ..errors import Error
 from ..ir import Module
 from .arguments import Parser
@@ -90,21 +89,30 @@ def _count(module: Module) -> Counts:
 
 
 def _survey(paths: Sequence[str]) -> Generator[Counts | Error, None, None]:
-    """Yield an outcome for each path. Workers read all but JSON and pipes."""
-    shared_out = set(filter(is_loadable, paths)) if len(paths) >= _FEWEST_FOR_WORKERS else set()
-    with closing(
-        map_modules(_count, [p for p in paths if p in shared_out], progress=False)
-    ) as done:
+    """Yield an outcome for each path. Of many, workers read all but JSON and pipes."""
+    if len(paths) < _FEWEST_FOR_WORKERS:
+        yield from map(_count_here, paths)
+        return
+    from ..batch import map as map_modules  # Slow to import.
+
+    shared_out = set(filter(is_loadable, paths))
+    in_order = [path for path in paths if path in shared_out]
+    with closing(map_modules(_count, in_order, progress=False)) as results:
         for path in paths:
-            if path in shared_out:
-                result = next(done)
-                yield result.value or blamed(result.error or Error("no result"), path)
-                continue
-            try:
-                with read_found(path) as module:
-                    yield _count(module)
-            except Error as error:
-                yield error
+            if path not in shared_out:
+                yield _count_here(path)
+            elif (result := next(results)).error:
+                yield blamed(result.error, path)
+            elif result.value:
+                yield result.value
+
+
+def _count_here(path: str) -> Counts | Error:
+    try:
+        with read_found(path) as module:
+            return _count(module)
+    except Error as error:
+        return error
 
 
 def _collected(outcomes: Iterable[Counts | Error], total: int) -> list[Counts | Error]:
