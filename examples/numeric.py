@@ -20,20 +20,27 @@ import functools
 import inspect
 import math
 import textwrap
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 import llforge as ll
 from llforge import f64, i1, i64
 
-TOWER = [i1, i64, f64]
-ELEMENTS = {code: ll.IntType(int(code[1]) * 8) for code in ("i1", "i2", "i4", "i8", "u1", "u2")}
-ELEMENTS |= {"u4": ll.i32, "f4": ll.f32, "f8": f64}
+Kernel = Callable[..., Any]
+Kinds = Sequence["ArrayKind | ll.Type"]
+Node = ast.stmt | ast.expr
+Value = ll.Value | ll.Constant
+TOWER: list[ll.Type] = [i1, i64, f64]
+INTEGERS = ["i1", "i2", "i4", "i8", "u1", "u2", "u4"]
+ELEMENTS = {"f4": ll.f32, "f8": f64} | {code: ll.IntType(int(code[1]) * 8) for code in INTEGERS}
 COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt"}
 COMPARISONS |= {ast.GtE: "ge"}
-ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul"}
-BITWISE = {ast.BitAnd: "and_", ast.BitOr: "or_", ast.BitXor: "xor"}
+ARITHMETIC = {ast.Add: ll.Builder.add, ast.Sub: ll.Builder.sub, ast.Mult: ll.Builder.mul}
+FLOATING = {ast.Add: ll.Builder.fadd, ast.Sub: ll.Builder.fsub, ast.Mult: ll.Builder.fmul}
+BITWISE = {ast.BitAnd: ll.Builder.and_, ast.BitOr: ll.Builder.or_, ast.BitXor: ll.Builder.xor}
 MATH = ["sqrt", "sin", "cos", "tan", "tanh", "exp", "log", "log2", "log10", "fabs", "floor", "ceil"]
 INTRINSICS = {getattr(math, name): name for name in MATH}
 OK, DIVISION, INDEX, STEP = range(4)
@@ -53,34 +60,32 @@ class Array(NamedTuple):
     position: int
     dtype: str
     data: ll.Value
-    shape: list
+    shape: Sequence[ll.Value]
 
 
 class Widened(Exception):
     """A variable has turned out to need a wider type, so translation starts again."""
 
 
-def compiled(function=None, *, check_bounds=False):
+def compiled(function: Kernel | None = None, *, check_bounds: bool = False) -> Kernel:
     if function is None:
         return functools.partial(compiled, check_bounds=check_bounds)
     signature = inspect.signature(function)
 
     @functools.cache
-    def specialised(*kinds):
-        types = {}
+    def specialised(*kinds: ArrayKind | ll.Type) -> tuple[ll.JITFunction, set[int], bool]:
+        types: dict[str, ll.Type] = {}
         while True:
-            try:
+            with suppress(Widened):
                 translator = Translator(function, kinds, types, check_bounds)
                 break
-            except Widened:
-                continue
         ll.optimize(translator.module, level=3)
         jit = ll.JIT()
         jit.add(translator.module)
         return jit["kernel"], translator.written, "return" in types
 
     @functools.wraps(function)
-    def call(*args, **keywords):
+    def call(*args: Any, **keywords: object) -> Any:
         if keywords or len(args) != len(signature.parameters):
             bound = signature.bind(*args, **keywords)
             bound.apply_defaults()
@@ -88,7 +93,7 @@ def compiled(function=None, *, check_bounds=False):
         kernel, written, has_result = specialised(*map(kind_of, args))
         if not all(args[position].flags.writeable for position in written):
             raise ValueError("assignment destination is read-only")
-        flat = []
+        flat: list[object] = []
         for arg in args:
             flat += [arg, *arg.shape] if isinstance(arg, np.ndarray) else [np.asarray(arg).item()]
         status, result = kernel(*flat)
@@ -100,30 +105,40 @@ def compiled(function=None, *, check_bounds=False):
     return call
 
 
-def kind_of(argument):
+def kind_of(argument: object) -> ArrayKind | ll.Type:
     if isinstance(argument, np.ndarray) and argument.ndim:
         if argument.dtype.isnative and argument.dtype.str[1:] in ELEMENTS:
             return ArrayKind(argument.dtype.str[1:], argument.ndim)
         raise TypeError(f"cannot compile for an array of {argument.dtype}")
+    return type_of(argument)
+
+
+def type_of(number: object) -> ll.Type:
     for kinds, type in [(bool | np.bool_, i1), (int | np.integer, i64), (float | np.floating, f64)]:
-        if isinstance(argument, kinds):
+        if isinstance(number, kinds):
             return type
-    raise TypeError(f"cannot compile for the argument {argument!r}")
+    raise TypeError(f"cannot compile for the argument {number!r}")
 
 
 class Translator:
     """Builds `kernel`, which gives a status and a result. `types` holds those of the variables."""
 
-    def __init__(self, function, kinds, types, check_bounds):
+    def __init__(
+        self, function: Kernel, kinds: Kinds, types: dict[str, ll.Type], check_bounds: bool
+    ) -> None:
         lines, first_line = inspect.getsourcelines(function)
         tree = ast.increment_lineno(ast.parse(textwrap.dedent("".join(lines))), first_line - 1)
+        if not isinstance(definition := tree.body[0], ast.FunctionDef):
+            raise TypeError(f"cannot compile {function!r}, which no `def` has made")
         self.filename = function.__code__.co_filename
         closure = inspect.getclosurevars(function).nonlocals
-        self.outer = vars(builtins) | function.__globals__ | closure
+        self.outer = {**vars(builtins), **function.__globals__, **closure}
         self.types, self.check_bounds = types, check_bounds
-        self.slots, self.arrays, self.written = {}, {}, set()
+        self.slots: dict[str, ll.Value] = {}
+        self.arrays: dict[str, Array] = {}
+        self.written: set[int] = set()
 
-        params = []
+        params: list[ll.Type] = []
         for kind in kinds:
             params += [ll.ptr, *[i64] * kind.dimensions] if isinstance(kind, ArrayKind) else [kind]
         self.module = ll.Module(function.__name__, target=ll.Target.host())
@@ -137,23 +152,23 @@ class Translator:
                 self.arrays[name] = Array(position, kind.dtype, data, shape)
             else:
                 self.set_variable(name, next(args))
-        self.block(tree.body[0].body)
+        self.block(definition.body)
         if self.b.is_reachable and "return" in types:
-            self.refuse(tree.body[0], "it returns a value on some paths only")
+            self.refuse(definition, "it returns a value on some paths only")
         self.leave(OK)
 
-    def refuse(self, node, reason="this is not supported"):
+    def refuse(self, node: Node, reason: str = "this is not supported") -> NoReturn:
         text = ast.unparse(node).partition("\n")[0]
         raise SyntaxError(f"cannot compile: {reason}", (self.filename, node.lineno, 1, text))
 
-    def leave(self, status):
+    def leave(self, status: int) -> None:
         self.b.return_(ll.const(self.outcome, [status, 0]))
 
-    def fail_if(self, condition, status):
+    def fail_if(self, condition: Value, status: int) -> None:
         with self.b.if_(condition):
             self.leave(status)
 
-    def convert(self, value, type):
+    def convert(self, value: Value, type: ll.Type) -> Value:
         b = self.b
         if value.type == type:
             return value
@@ -164,11 +179,11 @@ class Translator:
         wide = b.int_cast(value, i64, signed=False)
         return wide if type == i64 else b.sitofp(wide, f64)
 
-    def unify(self, *values, at_least=i64):
+    def unify(self, *values: Value, at_least: ll.Type = i64) -> list[Value]:
         type = max(at_least, *(value.type for value in values), key=TOWER.index)
         return [self.convert(value, type) for value in values]
 
-    def widen(self, name, value):
+    def widen(self, name: str, value: Value) -> Value:
         """Convert `value` for a variable, which starts with the type of its first value."""
         type = self.types.setdefault(name, value.type)
         if TOWER.index(value.type) > TOWER.index(type):
@@ -176,22 +191,22 @@ class Translator:
             raise Widened
         return self.convert(value, type)
 
-    def set_variable(self, name, value):
+    def set_variable(self, name: str, value: Value) -> None:
         value = self.widen(name, value)
         if name not in self.slots:
             self.slots[name] = self.b.variable(value.type, name=name)
         self.b.store(value, self.slots[name])
 
-    def block(self, statements):
+    def block(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
             self.statement(statement)
 
-    def statement(self, node):
+    def statement(self, node: ast.stmt) -> None:
         b = self.b
         match node:
             case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
-                for target, value in zip(targets, list(map(self.value, values)), strict=True):
-                    self.assign(target, value)
+                for target, result in zip(targets, list(map(self.value, values)), strict=True):
+                    self.assign(target, result)
             case ast.Assign([target], value):
                 self.assign(target, self.value(value))
             case ast.AugAssign(target, operator, value):
@@ -212,7 +227,8 @@ class Translator:
                 bounds = [self.integer(arg) for arg in args]
                 if len(bounds) == 3:
                     self.fail_if(b.icmp("eq", bounds[2], 0), STEP)
-                with b.for_range(*bounds if args[1:] else [0, *bounds]) as index:
+                start, stop, step = [*bounds, 1][:3] if args[1:] else [0, *bounds, 1]
+                with b.for_range(start, stop, step) as index:
                     self.assign(target, index)
                     self.block(body)
             case ast.Break():
@@ -223,7 +239,7 @@ class Translator:
                 self.leave(OK)
             case ast.Return(ast.expr() as value):
                 result = self.widen("return", self.value(value))
-                if result.type != self.outcome.fields[1]:
+                if self.outcome.fields != (ll.i8, result.type):
                     raise Widened
                 b.return_(b.insertvalue(ll.const(self.outcome, None), result, 1))
             case ast.Pass() | ast.Expr(ast.Constant()):
@@ -231,7 +247,7 @@ class Translator:
             case _:
                 self.refuse(node)
 
-    def assign(self, target, value):
+    def assign(self, target: ast.expr, value: Value) -> None:
         match target:
             case ast.Name(name) if name not in self.arrays:
                 self.set_variable(name, value)
@@ -247,8 +263,9 @@ class Translator:
             case _:
                 self.refuse(target, "this cannot be assigned")
 
-    def address(self, array, node):
-        b, offset = self.b, ll.const(i64, 0)
+    def address(self, array: Array, node: ast.Subscript) -> Value:
+        b = self.b
+        offset: Value = ll.const(i64, 0)
         indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
         if len(indices) != len(array.shape):
             self.refuse(node, f"the array needs {len(array.shape)} indices")
@@ -259,22 +276,22 @@ class Translator:
             offset = b.add(b.mul(offset, length, nsw=True), index, nsw=True)
         return b.gep(ELEMENTS[array.dtype], array.data, [offset], inbounds=True)
 
-    def integer(self, node):
+    def integer(self, node: ast.expr) -> Value:
         if (value := self.value(node)).type == f64:
             self.refuse(node, "this must be an integer")
         return self.convert(value, i64)
 
-    def test(self, node):
+    def test(self, node: ast.expr) -> Value:
         return self.convert(self.value(node), i1)
 
-    def value(self, node):
+    def value(self, node: ast.expr) -> Value:
         b = self.b
         match node:
             case ast.Name(name) if name in self.slots:
                 return b.load(self.types[name], self.slots[name])
             case ast.Constant() | ast.Name() | ast.Attribute():
                 if isinstance(known := self.known(node), int | float):
-                    return ll.const(kind_of(known), known)
+                    return ll.const(type_of(known), known)
             case ast.Subscript(ast.Attribute(ast.Name(name), "shape"), ast.Constant(int(axis))):
                 if name in self.arrays and axis < len(self.arrays[name].shape):
                     return self.arrays[name].shape[axis]
@@ -285,9 +302,9 @@ class Translator:
                     return b.float_cast(element, f64)
                 return b.int_cast(element, i64, signed=array.dtype[0] == "i")
             case ast.BinOp(left, ast.Pow(), ast.Constant(int(power))) if power <= 16:
-                [base] = self.unify(self.value(left))
+                one, base = self.unify(ll.const(i64, 1), self.value(left))
                 multiply = b.fmul if base.type == f64 else b.mul
-                return functools.reduce(multiply, [base] * power, ll.const(base.type, 1))
+                return functools.reduce(multiply, [base] * power, one)
             case ast.BinOp(left, operator, right):
                 return self.binary(node, operator, self.value(left), self.value(right))
             case ast.UnaryOp(ast.Not(), operand):
@@ -296,8 +313,7 @@ class Translator:
                 [value] = self.unify(self.value(operand))
                 return b.fneg(value) if value.type == f64 else b.neg(value)
             case ast.BoolOp(operator, operands):
-                join = b.logical_and if isinstance(operator, ast.And) else b.logical_or
-                return self.logical(join, operands)
+                return self.logical(operator, operands)
             case ast.Compare(left, operators, rights) if {*map(type, operators)} <= {*COMPARISONS}:
                 return self.compare(self.value(left), operators, rights)
             case ast.IfExp(test, if_true, if_false):
@@ -313,7 +329,7 @@ class Translator:
                 return self.call(node, self.known(callee), list(map(self.value, args)))
         self.refuse(node)
 
-    def known(self, node):
+    def known(self, node: ast.expr) -> object:
         """Return what a name or literal means now, at compile time."""
         match node:
             case ast.Constant(value):
@@ -322,14 +338,16 @@ class Translator:
                 return self.outer.get(name)
             case ast.Attribute(holder, name):
                 return getattr(self.known(holder), name, None)
+        return None
 
-    def logical(self, join, operands):
-        first = self.value(operands[0])
+    def logical(self, operator: ast.boolop, operands: list[ast.expr]) -> Value:
+        join = self.b.logical_and if isinstance(operator, ast.And) else self.b.logical_or
+        first, rest = self.value(operands[0]), operands[1:]
         if first.type != i1:
             self.refuse(operands[0], "an operand of `and` or `or` must be a bool")
-        return join(first, lambda: self.logical(join, operands[1:])) if operands[1:] else first
+        return join(first, lambda: self.logical(operator, rest)) if rest else first
 
-    def compare(self, left, operators, rights):
+    def compare(self, left: Value, operators: list[ast.cmpop], rights: list[ast.expr]) -> Value:
         b, right, predicate = self.b, self.value(rights[0]), COMPARISONS[type(operators[0])]
         x, y = self.unify(left, right)
         if x.type == f64:
@@ -340,15 +358,15 @@ class Translator:
             return holds
         return b.logical_and(holds, lambda: self.compare(right, operators[1:], rights[1:]))
 
-    def binary(self, node, operator, left, right):
+    def binary(self, node: Node, operator: ast.operator, left: Value, right: Value) -> Value:
         b, kind = self.b, type(operator)
         least = f64 if kind is ast.Div else i1 if kind in BITWISE else i64
         x, y = self.unify(left, right, at_least=least)
         is_float = x.type == f64
         if kind in ARITHMETIC:
-            return getattr(b, "f" * is_float + ARITHMETIC[kind])(x, y)
+            return (FLOATING if is_float else ARITHMETIC)[kind](b, x, y)
         if kind in BITWISE and not is_float:
-            return getattr(b, BITWISE[kind])(x, y)
+            return BITWISE[kind](b, x, y)
         if kind is ast.Pow and is_float:
             return b.intrinsic("pow", [x, y])
         if kind is not ast.Div and (is_float or kind not in (ast.FloorDiv, ast.Mod)):
@@ -363,18 +381,19 @@ class Translator:
         floor = b.sub(quotient, b.zext(b.and_(is_inexact, b.icmp("slt", b.xor(x, y), 0)), i64))
         return floor if kind is ast.FloorDiv else b.sub(x, b.mul(floor, y))
 
-    def call(self, node, callee, args):
+    def call(self, node: ast.Call, callee: object, args: list[Value]) -> Value:
         b = self.b
         if len(args) == 1 and callable(callee) and callee in INTRINSICS:
             result = b.intrinsic(INTRINSICS[callee], [self.convert(args[0], f64)])
             return self.convert(result, i64) if callee in (math.floor, math.ceil) else result
         if len(args) == 1 and callee in (bool, int, float):
-            return self.convert(args[0], kind_of(callee()))
+            return self.convert(args[0], i1 if callee is bool else i64 if callee is int else f64)
         args = self.unify(*args) if args else args
+        is_float = any(arg.type == f64 for arg in args)
         if len(args) == 1 and callee is abs:
-            is_float = args[0].type == f64
             return b.intrinsic("fabs", args) if is_float else b.intrinsic("abs", [*args, False])
         if len(args) > 1 and callee in (min, max):
-            name = f"{callee.__name__}num" if args[0].type == f64 else f"s{callee.__name__}"
-            return functools.reduce(lambda x, y: b.intrinsic(name, [x, y]), args)
+            name = ("{}num" if is_float else "s{}").format("min" if callee is min else "max")
+            pick = b.intrinsic(name, args[:2])
+            return self.call(node, callee, [pick, *args[2:]]) if args[2:] else pick
         self.refuse(node, "this call is not supported")

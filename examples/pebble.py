@@ -11,23 +11,26 @@ import argparse
 import re
 import sys
 from collections import ChainMap
+from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn, TypeVar
 
 import llforge as ll
-from llforge import cabi
+from llforge import cabi, debuginfo
 
 TOKEN = re.compile(r"\s+|#.*|(\d+\.\d+|\d+|[A-Za-z_]\w*|->|\.\.|[<>=!]=|\S)", re.ASCII)
 COMPARISONS = {"==": "eq", "!=": "ne", "<": "slt", "<=": "sle", ">": "sgt", ">=": "sge"}
-LEVELS = [["or"], ["and"], COMPARISONS, "+-", "*/%"]
+LEVELS: list[Iterable[str]] = [["or"], ["and"], COMPARISONS, "+-", "*/%"]
 PRECEDENCE = {symbol: level for level, symbols in enumerate(LEVELS, 1) for symbol in symbols}
+Names = dict[str, "Type | Function | Variable"]
+T = TypeVar("T")
 
 
 class Type(NamedTuple):
     name: str
     ir: ll.Type
-    fields: tuple = ()
+    fields: tuple[tuple[str, "Type"], ...] = ()
 
 
 INT, FLOAT, BOOL = Type("int", ll.i64), Type("float", ll.f64), Type("bool", ll.i1)
@@ -36,17 +39,17 @@ VOID = Type("void", ll.void)
 
 class Function(NamedTuple):
     result: Type
-    params: list
+    params: list[Type]
 
 
 class Variable(NamedTuple):
     type: Type
-    place: object  # The address of a local, or the symbol of a global.
+    place: ll.Operand | str  # The address of a local, or the symbol of a global.
 
 
 class Value(NamedTuple):
     type: Type
-    ir: object
+    ir: ll.Operand
     is_address: bool = False
 
 
@@ -61,7 +64,9 @@ class UnfinishedError(PebbleError):
 class Compiler:
     """Compiles a file, or one entry of the REPL. Its top-level statements become `entry`."""
 
-    def __init__(self, source, path, names, entry="main", echo=False, optimized=False):
+    def __init__(
+        self, source: str, path: Path, names: Names, entry: str = "main", optimized: bool = False
+    ) -> None:
         self.tokens = [
             (match[1], number, match.start() + 1)
             for number, line in enumerate(source.split("\n"), 1)
@@ -69,13 +74,14 @@ class Compiler:
             if match[1]
         ]
         self.tokens.append(("", source.count("\n") + 1, 1))
-        self.position, self.path, self.echo = 0, path, echo
-        self.names = ChainMap({"int": INT, "float": FLOAT, "bool": BOOL, **names})
+        self.position, self.path, self.echo = 0, path, entry != "main"
+        self.names = ChainMap(Names(int=INT, float=FLOAT, bool=BOOL) | names)
         self.module = ll.Module(str(path))
-        self.debug = ll.debuginfo.DebugInfo(self.module, path, optimized=optimized)
-        self.debug_types = {VOID: None}
+        self.debug = debuginfo.DebugInfo(self.module, path, optimized=optimized)
+        self.debug_types: dict[Type, debuginfo.DebugType] = {}
         self.main = self.function = cabi.define(self.module, entry, ll.i32)
-        self.b, self.result = self.main.builder, None
+        self.b = self.main.builder
+        self.result: Type | None = None
         self.debug.function(self.b, 1, self.debug.basic_type("status", ll.i32))
         try:
             while self.next:
@@ -85,47 +91,47 @@ class Compiler:
         self.main.return_(0)
 
     @property
-    def next(self):
+    def next(self) -> str:
         return self.tokens[self.position][0]
 
-    def fail(self, message, error=PebbleError):
+    def fail(self, message: object, error: type[PebbleError] = PebbleError) -> NoReturn:
         _, line, column = self.tokens[max(self.position - 1, 0)]
         raise error(f"{self.path}:{line}:{column}: {message}")
 
-    def take(self, pattern=".+", what="more"):
+    def take(self, pattern: str = ".+", what: str = "more") -> str:
         if not self.next:
             self.fail(f"expected {what}", UnfinishedError)
         token, self.position = self.next, self.position + 1
         return token if re.fullmatch(pattern, token) else self.fail(f"expected {what}, not {token}")
 
-    def expect(self, token):
-        self.take(re.escape(token), repr(token))
+    def expect(self, token: str) -> str:
+        return self.take(re.escape(token), repr(token))
 
-    def accept(self, token):
-        return self.next == token and self.take()
+    def accept(self, token: str) -> bool:
+        return self.next == token and bool(self.take())
 
-    def name(self):
+    def name(self) -> str:
         return self.take(r"[A-Za-z_]\w*", "a name")
 
-    def list_of(self, parse, brackets="()"):
+    def list_of(self, parse: Callable[[], T], brackets: str = "()") -> list[T]:
         self.expect(brackets[0])
-        items = []
+        items: list[T] = []
         while not self.accept(brackets[1]):
             items.append(parse())
             if self.next != brackets[1]:
                 self.expect(",")
         return items
 
-    def type(self):
+    def type_name(self) -> Type:
         found = self.names.get(name := self.name())
         return found if isinstance(found, Type) else self.fail(f"{name} is no type")
 
-    def typed_name(self):
+    def typed_name(self) -> tuple[str, Type]:
         name = self.name()
         self.expect(":")
-        return name, self.type()
+        return name, self.type_name()
 
-    def describe(self, type):
+    def describe(self, type: Type) -> debuginfo.DebugType:
         if type not in self.debug_types:
             if fields := [(name, self.describe(field)) for name, field in type.fields]:
                 self.debug_types[type] = self.debug.struct_type(type.name, fields)
@@ -133,10 +139,7 @@ class Compiler:
                 self.debug_types[type] = self.debug.basic_type(type.name, type.ir)
         return self.debug_types[type]
 
-    def declare(self, name, function):
-        return cabi.declare(self.module, name, function.result.ir, [t.ir for t in function.params])
-
-    def item(self):
+    def item(self) -> None:
         if self.accept("struct"):
             name, fields = self.name(), tuple(self.list_of(self.typed_name, "{}"))
             if not fields:
@@ -147,15 +150,15 @@ class Compiler:
         else:
             self.statement()
 
-    def function_item(self, line):
+    def function_item(self, line: int) -> None:
         name, params = self.name(), self.list_of(self.typed_name)
-        result = self.type() if self.accept("->") else VOID
+        result = self.type_name() if self.accept("->") else VOID
         self.names[name] = Function(result, [type for _, type in params])
         if self.accept(";"):  # It is defined later, or in C.
             return
         self.function = cabi.define(self.module, name, result.ir, [type.ir for _, type in params])
         self.b, self.result, self.names = self.function.builder, result, self.names.new_child()
-        self.debug.function(self.b, line, self.describe(result))
+        self.debug.function(self.b, line, None if result == VOID else self.describe(result))
         for (param, type), arg in zip(params, self.function.args, strict=True):
             address = self.debug.parameter(self.b, param, self.describe(type), arg)
             self.names[param] = Variable(type, address)
@@ -168,20 +171,20 @@ class Compiler:
         self.result, self.names = None, self.names.parents
 
     @contextmanager
-    def scope(self):
+    def scope(self) -> Generator[None]:
         self.names = self.names.new_child()
         with self.debug.scope(self.b, *self.tokens[self.position][1:]):
             yield
         self.names = self.names.parents
 
-    def statements(self):
+    def statements(self) -> None:
         self.expect("{")
         while self.next != "}":
             self.statement()
         self.debug.set_line(self.b, *self.tokens[self.position][1:])
         self.take()
 
-    def statement(self):
+    def statement(self) -> None:
         b = self.b
         self.debug.set_line(b, *self.tokens[self.position][1:])
         if self.accept("if"):
@@ -205,7 +208,7 @@ class Compiler:
             if self.next or not self.echo:
                 self.expect(";")
 
-    def simple_statement(self):
+    def simple_statement(self) -> None:
         if self.accept("let"):
             name, _ = self.name(), self.expect("=")
             self.let(name, self.expression())
@@ -228,7 +231,7 @@ class Compiler:
             elif self.echo and not self.next and target.type != VOID:
                 self.print(target)
 
-    def let(self, name, value):
+    def let(self, name: str, value: Value) -> None:
         initial, described = self.load(value), self.describe(value.type)
         if len(self.names.maps) > 1:
             address = self.debug.local(self.b, name, described, initial)
@@ -236,14 +239,15 @@ class Compiler:
             return
         symbol = f"{self.main.function.name}.{name}.{self.position}"
         variable = self.module.add_global(symbol, value.type.ir, ll.const(value.type.ir, None))
-        self.debug.global_variable(variable, described, self.b.location.line, name=name)
+        line = self.b.location.line if self.b.location else 0
+        self.debug.global_variable(variable, described, line, name=name)
         self.b.store(initial, variable)
         self.names[name] = Variable(value.type, symbol)
 
-    def print(self, value):
-        b, args = self.b, []
+    def print(self, value: Value) -> None:
+        b, args = self.b, list[ll.Operand]()
 
-        def layout(type, ir):
+        def layout(type: Type, ir: ll.Operand) -> str:
             if type.fields:
                 parts = [layout(t, b.extractvalue(ir, i)) for i, (_, t) in enumerate(type.fields)]
                 return f"{type.name}({', '.join(parts)})"
@@ -255,21 +259,21 @@ class Compiler:
         text = b.global_string(layout(value.type, self.load(value)) + "\n")
         cabi.declare(self.module, "printf", ll.i32, [ll.ptr], vararg=True).call(b, [text, *args])
 
-    def load(self, value, expected=None):
+    def load(self, value: Value, expected: Type | None = None) -> ll.Operand:
         if value.type == VOID or expected not in (None, value.type):
             self.fail(f"expected {expected.name if expected else 'a value'}, not {value.type.name}")
         return self.b.load(value.type.ir, value.ir) if value.is_address else value.ir
 
-    def value_of(self, type, above=0):
+    def value_of(self, type: Type | None, above: int = 0) -> ll.Operand:
         return self.load(self.expression(above), type)
 
-    def expression(self, above=0):
+    def expression(self, above: int = 0) -> Value:
         left = self.operand()
         while PRECEDENCE.get(self.next, 0) > above:
             left = self.binary(self.take(), left)
         return left
 
-    def binary(self, operator, left):
+    def binary(self, operator: str, left: Value) -> Value:
         b, level = self.b, PRECEDENCE[operator]
         if operator in ("and", "or"):
             join = b.logical_and if operator == "and" else b.logical_or
@@ -291,13 +295,12 @@ class Compiler:
         quotient = b.select(traps, b.mul(x, y), b.sdiv(x, b.select(traps, 1, y)))
         return Value(INT, quotient if operator == "/" else b.sub(x, b.mul(quotient, y)))
 
-    def operand(self):
+    def operand(self) -> Value:
         b = self.b
         if self.accept("not"):
             return Value(BOOL, b.not_(self.value_of(BOOL, PRECEDENCE["and"])))
         if self.accept("-"):
-            value = self.operand()
-            if value.type == FLOAT:
+            if (value := self.operand()).type == FLOAT:
                 return Value(FLOAT, b.fneg(self.load(value)))
             return Value(INT, b.neg(self.load(value, INT)))
         value = self.atom()
@@ -313,7 +316,7 @@ class Compiler:
             value = Value(value.type.fields[index][1], field, value.is_address)
         return value
 
-    def atom(self):
+    def atom(self) -> Value:
         token = self.take(r"[\w(][\w.]*", "an expression")
         if token == "(":
             value, _ = self.expression(), self.expect(")")
@@ -324,39 +327,38 @@ class Compiler:
             type, number = (FLOAT, float(token)) if "." in token else (INT, int(token))
             return Value(type, ll.const(type.ir, number))
         match self.names.get(token):
-            case Variable(type, str(symbol)):
-                address = self.module.get(symbol) or self.module.add_global(symbol, type.ir)
-                return Value(type, address, True)
-            case Variable(type, address):
-                return Value(type, address, True)
-            case Function(result, params) as function:
-                args = self.arguments(params)
-                return Value(result, self.declare(token, function).call(self.b, args))
+            case Variable(type, place):
+                if isinstance(place, str):
+                    place = self.module.get(place) or self.module.add_global(place, type.ir)
+                return Value(type, place, True)
+            case Function(result, params):
+                callee = cabi.declare(self.module, token, result.ir, [type.ir for type in params])
+                return Value(result, callee.call(self.b, self.arguments(params)))
             case Type(fields=()) as type if type != BOOL:
-                [number] = self.arguments([INT if type == FLOAT else FLOAT])
+                [argument] = self.arguments([INT if type == FLOAT else FLOAT])
                 if type == FLOAT:
-                    return Value(FLOAT, self.b.sitofp(number, ll.f64))
-                return Value(INT, self.b.intrinsic("fptosi.sat", [number], result=ll.i64))
+                    return Value(FLOAT, self.b.sitofp(argument, ll.f64))
+                return Value(INT, self.b.intrinsic("fptosi.sat", [argument], result=ll.i64))
             case Type(_, ir, fields) as type if fields:
-                struct = ll.Poison(ir)
+                struct: ll.Operand = ll.Poison(ir)
                 for index, field in enumerate(self.arguments([type for _, type in fields])):
                     struct = self.b.insertvalue(struct, field, index)
                 return Value(type, struct)
         self.fail(f"there is no value named {token}")
 
-    def arguments(self, types):
+    def arguments(self, types: list[Type]) -> list[ll.Operand]:
         wanted = iter(types)
         args = self.list_of(lambda: self.value_of(next(wanted, None)))
         return args if len(args) == len(types) else self.fail(f"expected {len(types)} arguments")
 
 
-def repl():
-    jit, names, source, count = ll.JIT(), {}, "", 0
+def repl() -> None:
+    jit, names, source, count = ll.JIT(), Names(), "", 0
     while True:
+        entry, unit = f"entry{(count := count + 1)}", None
         try:
             source += input(("...... " if source else "pebble> ") * sys.stdin.isatty()) + "\n"
-            entry, unit = f"entry{(count := count + 1)}", None
-            compiler = Compiler(source, "<input>", names, entry, echo=True)
+            compiler = Compiler(source, Path("<input>"), names, entry)
             unit = jit.add(compiler.module)
             jit[entry]()
             names = dict(compiler.names)
@@ -371,13 +373,12 @@ def repl():
         source = ""
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description="Run or compile Pebble; without a file, a REPL.")
     parser.add_argument("file", nargs="?", type=Path)
     parser.add_argument("-o", "--output", help="make an executable rather than run the file")
     parser.add_argument("-O", "--optimize", action="store_true")
-    options = parser.parse_args()
-    if not options.file:
+    if not (options := parser.parse_args()).file:
         return repl()
     try:
         source = options.file.read_text(errors="replace")

@@ -24,40 +24,41 @@ define i32 @f(i32 %x, i32 %y) {
 """
 
 
-def data_of(operand):
+def data_of(operand: object) -> object:
     return operand.data if isinstance(operand, ll.Instruction) else operand
 
 
-def cheaper(inst):
-    """Return a value that can stand for `inst`, or None."""
+def replace(inst: ll.Instruction, cheaper: ll.Operand) -> None:
+    if cheaper != inst:  # In unreachable code an instruction may be its own operand.
+        inst.replace_all_uses_with(cheaper)
+        inst.erase()
+
+
+def simplify(inst: ll.Instruction) -> None:
     match inst.data:
         case Add(x, ConstantInt(value=0)) | Mul(x, ConstantInt(value=1)):
-            return x
+            replace(inst, x)
         case Sub(x, y) | Xor(x, y) if x == y:
-            return ll.const(inst.type, 0)
+            replace(inst, ll.const(inst.type, 0))
         case Sub(total, y):
             match data_of(total):
                 case Add(x, addend) if addend == y:
-                    return x
+                    replace(inst, x)
         case Mul(x, ConstantInt(unsigned=n)) if n.bit_count() == 1:
-            return ll.Builder.before(inst).shl(x, n.bit_length() - 1)
+            replace(inst, ll.Builder.before(inst).shl(x, n.bit_length() - 1))
         case UDiv(x, ConstantInt(unsigned=n)) if n.bit_count() == 1:
-            return ll.Builder.before(inst).lshr(x, n.bit_length() - 1)
+            replace(inst, ll.Builder.before(inst).lshr(x, n.bit_length() - 1))
         case URem(x, ConstantInt(unsigned=n)) if n.bit_count() == 1:
-            return ll.Builder.before(inst).and_(x, n - 1)
-    return None
+            replace(inst, ll.Builder.before(inst).and_(x, n - 1))
 
 
 @ll.function_pass
-def peephole(function):
+def peephole(function: ll.Function) -> None:
     for inst in function.instructions:
-        # In unreachable code an instruction may be its own operand.
-        if (replacement := cheaper(inst)) is not None and replacement != inst:
-            inst.replace_all_uses_with(replacement)
-            inst.erase()
+        simplify(inst)
 
 
-def main(path=None):
+def main(path: str | None = None) -> None:
     module = ll.load(path) if path else ll.parse(SAMPLE)
     result = ll.optimize(module, ll.passes.Mem2Reg(), peephole, ll.passes.DCE(), changes=True)
     for change in result.changes:

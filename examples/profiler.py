@@ -12,21 +12,22 @@ import llforge as ll
 from llforge import i64
 
 COUNTERS = "__profile_counters"
+Line = tuple[Path, int]
 
 
-def source_lines(block):
+def source_lines(block: ll.Block) -> set[Line]:
     """Return the lines that a block's code stems from. A bare jump belongs to none."""
     code = [inst for inst in block.instructions if inst.opcode != "br" or len(inst.operands) > 1]
     locations = [inst.location for inst in code]
     return {(Path(at.directory, at.file), at.line) for at in locations if at and at.line}
 
 
-def instrument(module):
+def instrument(module: ll.Module) -> list[set[Line]]:
     """Give each block a counter. Return, for each counter, the lines of its block."""
-    lines = []
+    lines: list[set[Line]] = []
 
     @ll.module_pass
-    def count_blocks(module):
+    def count_blocks(module: ll.Module) -> None:
         blocks = [
             block
             for function in module.functions
@@ -48,7 +49,7 @@ def instrument(module):
     return lines
 
 
-def profile(module):
+def profile(module: ll.Module) -> dict[Line, int]:
     """Run `main`. A line's count is that of the busiest block with code from it."""
     lines = instrument(module)
     jit = ll.JIT()
@@ -57,7 +58,7 @@ def profile(module):
     arguments = [1, ctypes.addressof(argv), None]
     jit["main"](*arguments[: len(module.functions["main"].args)])
 
-    counts = Counter()
+    counts = Counter[Line]()
     counters = (ctypes.c_uint64 * len(lines)).from_address(jit.address(COUNTERS))
     for block_lines, count in zip(lines, counters, strict=True):
         for line in block_lines:
@@ -65,7 +66,7 @@ def profile(module):
     return counts
 
 
-def main(path):
+def main(path: str) -> None:
     counts = profile(ll.load(path))
     if not counts:
         sys.exit(f"{path} has no debug info; compile it with -g")
