@@ -1,0 +1,135 @@
+"""A Griffe extension that shows each class as its users see it.
+
+What the source alone does not tell is read from the installed package.
+"""
+
+import enum
+import inspect
+from collections.abc import Iterator, MutableMapping, Sequence
+from types import ModuleType
+from typing import Any
+
+import griffe
+
+import llforge
+from llforge.data._checks import Data
+from llforge.ir.settings import Setting
+
+# Users are handed these, and never call the constructors.
+HANDED_OUT = {
+    *("Attachments", "Attributes", "Location", "Metadata", "MetadataOperands", "ModuleFlags"),
+    *("NamedMetadata", "NamedView", "View", "JITVariable", "Unit", "Loop"),
+    *("CFunction", "Definition", "DebugType", "RecordType"),
+}
+
+
+def public_classes(module: ModuleType) -> Iterator[tuple[type, str]]:
+    """Yield the classes of a package and its public subpackages, each with its public path."""
+    for name in module.__all__:
+        value = getattr(module, name)
+        if isinstance(value, ModuleType):
+            yield from public_classes(value)
+        elif isinstance(value, type):
+            yield value, f"{module.__name__}.{name}"
+
+
+def definition(member: Any) -> Any:
+    """Follow imports to the object itself."""
+    return member.final_target if member.is_alias else member
+
+
+class PublicView(griffe.Extension):
+    """Folds private bases into public classes, and spells out settings, fields and enums."""
+
+    def on_package(self, *, pkg: griffe.Module, **_: Any) -> None:
+        """Rewrite the public classes."""
+        paths = dict(public_classes(llforge))
+        everything = pkg.modules_collection
+        classes = {real: definition(everything[path]) for real, path in paths.items()}
+        classes[llforge.JITFunction] = describe_native(everything)
+        # These look through private bases, so they come before any base is hidden.
+        for real, shown in classes.items():
+            if issubclass(real, Data):
+                shown.set_member("__init__", constructor_of(real, shown))
+            inherit_from_private_bases(real, shown, paths)
+        for real, shown in classes.items():
+            shown.bases = [
+                griffe.ExprName(base.__name__, classes[base].parent if base in classes else None)
+                for base in nearest_bases(real, paths)
+            ]
+            tidy_members(real, shown)
+
+
+def describe_native(everything: griffe.ModulesCollection) -> griffe.Class:
+    """Join `JITFunction`'s types, from the stub, with its docstrings, from the core."""
+    shown: griffe.Class = everything["llforge._core.JITFunction"]
+    shown.docstring = griffe.Docstring(inspect.getdoc(llforge.JITFunction) or "")
+    for name, member in shown.members.items():
+        if member.is_attribute:
+            text = inspect.getdoc(getattr(llforge.JITFunction, name))
+            member.docstring = griffe.Docstring(text or "")
+    everything["llforge.JITFunction"].target = shown
+    return shown
+
+
+def constructor_of(real: type, shown: griffe.Class) -> griffe.Function:
+    """Spell out the `__init__` that msgspec makes from the fields."""
+    parameters = [griffe.Parameter("self", kind=griffe.ParameterKind.positional_or_keyword)]
+    for name, parameter in inspect.signature(real).parameters.items():
+        field = shown[name]
+        kind = griffe.ParameterKind[parameter.kind.name.lower()]
+        default = None if parameter.default is parameter.empty else repr(parameter.default)
+        parameters.append(
+            griffe.Parameter(name, annotation=field.annotation, kind=kind, default=default)
+        )
+    return griffe.Function("__init__", parameters=griffe.Parameters(*parameters))
+
+
+def nearest_bases(real: type, public: dict[type, str]) -> list[type]:
+    """Return the bases that users know: llforge's public ones, and Python's own."""
+    known = [
+        base
+        for base in real.__mro__[1:]
+        if base in public or base in (Sequence, MutableMapping) or issubclass(base, BaseException)
+    ]
+    return [base for base in known if not any(base in other.__mro__[1:] for other in known)]
+
+
+def inherit_from_private_bases(real: type, shown: griffe.Class, public: dict[type, str]) -> None:
+    """Give a class the members of its mixins, as its own."""
+    covered = {Data, *(c for base in nearest_bases(real, public) for c in base.__mro__)}
+    covered_paths = {f"{base.__module__}.{base.__qualname__}" for base in covered}
+    for base in shown.mro():
+        if base.path not in covered_paths and not base.path.startswith("llforge._core."):
+            for name, member in base.members.items():
+                if name not in shown.members:
+                    shown.members[name] = griffe.Alias(name, member, parent=shown)
+
+
+def tidy_members(real: type, shown: griffe.Class) -> None:
+    """Document what is public, and drop what the class's signature or docstring already says."""
+    if issubclass(real, enum.Enum) and shown.docstring:
+        shown.docstring.value += "\n\n" + ", ".join(f'`"{member}"`' for member in real)
+        shown.members.clear()
+    if real.__name__ in HANDED_OUT:
+        shown.members.pop("__init__", None)
+    fields = getattr(real, "__struct_fields__", ())
+    for name, member in list(shown.members.items()):
+        attribute = definition(member)
+        if isinstance(attribute, griffe.Attribute):
+            if isinstance(setting := inspect.getattr_static(real, name, None), Setting):
+                describe_setting(attribute, setting)
+            attribute.value = None
+            attribute.labels -= {"class-attribute", "instance-attribute"}
+        is_said = name in fields or name in ("kind", "opcode") or name.startswith("__")
+        if is_said and not member.docstring and name != "__init__":
+            del shown.members[name]
+
+
+def describe_setting(attribute: griffe.Attribute, setting: Setting[Any, Any]) -> None:
+    """Show `Setting[Read, Written](doc)` as the property that it is."""
+    call: Any = attribute.value
+    if call:
+        attribute.annotation = call.function.slice.elements[0]
+        attribute.docstring = griffe.Docstring(setting.__doc__ or "")
+        attribute.labels = {"property", "writable"}
