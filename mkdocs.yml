@@ -79,6 +79,7 @@ nav:
           - targets.md
           - Programs and libraries: programs.md
           - batch.md
+          - command-line.md
       - Coming from:
           - llvmlite: from-llvmlite.md
           - OCaml: from-ocaml.md

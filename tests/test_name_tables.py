@@ -122,6 +122,12 @@ def test_llvmlite_has_its_names(llvmlites):
     assert faults(snippets("from-llvmlite.md", 0), llvmlites) == []
 
 
+def test_each_builder_method_of_llvmlite_is_listed_or_has_its_name_here():
+    listed = re.findall(r"\bb\.(\w+)", " ".join(snippets("from-llvmlite.md", 0)))
+    theirs = {name for name in dir(ir.IRBuilder) if not name.startswith("_")}
+    assert theirs - {*listed, *dir(ll.Builder)} == set()
+
+
 @pytest.mark.parametrize(
     "wrong", ["b.cbranch(c, x, y)", "b.load(p)", "b.add(x, y, flags=[])", "ll.Target().cpus", "q.x"]
 )

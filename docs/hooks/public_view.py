@@ -5,7 +5,7 @@ What the source alone does not tell is read from the installed package.
 
 import enum
 import inspect
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import MutableMapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -23,14 +23,16 @@ HANDED_OUT = {
 }
 
 
-def public_classes(module: ModuleType) -> Iterator[tuple[type, str]]:
-    """Yield the classes of a package and its public subpackages, each with its public path."""
-    for name in module.__all__:
-        value = getattr(module, name)
-        if isinstance(value, ModuleType):
-            yield from public_classes(value)
-        elif isinstance(value, type):
-            yield value, f"{module.__name__}.{name}"
+def public_names() -> dict[str, Any]:
+    """Return all that is exported, by its path. What two packages export is the outer one's."""
+    modules, found = [llforge], dict[tuple[str, int], tuple[str, Any]]()
+    for module in modules:
+        for name in module.__all__:
+            if isinstance(value := getattr(module, name), ModuleType):
+                modules.append(value)
+            else:
+                found.setdefault((name, id(value)), (f"{module.__name__}.{name}", value))
+    return dict(found.values())
 
 
 def definition(member: Any) -> Any:
@@ -43,13 +45,15 @@ class PublicView(griffe.Extension):
 
     def on_package(self, *, pkg: griffe.Module, **_: Any) -> None:
         """Rewrite the public classes."""
-        paths = dict(public_classes(llforge))
+        paths = {real: path for path, real in public_names().items() if isinstance(real, type)}
         everything = pkg.modules_collection
+        # Griffe takes this for the module of the same name.
+        pkg["metadata"].target = pkg["data.types.metadata"]
         classes = {real: definition(everything[path]) for real, path in paths.items()}
         classes[llforge.JITFunction] = describe_native(everything)
         # These look through private bases, so they come before any base is hidden.
         for real, shown in classes.items():
-            if issubclass(real, Data):
+            if issubclass(real, Data | tuple):
                 shown.set_member("__init__", constructor_of(real, shown))
             inherit_from_private_bases(real, shown, paths)
         for real, shown in classes.items():
@@ -73,7 +77,7 @@ def describe_native(everything: griffe.ModulesCollection) -> griffe.Class:
 
 
 def constructor_of(real: type, shown: griffe.Class) -> griffe.Function:
-    """Spell out the `__init__` that msgspec makes from the fields."""
+    """Spell out the `__init__` that a struct or named tuple makes from its fields."""
     parameters = [griffe.Parameter("self", kind=griffe.ParameterKind.positional_or_keyword)]
     for name, parameter in inspect.signature(real).parameters.items():
         field = shown[name]
@@ -113,7 +117,7 @@ def tidy_members(real: type, shown: griffe.Class) -> None:
         shown.members.clear()
     if real.__name__ in HANDED_OUT:
         shown.members.pop("__init__", None)
-    fields = getattr(real, "__struct_fields__", ())
+    fields = getattr(real, "__struct_fields__", getattr(real, "_fields", ()))
     for name, member in list(shown.members.items()):
         attribute = definition(member)
         if isinstance(attribute, griffe.Attribute):
@@ -121,9 +125,21 @@ def tidy_members(real: type, shown: griffe.Class) -> None:
                 describe_setting(attribute, setting)
             attribute.value = None
             attribute.labels -= {"class-attribute", "instance-attribute"}
+        elif isinstance(attribute, griffe.Function) and not name.startswith("_"):
+            describe_method(attribute, getattr(real, name))
         is_said = name in fields or name in ("kind", "opcode") or name.startswith("__")
         if is_said and not member.docstring and name != "__init__":
             del shown.members[name]
+
+
+def describe_method(method: griffe.Function, real: Any) -> None:
+    """Show defaults by their values rather than by private names, and a context manager as one."""
+    for parameter in method.parameters:
+        if isinstance(parameter.default, griffe.Expr):
+            parameter.default = repr(inspect.signature(real).parameters[parameter.name].default)
+    is_manager = any(it.callable_path == "contextlib.contextmanager" for it in method.decorators)
+    if is_manager and isinstance(method.returns, griffe.ExprSubscript):
+        method.returns.left = "AbstractContextManager"
 
 
 def describe_setting(attribute: griffe.Attribute, setting: Setting[Any, Any]) -> None:
