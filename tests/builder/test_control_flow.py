@@ -163,15 +163,31 @@ def test_ranges_at_the_ends_of_a_type(level):
     assert variable(0, 5, 0) == variable(5, 0, 0) == 0
 
 
-@pytest.mark.parametrize("step", [1, 3, -1])
-def test_a_range_loop_vectorises(step):
-    b, first, stop = start(i64, i64, i64, module=ll.Module(target="x86_64-linux-gnu"))
+@pytest.mark.parametrize("step", [1, 2, 3, -1])
+@pytest.mark.parametrize("fixed_stop", [None, 999, 1000, -1])
+def test_a_range_loop_vectorises(fixed_stop, step):
+    module = ll.Module(target="x86_64-linux-gnu")
+    b, first, stop = start(i64, i64, i64, module=module)
     total = b.variable(i32, 0)
-    with b.for_range(first, stop, step) as i:
+    with b.for_range(first, fixed_stop or stop, step) as i:
         b.store(b.xor(b.load(i32, total), b.lshr(b.trunc(i, i32), 2)), total)
     b.ret(b.zext(b.load(i32, total), i64))
-    ll.optimize(b.module)
-    assert "x i32>" in str(b.module)
+    ll.optimize(module)
+    assert "x i32>" in str(module)
+
+
+def test_constant_stops_at_the_ends_of_a_type():
+    module, ends = ll.Module(), [-128, -127, -1, 0, 126, 127]
+    shapes = list(itertools.product(ends, [-128, -3, -2, -1, 1, 2, 3, 127]))
+    for stop, step in shapes:
+        b, first = start(i64, i8, name=f"to{stop}by{step}", module=module)
+        turns = b.variable(i64, 0)
+        with b.for_range(first, stop, step):
+            b.store(b.add(b.load(i64, turns), 1), turns)
+        b.ret(b.load(i64, turns))
+    jit = compiled(module)
+    for (stop, step), first in itertools.product(shapes, ends):
+        assert jit[f"to{stop}by{step}"](first) == len(range(first, stop, step))
 
 
 @pytest.mark.parametrize("ending", ["nothing", "ret", "return_", "unreachable", "code", "emit"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, cast
 
 from ..data import ConstantInt, IntType, Type, const, i1, i64, void
 from ..data._checks import as_int
@@ -15,7 +15,7 @@ from .memory import Memory
 from .paths import Edge, Paths
 from .position import type_of
 
-Body: TypeAlias = AbstractContextManager[None]
+Arm = AbstractContextManager[None]
 
 
 class _Loop(NamedTuple):
@@ -53,7 +53,7 @@ class Structured(Arithmetic, Paths, Memory):
             self.store(value, slot)
         return slot
 
-    def if_(self, condition: Operand) -> Body:
+    def if_(self, condition: Operand) -> AbstractContextManager[None]:
         """Run the body of the `with` only if `condition`, an `i1`, is true."""
         return self._if(_of_type(i1, condition, "the condition of if_"))
 
@@ -62,12 +62,12 @@ class Structured(Arithmetic, Paths, Memory):
         with self._if_else(condition) as (then, _), then:
             yield
 
-    def if_else(self, condition: Operand) -> AbstractContextManager[tuple[Body, Body]]:
+    def if_else(self, condition: Operand) -> AbstractContextManager[tuple[Arm, Arm]]:
         """Give two arms, each for a `with` of its own: one for true and one for false."""
         return self._if_else(_of_type(i1, condition, "the condition of if_else"))
 
     @contextmanager
-    def _if_else(self, condition: Operand) -> Iterator[tuple[Body, Body]]:
+    def _if_else(self, condition: Operand) -> Iterator[tuple[Arm, Arm]]:
         with self._construct(self._following("a branch", condition), "if.end") as exits:
             head = self.block
             exits += self._fork(condition)
@@ -119,7 +119,7 @@ class Structured(Arithmetic, Paths, Memory):
             with self._loop_body(exits, repeat):
                 yield
 
-    def while_(self, condition: Callable[[], Operand]) -> Body:
+    def while_(self, condition: Callable[[], Operand]) -> AbstractContextManager[None]:
         """Repeat the body of the `with` as long as the `i1` that `condition` builds is true."""
         _require_function(condition, "the condition of while_")
         return self._while(condition)
@@ -175,7 +175,7 @@ class Structured(Arithmetic, Paths, Memory):
                 latch = self._enter(edges, "for.next")
                 latest, self.location = self.location, location
                 following = self.add(index, step, nsw=True)
-                more, reachable = self._has_more(index, stop, step), self.is_reachable
+                more, reachable = self._has_more(index, following, stop, step), self.is_reachable
                 exits.append(Edge(self.cond_br(more, body, body), 1, reachable))
                 index.add_incoming(following, latch)
                 self.location = latest
@@ -191,9 +191,19 @@ class Structured(Arithmetic, Paths, Memory):
             upwards, self.and_(self.icmp("slt", step, 0), self.icmp("sgt", start, stop))
         )
 
-    def _has_more(self, index: Operand, stop: Operand, step: Operand) -> Instruction:
+    def _has_more(
+        self, index: Operand, following: Operand, stop: Operand, step: Operand
+    ) -> Instruction:
         """Whether `stop` is more than a step away. Unlike the next index, that cannot overflow."""
         if isinstance(step, ConstantInt):
+            # LLVM counts the turns of these two forms; a distance from a constant it may rewrite.
+            short_of = "slt" if step.signed > 0 else "sgt"
+            if abs(step.signed) == 1:
+                return self.icmp(short_of, following, stop)
+            if isinstance(stop, ConstantInt):
+                half = 1 << stop.type.bits - 1
+                last = max(-half, min(stop.signed - step.signed, half - 1))
+                return self.icmp(short_of, index, last)
             distance = self.sub(stop, index) if step.signed > 0 else self.sub(index, stop)
             return self.icmp("ugt", distance, abs(step.signed))
         upwards = self.icmp("sgt", step, 0)
