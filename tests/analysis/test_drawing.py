@@ -1,7 +1,6 @@
 """Pictures are drawn by Graphviz, and read back from its SVG."""
 
 import os
-import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -107,10 +106,7 @@ def test_notebook_gets_a_picture_or_nothing(f, monkeypatch):
     assert "<svg" in graph._repr_svg_()
     monkeypatch.setenv("PATH", "")
     assert graph._repr_svg_() is None
-    with pytest.raises(ll.Error, match="not on the PATH"):
-        graph.to_svg()
-    monkeypatch.setitem(sys.modules, "graphviz", None)
-    with pytest.raises(ll.Error, match=r"llforge\[graphviz\]"):
+    with pytest.raises(ll.Error, match="needs Graphviz's program dot"):
         graph.to_svg()
 
 

@@ -2,7 +2,8 @@
 
 from .calls import CallGraph, call_graph
 from .dominance import DominatorTree, dominators, post_dominators
-from .drawing import ControlFlowGraph, Graph, control_flow
+from .drawing import Graph
+from .flow import ControlFlowGraph, control_flow
 from .integers import KnownBits, ValueRange, known_bits, value_range
 from .loop_forest import Loop, Loops, loops
 from .memory import Aliases, AliasResult, ModRef, aliases

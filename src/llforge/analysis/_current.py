@@ -1,4 +1,4 @@
-"""Keeping a result in step with the IR."""
+"""What the analyses share: their subject, and keeping a result in step with it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from .. import _core
-from ..ir import Module
+from ..errors import OperandError, describe
+from ..ir import Function, Module
 
 T = TypeVar("T")
 
@@ -25,3 +26,12 @@ class Current(Generic[T]):
         if (edits := _core.edit_count(self._module)) != self._edits:
             self._result, self._edits = self._compute(), edits
         return self._result
+
+
+def as_function(function: object) -> Function:
+    """Return `function`, which must be one with a body."""
+    if not isinstance(function, Function):
+        raise OperandError(f"expected a function, not {describe(function)}")
+    if function.is_declaration:
+        raise OperandError(f"@{function.name} is a declaration, so it has no body to analyse")
+    return function

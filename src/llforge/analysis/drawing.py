@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
+from itertools import groupby
 from typing import NamedTuple
 
-from .. import _core
-from ..data import Br, Invoke, Switch
 from ..errors import Error, OperandError, describe
-from ..ir import Block, Function
 from ..ir.files import StrPath, as_path, write_file
 
-__all__ = ["ControlFlowGraph", "Graph", "control_flow"]
+__all__ = ["Graph"]
 
 MAX_DRAWN_IN_NOTEBOOK = 300
+_FORMATS = ("dot", "svg", "png", "pdf")
 _WIDEST_LINE = 100
 _MOST_LINES = 200
 
 
 class Box(NamedTuple):
-    """A node: a heading, and lines of code under it."""
+    """A node: a heading, and lines of code under it. Those of one `group` share a frame."""
 
     key: Hashable
     heading: str
     lines: Iterable[str] = ()
     faint: bool = False
+    group: str = ""
 
 
 class Arrow(NamedTuple):
@@ -49,11 +49,16 @@ class Graph(ABC):
         """Return the graph in Graphviz's language."""
         title, boxes, arrows = self._picture()
         ids = {box.key: f"n{number}" for number, box in enumerate(boxes)}
+        nodes = []
+        for number, (group, members) in enumerate(groupby(boxes, lambda box: box.group)):
+            own = [f"{ids[box.key]} [label=<{_table(box)}>]" for box in members]
+            frame = f'subgraph cluster_{number} {{ label=<{_escaped(group)}>; color="#bbbbbb"'
+            nodes += [frame, *own, "}"] if group else own
         statements = [
             f'graph [label=<{_escaped(title)}>, labelloc=t, fontname="Helvetica"]',
             'node [shape=plain, fontname="Courier", fontsize=10]',
             'edge [fontname="Helvetica", fontsize=9, color="#555555", arrowsize=0.7]',
-            *(f"{ids[box.key]} [label=<{_table(box)}>]" for box in boxes),
+            *nodes,
             *(
                 f"{ids[tail]} -> {ids[head]}" + (f" [label=< {_escaped(label)} >]" if label else "")
                 for tail, head, label in arrows
@@ -62,27 +67,32 @@ class Graph(ABC):
         return "digraph {\n" + "".join(f"  {statement};\n" for statement in statements) + "}\n"
 
     def to_svg(self) -> str:
-        """Return a picture. This needs `llforge[graphviz]`, and Graphviz's program `dot`."""
-        return self._render("svg").decode()
+        """Return a picture, as `render` does."""
+        return self.render("svg").decode()
+
+    def render(self, format: str) -> bytes:
+        """Return `"dot"`, or have Graphviz's program `dot` draw `"svg"`, `"png"` or `"pdf"`."""
+        import subprocess  # Slow to import.
+
+        if format not in _FORMATS:
+            raise OperandError(f"a graph is {', '.join(_FORMATS)}, not {describe(format)}")
+        text = self.to_dot().encode()
+        if format == "dot":
+            return text
+        try:
+            done = subprocess.run(["dot", f"-T{format}"], input=text, capture_output=True)
+        except OSError as error:
+            raise Error(f"a picture needs Graphviz's program dot: {error.strerror}") from None
+        if done.returncode:
+            raise Error(f"Graphviz failed: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout
 
     def save(self, path: StrPath) -> None:
         """Write DOT, or a picture, as `path` ends in `.dot`, `.gv`, `.svg`, `.png` or `.pdf`."""
-        kind = as_path(path).rpartition(".")[2]
-        if kind not in ("dot", "gv", "svg", "png", "pdf"):
+        suffix = as_path(path).rpartition(".")[2].lower()
+        if suffix not in (*_FORMATS, "gv"):
             raise OperandError(f"{describe(path)} must end in .dot, .gv, .svg, .png or .pdf")
-        write_file(path, self.to_dot().encode() if kind in ("dot", "gv") else self._render(kind))
-
-    def _render(self, kind: str) -> bytes:
-        try:
-            import graphviz  # type: ignore[import-untyped]
-        except ImportError:
-            raise Error("drawing needs the extra: pip install 'llforge[graphviz]'") from None
-        try:
-            return bytes(graphviz.pipe("dot", kind, self.to_dot().encode(), quiet=True))
-        except graphviz.ExecutableNotFound:
-            raise Error("drawing needs Graphviz's program dot, which is not on the PATH") from None
-        except graphviz.CalledProcessError as error:
-            raise Error(f"Graphviz failed: {error.stderr.decode(errors='replace')}") from None
+        write_file(path, self.render("dot" if suffix == "gv" else suffix))
 
     def _repr_svg_(self) -> str | None:
         # None has the notebook show text instead.
@@ -109,57 +119,3 @@ def _table(box: Box) -> str:
         code = "".join(f"{_escaped(line)}<br/>" for line in lines)
         rows += f'<tr><td align="left" balign="left" bgcolor="white">{code}</td></tr>'
     return f'<table border="0" cellborder="1" cellspacing="0" cellpadding="4">{rows}</table>'
-
-
-def as_function(function: object) -> Function:
-    """Return `function`, which must be one with a body."""
-    if not isinstance(function, Function):
-        raise OperandError(f"expected a function, not {describe(function)}")
-    if function.is_declaration:
-        raise OperandError(f"@{function.name} is a declaration, so it has no body to analyse")
-    return function
-
-
-class ControlFlowGraph(Graph):
-    """A function's blocks and branches. It need not be valid, so one can draw it half built."""
-
-    __slots__ = ("_function", "_instructions")
-
-    def __init__(self, function: Function, *, instructions: bool = True) -> None:
-        self._function = as_function(function)
-        self._instructions = instructions
-
-    def _picture(self) -> tuple[str, list[Box], Iterable[Arrow]]:
-        blocks = list(self._function.blocks)
-        boxes = [Box(block, _core.print_reference(block), self._code(block)) for block in blocks]
-        arrows = (
-            Arrow(block, successor, label)
-            for block in blocks
-            for successor, label in zip(block.successors, _edge_labels(block), strict=False)
-        )
-        return _core.print_reference(self._function), boxes, arrows
-
-    def _code(self, block: Block) -> Iterator[str]:
-        for instruction in block.instructions if self._instructions else ():
-            for line in str(instruction).splitlines():
-                yield line.strip().partition(", !dbg !")[0]
-
-    def __repr__(self) -> str:
-        return f"<ControlFlowGraph of {self._function!r}>"
-
-
-def _edge_labels(block: Block) -> list[str]:
-    count = len(block.successors)
-    match block.terminator and block.terminator.data:
-        case Br() if count == 2:
-            return ["true", "false"]
-        case Switch(cases=cases):
-            return ["default", *(str(value.signed) for value, _ in cases)]
-        case Invoke():
-            return ["", "unwind"]
-    return [""] * count
-
-
-def control_flow(function: Function, *, instructions: bool = True) -> ControlFlowGraph:
-    """Return the control-flow graph, for drawing: with the `instructions`, or names alone."""
-    return ControlFlowGraph(function, instructions=instructions)

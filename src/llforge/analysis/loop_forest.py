@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, overload
+from typing import NamedTuple, overload
 
 from .. import _core
 from ..errors import OperandError, OutOfRangeError, StaleHandleError, describe
 from ..ir import Block, Function, Instruction
-from ._current import Current
-from .drawing import as_function
+from ._current import Current, as_function
 
 __all__ = ["Loop", "Loops", "loops"]
 
@@ -164,7 +163,7 @@ class Loops(Sequence[Loop]):
     def __getitem__(self, index: int) -> Loop: ...
     @overload
     def __getitem__(self, index: slice) -> list[Loop]: ...
-    def __getitem__(self, index: int | slice) -> Any:
+    def __getitem__(self, index: int | slice) -> Loop | list[Loop]:
         if isinstance(index, slice):
             return list(self)[index]
         headers = self._forest.get().headers

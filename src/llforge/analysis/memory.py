@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from .. import _core
 from ..ir import Function, Instruction, Operand
-from .drawing import as_function
+from ._current import as_function
 
 __all__ = ["AliasResult", "Aliases", "ModRef", "aliases"]
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 import argparse
 import difflib
 import os
-import re
-import subprocess
 
 from ..analysis import control_flow
 from ..errors import Error
@@ -46,15 +44,14 @@ def execute(options: argparse.Namespace) -> None:
     module = read_module(options.file)
     with blaming(name_of(options.file)):
         functions = _chosen(module, options.functions)
-    graphs = [control_flow(f, instructions=not options.no_instructions).to_dot() for f in functions]
-    dot = graphs[0] if len(graphs) == 1 else _side_by_side(graphs)
+    graph = control_flow(functions, instructions=not options.no_instructions)
     match options.format or os.path.splitext(options.output)[1][1:].lower():
         case "svg":
-            write_text(options.output, _rendered(dot, "svg").decode())
+            write_text(options.output, graph.to_svg())
         case "png" | "pdf" as kind:
-            write_binary(options.output, _rendered(dot, kind))
+            write_binary(options.output, graph.render(kind))
         case _:
-            write_text(options.output, dot)
+            write_text(options.output, graph.to_dot())
 
 
 def _chosen(module: Module, names: list[str] | None) -> list[Function]:
@@ -73,26 +70,3 @@ def _named(defined: list[Function], name: str) -> Function:
     near = difflib.get_close_matches(name, by_name, n=1) or [n for n in by_name if name in n]
     hint = f"; did you mean {near[0]!r}?" if near else ""
     raise Error(f"no function {name!r} is defined{hint}")
-
-
-def _side_by_side(graphs: list[str]) -> str:
-    """Make each graph a cluster of one graph, where its nodes need ids of their own."""
-    lines = ["digraph {"]
-    for index, graph in enumerate(graphs):
-        lines += [f"  subgraph cluster_{index} {{", '    color="#bbbbbb";']
-        for statement in graph.split("\n")[1:-1]:
-            ids, bracket, attributes = statement.partition("[")
-            lines.append("  " + re.sub(r"\bn(?=\d)", f"f{index}n", ids) + bracket + attributes)
-    return "\n".join([*lines, "}\n"])
-
-
-def _rendered(dot: str, kind: str) -> bytes:
-    try:
-        done = subprocess.run(
-            ["dot", f"-T{kind}"], input=dot.encode(), capture_output=True, check=False
-        )
-    except OSError as error:
-        raise Error(f"a picture needs Graphviz's program dot: {error.strerror}") from None
-    if done.returncode:
-        raise Error(f"Graphviz failed: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout
