@@ -60,7 +60,7 @@ def on_small_stack(work):
 
 
 def run(name):
-    if "libasan" not in os.environ.get("LD_PRELOAD", ""):  # It reserves terabytes.
+    if "ASAN_OPTIONS" not in os.environ:  # It reserves terabytes.
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
     CASES[name]()
     assert compiled(GOOD)["good"](41) == 42
