@@ -193,6 +193,7 @@ MemoryLocation location(Live<Function> function, nb::handle pointer, nb::handle 
 }
 
 MemoryLocation accessed(Live<Function> function, nb::handle object) {
+  facts_of(function); // It verifies the function, and so that the instruction is not detached.
   auto *inst = member<Instruction>(function, object);
   if (auto found = MemoryLocation::getOrNone(inst))
     return *found;

@@ -2,7 +2,7 @@
 
 namespace llforge {
 
-PyTypeObject *handle_type;
+PyTypeObject *handle_type, *instruction_type, *argument_type;
 
 static const char *python_class_of(const Value *value) {
   switch (value->getValueID()) {
@@ -34,17 +34,22 @@ static const char *python_class_of(const Value *value) {
   return isa<Instruction>(value) ? "Instruction" : "AddressConstant";
 }
 
+static PyTypeObject *handle_class(const char *name) {
+  return reinterpret_cast<PyTypeObject *>(exported(name).inc_ref().ptr());
+}
+
 nb::object handle_to(Owner &owner, Value *value) {
   if (!value)
     return none();
   static PyTypeObject *classes[Value::InstructionVal + unsigned(Instruction::OtherOpsEnd)];
   PyTypeObject *&python_class = classes[value->getValueID()];
-  if (!python_class)
-    python_class =
-        reinterpret_cast<PyTypeObject *>(exported(python_class_of(value)).inc_ref().ptr());
-  nb::object object = owned(PyType_GenericAlloc(python_class, 0));
-  // A handle refers only to its module, which refers to no handle: the collector can skip it.
-  PyObject_GC_UnTrack(object.ptr());
+  if (!python_class) {
+    python_class = handle_class(python_class_of(value));
+    instruction_type = handle_class("Instruction");
+    argument_type = handle_class("Argument");
+  }
+  // A handle refers only to its module, which refers to no handle: the collector is not told of it.
+  nb::object object = owned(PyObject_GC_New(PyObject, python_class));
   auto *handle = reinterpret_cast<Handle *>(object.ptr());
   Py_INCREF(owner.self);
   handle->owner = &owner;
@@ -71,11 +76,11 @@ Function *function_of(const Owner &owner, const Value *value) {
   return nullptr;
 }
 
+/// Each handle is of a class written in Python, and so has the header of a collected object.
 static void deallocate(PyObject *object) {
   auto *handle = reinterpret_cast<Handle *>(object);
   PyTypeObject *type = Py_TYPE(object);
   PyObject *module = handle->owner->self;
-  PyObject_GC_UnTrack(object);
   handle->value.~WeakVH();
   PyObject_GC_Del(object);
   Py_DECREF(module);
@@ -103,15 +108,13 @@ static PyObject *refuse_to_construct(PyTypeObject *, PyObject *, PyObject *) {
 }
 
 void bind_handles(nb::module_ &m) {
-  static PyType_Slot slots[] = {
-      {Py_tp_new, reinterpret_cast<void *>(refuse_to_construct)},
-      {Py_tp_dealloc, reinterpret_cast<void *>(deallocate)},
-      {Py_tp_traverse, reinterpret_cast<void *>(+[](PyObject *, visitproc, void *) { return 0; })},
-      {Py_tp_richcompare, reinterpret_cast<void *>(compare)},
-      {Py_tp_hash, reinterpret_cast<void *>(hash)},
-      {0, nullptr}};
+  static PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void *>(refuse_to_construct)},
+                                {Py_tp_dealloc, reinterpret_cast<void *>(deallocate)},
+                                {Py_tp_richcompare, reinterpret_cast<void *>(compare)},
+                                {Py_tp_hash, reinterpret_cast<void *>(hash)},
+                                {0, nullptr}};
   static PyType_Spec spec = {"llforge._core.Handle", sizeof(Handle), 0,
-                             Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
+                             Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
   nb::handle type = owned(PyType_FromSpec(&spec)).release();
   handle_type = reinterpret_cast<PyTypeObject *>(type.ptr());
   m.attr("Handle") = type;

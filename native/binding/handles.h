@@ -21,10 +21,14 @@ struct Handle {
 };
 
 extern PyTypeObject *handle_type;
+/// The classes of most operands, which are known without a search through their bases.
+extern PyTypeObject *instruction_type, *argument_type;
 
 inline Handle *as_handle(nb::handle object) {
-  return PyObject_TypeCheck(object.ptr(), handle_type) ? reinterpret_cast<Handle *>(object.ptr())
-                                                       : nullptr;
+  PyTypeObject *type = Py_TYPE(object.ptr());
+  bool is_handle =
+      type == instruction_type || type == argument_type || PyType_IsSubtype(type, handle_type);
+  return is_handle ? reinterpret_cast<Handle *>(object.ptr()) : nullptr;
 }
 
 /// A handle of the Python class that suits `value`, or None for null.

@@ -88,6 +88,8 @@ void Owner::close() {
     inst->deleteValue();
   detached.clear();
   numbering.reset();
+  phis_by_block.reset();
+  ++context->edits;
   module.reset();
   context->modules.erase(this);
   context_object.reset();

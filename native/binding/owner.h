@@ -27,13 +27,30 @@ struct Context {
 
   /// Counts calls that may have changed IR. It is per context as modules can share metadata.
   uint64_t edits = 1;
+  /// Until the user has made or read any metadata, there is none whose hazards need a search.
+  bool may_hold_metadata = false;
+
+  /// Where the last look-up by position ended, so that the next need not walk from the start.
+  struct {
+    const void *parent = nullptr;
+    uint64_t edits = 0;
+    int64_t index = 0;
+    std::any iterator;
+  } bookmark;
 
   nb::dict types_by_data;
   DenseMap<Type *, nb::object> type_data;
   DenseMap<Constant *, nb::object> scalar_data;
   DenseMap<void *, nb::object> attribute_data;
+  DenseMap<Type *, unsigned> type_depths;
   std::map<unsigned, StructType *> struct_by_number;
   DenseMap<StructType *, unsigned> number_of_struct;
+};
+
+/// The phis of one function that may name each block. LLVM does not count that as a use.
+struct PhiIndex {
+  WeakVH function;
+  DenseMap<BasicBlock *, SmallVector<WeakVH, 1>> phis;
 };
 
 /// The base of llforge.Module.
@@ -69,6 +86,8 @@ struct Owner {
   /// Instructions that are in no block, each with the function that it belongs to.
   DenseMap<Instruction *, Function *> detached;
 
+  /// Whatever may make a phi name another block resets this.
+  std::unique_ptr<PhiIndex> phis_by_block;
   bool running_passes = false;
   bool has_numbered_structs = false;
 

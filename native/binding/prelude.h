@@ -17,6 +17,7 @@
 #include <llvm/IR/ValueHandle.h>
 #include <llvm/Support/raw_ostream.h>
 
+#include <any>
 #include <functional>
 #include <map>
 #include <memory>

@@ -35,6 +35,9 @@ nb::object from_text(StringRef text) { return decode(text, "surrogateescape"); }
 nb::object from_prose(StringRef text) { return decode(text, "backslashreplace"); }
 
 std::string to_name(nb::handle object) {
+  static PyObject *const empty = from_text("").release().ptr(); // Python has but one.
+  if (object.ptr() == empty)
+    return {};
   std::string name = to_text(object);
   if (name.find('\0') != std::string::npos)
     refuse("a name cannot hold a NUL, as ", object, " does");
@@ -125,6 +128,18 @@ nb::tuple to_tuple(nb::handle object, size_t size) {
   if (items.size() != size)
     refuse("expected ", size, " items, not ", object);
   return items;
+}
+
+nb::tuple fields_of(nb::handle data, size_t least) {
+  nb::tuple fields = to_tuple(exported("astuple")(data));
+  if (fields.size() < least)
+    refuse_base(data);
+  return fields;
+}
+
+void refuse_base(nb::handle data) {
+  refuse(data, " means nothing to LLVM; use one of the classes of llforge.data that derive from ",
+         "its base");
 }
 
 size_t to_index(nb::handle index, size_t size) {

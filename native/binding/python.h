@@ -65,8 +65,11 @@ nb::tuple to_tuple(nb::handle object);
 /// The items of a tuple or list that must have `size` of them.
 nb::tuple to_tuple(nb::handle object, size_t size);
 
-/// The fields of a data class, in order.
-inline nb::tuple fields_of(nb::handle data) { return to_tuple(exported("astuple")(data)); }
+/// The fields of a data class, in order, of which there must be at least `least`.
+nb::tuple fields_of(nb::handle data, size_t least = 0);
+
+/// For an instance of a base such as Constant, or of a user's class that derives from one.
+[[noreturn]] void refuse_base(nb::handle data);
 
 template <class Convert> auto map_items(nb::handle sequence, Convert convert) {
   SmallVector<decltype(convert(sequence)), 8> results;

@@ -35,23 +35,36 @@ struct Stack {
   void *base;
 };
 
+/// A stay on a large stack.
 struct Visit {
   function_ref<void()> work;
+  function_ref<void()> errand = nullptr; // What the visit has come home for, if it is not over.
   std::exception_ptr thrown = nullptr;
+  ucontext_t home = {}, away = {};
+  // For the sanitizer.
+  const void *home_stack = nullptr;
+  size_t home_size = 0;
 };
 
 thread_local Visit *current_visit = nullptr;
 
 void run_current_visit() {
-  [[maybe_unused]] const void *home;
-  [[maybe_unused]] size_t home_size;
-  __sanitizer_finish_switch_fiber(nullptr, &home, &home_size);
+  Visit &visit = *current_visit;
+  __sanitizer_finish_switch_fiber(nullptr, &visit.home_stack, &visit.home_size);
   try {
-    current_visit->work();
+    visit.work();
   } catch (...) {
-    current_visit->thrown = std::current_exception();
+    visit.thrown = std::current_exception();
   }
-  __sanitizer_start_switch_fiber(nullptr, home, home_size);
+  __sanitizer_start_switch_fiber(nullptr, visit.home_stack, visit.home_size);
+}
+
+void switch_stacks(ucontext_t &from, ucontext_t &to, [[maybe_unused]] const void *stack,
+                   [[maybe_unused]] size_t size) {
+  [[maybe_unused]] void *sanitizer_state;
+  __sanitizer_start_switch_fiber(&sanitizer_state, stack, size);
+  swapcontext(&from, &to);
+  __sanitizer_finish_switch_fiber(sanitizer_state, nullptr, nullptr);
 }
 
 // The GIL guards these.
@@ -70,22 +83,32 @@ void handle_fault(int) {
 void on_large_stack(function_ref<void()> work) {
   if (current_visit)
     return work();
-  thread_local Stack stack;
-  ucontext_t home, away;
-  getcontext(&away);
-  away.uc_stack = {stack.base, 0, Stack::size};
-  away.uc_link = &home;
-  makecontext(&away, run_current_visit, 0);
-
+  thread_local std::unique_ptr<Stack> spare; // An errand that makes a visit needs a second one.
+  auto stack = spare ? std::move(spare) : std::make_unique<Stack>();
   Visit visit{work};
-  [[maybe_unused]] void *sanitizer_state;
-  current_visit = &visit;
-  __sanitizer_start_switch_fiber(&sanitizer_state, stack.base, Stack::size);
-  swapcontext(&home, &away);
-  __sanitizer_finish_switch_fiber(sanitizer_state, nullptr, nullptr);
-  current_visit = nullptr;
+  getcontext(&visit.away);
+  visit.away.uc_stack = {stack->base, 0, Stack::size};
+  visit.away.uc_link = &visit.home;
+  makecontext(&visit.away, run_current_visit, 0);
+  while (true) {
+    current_visit = &visit;
+    switch_stacks(visit.home, visit.away, stack->base, Stack::size);
+    current_visit = nullptr;
+    if (!visit.errand)
+      break;
+    std::exchange(visit.errand, nullptr)();
+  }
+  spare = std::move(stack);
   if (visit.thrown)
     std::rethrow_exception(visit.thrown);
+}
+
+void on_own_stack(function_ref<void()> errand) {
+  Visit *visit = current_visit;
+  if (!visit)
+    return errand();
+  visit->errand = errand;
+  switch_stacks(visit->away, visit->home, visit->home_stack, visit->home_size);
 }
 
 bool read_without_crashing(function_ref<void()> work) {

@@ -9,8 +9,12 @@ namespace llforge {
 /// limits of ir/hazards.cpp.
 void on_large_stack(function_ref<void()> work);
 
-/// The same for work that changes nothing and so can be given up: returns false if it crashed.
-/// LLVM's verifier and printer follow null pointers in some malformed IR. Needs the GIL.
+/// Steps back from there for an errand that calls Python, which checks that it is on the thread's
+/// own stack. The errand must not throw.
+void on_own_stack(function_ref<void()> errand);
+
+/// As `on_large_stack`, for work that changes nothing and so can be given up: returns false if it
+/// crashed. LLVM's verifier and printer follow null pointers in some malformed IR. Needs the GIL.
 bool read_without_crashing(function_ref<void()> work);
 
 /// Returns what `print` writes. Raises VerifyError if the IR is too malformed to be printed.

@@ -160,9 +160,14 @@ unsigned to_calling_convention(nb::handle data) {
 // Python names a set of attributes by its holder and a position.
 constexpr int function_position = -2, result_position = -1;
 
-static AttributeList attribute_list(Value *holder) {
+/// Raises unless `holder` has attributes at `position`.
+static AttributeList attribute_list(Value *holder, int position) {
   auto *call = dyn_cast<CallBase>(holder);
-  return call ? call->getAttributes() : cast<Function>(holder)->getAttributes();
+  auto *function = dyn_cast<Function>(holder);
+  if ((!call && !function) || position < function_position ||
+      position >= int(call ? call->arg_size() : function->arg_size()))
+    refuse(holder, " has no such attributes");
+  return call ? call->getAttributes() : function->getAttributes();
 }
 
 static void set_attributes(Edit<Value> holder, int position, nb::handle data) {
@@ -172,6 +177,7 @@ static void set_attributes(Edit<Value> holder, int position, nb::handle data) {
 
   auto *call = dyn_cast<CallBase>(holder.value);
   auto *function = dyn_cast<Function>(holder.value);
+  AttributeList list = attribute_list(holder, position);
   AttributeSet set;
   if (position == function_position)
     set = to_attributes(owner, data, AttributePlace::Function);
@@ -183,10 +189,8 @@ static void set_attributes(Edit<Value> holder, int position, nb::handle data) {
         owner, data, AttributePlace::Parameter,
         (call ? call->getArgOperand(position) : function->getArg(position))->getType());
   unsigned index = position + 1;
-  AttributeList list =
-      attribute_list(holder)
-          .removeAttributesAtIndex(owner.llvm(), index)
-          .addAttributesAtIndex(owner.llvm(), index, AttrBuilder(owner.llvm(), set));
+  list = list.removeAttributesAtIndex(owner.llvm(), index)
+             .addAttributesAtIndex(owner.llvm(), index, AttrBuilder(owner.llvm(), set));
   call ? call->setAttributes(list) : function->setAttributes(list);
 }
 
@@ -195,9 +199,9 @@ void bind_attributes(nb::module_ &m) {
       m, "attributes",
       [](Live<Value> holder, int position) {
         auto *variable = dyn_cast<GlobalVariable>(holder.value);
-        return from_attributes(holder.owner,
-                               variable ? variable->getAttributes()
-                                        : attribute_list(holder).getAttributes(position + 1));
+        return from_attributes(
+            holder.owner, variable ? variable->getAttributes()
+                                   : attribute_list(holder, position).getAttributes(position + 1));
       },
       set_attributes);
 }

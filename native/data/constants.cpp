@@ -70,12 +70,23 @@ static Constant *fold(Instruction &inst, std::optional<ConstantRange> in_range) 
   return ConstantExpr::get(inst.getOpcode(), parts[0], parts[1], inst.getRawSubclassOptionalData());
 }
 
+/// LLVM folds an expression lane by lane.
+static void require_foldable(Type *type) {
+  constexpr unsigned most_lanes = 1 << 24;
+  if (auto *vector = dyn_cast<FixedVectorType>(type);
+      vector && vector->getNumElements() > most_lanes)
+    refuse("a constant expression can have at most ", most_lanes, " lanes, unlike ", type);
+}
+
 /// An expression is checked as the instruction that it mirrors, which is then thrown away.
 static Constant *to_expression(Owner &owner, Type *type, nb::handle operation,
                                nb::handle in_range) {
   std::unique_ptr<Instruction, ValueDeleter> inst(instruction_from_data(owner, nullptr, operation));
   if (inst->getType() != type)
     refuse("this constant ", inst->getOpcodeName(), " gives ", inst->getType(), ", not ", type);
+  require_foldable(type);
+  for (Value *operand : inst->operand_values())
+    require_foldable(operand->getType());
   std::optional<ConstantRange> range;
   if (!in_range.is_none() && isa<GetElementPtrInst>(*inst)) {
     unsigned bits = owner.module->getDataLayout().getIndexTypeSizeInBits(type);
@@ -122,7 +133,7 @@ Constant *constant_from_data(Owner &owner, nb::handle data) {
     return ConstantInt::get(type, to_apint(data.attr("value"), type->getIntegerBitWidth()));
   }
   Nesting nesting;
-  nb::tuple f = fields_of(data);
+  nb::tuple f = fields_of(data, 1);
   if (is_a(data, "BlockAddress"))
     return to_block_address(owner, f[0], f[1]);
   if (is_a(data, "DSOLocalEquivalent")) {
@@ -157,6 +168,8 @@ Constant *constant_from_data(Owner &owner, nb::handle data) {
   if (is_a(data, "ConstantSplat"))
     return ConstantVector::getSplat(cast<VectorType>(type)->getElementCount(),
                                     to_constant(owner, f[1], type->getScalarType()));
+  if (!is_a(data, "ConstantExpr"))
+    refuse_base(data);
   return to_expression(owner, type, f[1], f[2]);
 }
 

@@ -21,6 +21,9 @@ static Metadata *to_described(Owner &owner, Function *function, nb::handle objec
 OwnedRecord to_debug_record(Owner &owner, Function *function, nb::handle data) {
   if (!is_a(data, "DebugRecord"))
     refuse("expected a debug record, not ", data);
+  auto *kind = find_if(variable_records, [&](auto &kind) { return is_a(data, kind.first); });
+  if (kind == std::end(variable_records) && !is_a(data, "DbgLabel"))
+    refuse_base(data);
   auto *location = to_node_of<DILocation>(owner, data.attr("location"), "DILocation");
   if (is_a(data, "DbgLabel"))
     return OwnedRecord(new DbgLabelRecord(to_node_of<DILabel>(owner, data.attr("label"), "DILabel"),
@@ -29,8 +32,7 @@ OwnedRecord to_debug_record(Owner &owner, Function *function, nb::handle data) {
   auto expression = [&](const char *field) {
     return to_node_of<DIExpression>(owner, data.attr(field), "DIExpression");
   };
-  RecordType type =
-      find_if(variable_records, [&](auto &kind) { return is_a(data, kind.first); })->second;
+  RecordType type = kind->second;
   bool assigns = type == RecordType::Assign;
   return OwnedRecord(DbgVariableRecord::createUnresolvedDbgVariableRecord(
       type, to_described(owner, function, data.attr("value")),

@@ -14,6 +14,7 @@ static const NodeHandle *as_node_handle(nb::handle object) {
 static MDNode *create_node(Owner &owner, nb::handle data, bool distinct,
                            MetadataMaker make_operand) {
   Nesting nesting;
+  owner.context->may_hold_metadata = true;
   if (is_a(data, "DebugNode"))
     return debug_node_from_data(owner, data, distinct, make_operand);
   auto operands = map_items(data, make_operand);
@@ -35,6 +36,7 @@ static ValueAsMetadata *wrap_value(Owner &owner, Function *function, nb::handle 
 Metadata *to_metadata(Owner &owner, nb::handle object, Function *function) {
   if (object.is_none())
     return nullptr;
+  owner.context->may_hold_metadata = true;
   if (PyUnicode_Check(object.ptr()))
     return MDString::get(owner.llvm(), to_text(object));
   if (const NodeHandle *handle = as_node_handle(object)) {

@@ -1,5 +1,6 @@
 // Whatever can stand as an operand: handles, constants, plain numbers, names, asm and metadata.
 #include "data/data.h"
+#include "ir/hazards.h"
 
 #include <llvm/IR/ValueSymbolTable.h>
 
@@ -17,6 +18,9 @@ static Value *from_handle(Owner &owner, Function *function, const Handle &handle
   }
   if (value->getType()->isVoidTy())
     refuse(value, " has no result to use");
+  // Data knows its own depth, but not that of the constants behind the handles in it.
+  if (auto *constant = function ? nullptr : dyn_cast<Constant>(value))
+    check_nesting(constant);
   return value;
 }
 
@@ -97,6 +101,8 @@ Value *to_value(Owner &owner, Function *function, nb::handle object, Type *hint)
     return look_up_global(*owner.module, object);
   if (is_a(object, "InlineAsm"))
     return to_inline_asm(owner, object);
+  if (!is_a(object, "MetadataValue"))
+    refuse_base(object);
   return to_metadata_value(owner, function, object.attr("metadata"));
 }
 

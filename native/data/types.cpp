@@ -1,5 +1,6 @@
 #include "binding/stack.h"
 #include "data/data.h"
+#include "ir/hazards.h"
 
 #include <llvm/IR/TypeFinder.h>
 
@@ -84,6 +85,26 @@ static SmallVector<Type *, 8> to_types(Owner &owner, nb::handle data) {
   return map_items(data, [&](nb::handle item) { return to_type(owner, item); });
 }
 
+/// Data knows its own depth, but not that of the structs which it only names. They can get their
+/// bodies in any order, so each type's depth below the outermost one that holds it is kept.
+static void enclose(Context &context, ArrayRef<Type *> members, unsigned outer_depth) {
+  SmallDenseMap<Type *, unsigned> deeper;
+  SmallVector<Type *> level(members);
+  for (unsigned depth = outer_depth + 1; !level.empty(); ++depth)
+    for (Type *type : std::exchange(level, {})) {
+      if (!type->isAggregateType() && !type->isTargetExtTy())
+        continue;
+      if (std::max(deeper.lookup(type), context.type_depths.lookup(type)) >= depth)
+        continue;
+      if (depth >= max_nesting)
+        refuse("a type is nested more than ", max_nesting, " deep, which is llforge's limit");
+      deeper[type] = depth;
+      append_range(level, type->subtypes());
+    }
+  for (auto [type, depth] : deeper)
+    context.type_depths[type] = depth;
+}
+
 static StructType *to_struct(Owner &owner, nb::handle fields, bool packed, nb::handle name) {
   auto body = fields.is_none() ? SmallVector<Type *, 8>() : to_types(owner, fields);
   if (name.is_none())
@@ -101,6 +122,7 @@ static StructType *to_struct(Owner &owner, nb::handle fields, bool packed, nb::h
       StructInternals::remove_body(type);
       context->forget_types();
     });
+    enclose(*owner.context, body, owner.context->type_depths.lookup(type));
     if (!is_new)
       owner.context->forget_types();
   } else if (type->elements() != ArrayRef(body) || type->isPacked() != packed) {

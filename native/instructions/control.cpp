@@ -62,13 +62,12 @@ static void bind_terminators(nb::module_ &m) {
                             return nb::make_tuple(r(c.getCaseValue()), r(c.getCaseSuccessor()));
                           }));
   });
-  def(m, "add_case", [](Edit<Instruction> inst, Any value, Any block) {
+  def(m, "add_case", [](Edit<SwitchInst> inst, Any value, Any block) {
     Site s = site_of(inst);
-    auto &choice = cast<SwitchInst>(*inst);
-    auto [constant, target] = to_case(s, choice.getCondition()->getType(), value, block);
-    if (choice.findCaseValue(constant) != choice.case_default())
+    auto [constant, target] = to_case(s, inst->getCondition()->getType(), value, block);
+    if (inst->findCaseValue(constant) != inst->case_default())
       s.refuse("has the case ", constant, " already");
-    choice.addCase(constant, target);
+    inst->addCase(constant, target);
   });
 
   def_shape(
@@ -83,8 +82,8 @@ static void bind_terminators(nb::module_ &m) {
       [](Reader r, IndirectBrInst &i) {
         return nb::make_tuple(r(i.getAddress()), r.each(drop_begin(i.operands())));
       });
-  def(m, "add_destination", [](Edit<Instruction> inst, Any block) {
-    cast<IndirectBrInst>(*inst).addDestination(site_of(inst).block(block));
+  def(m, "add_destination", [](Edit<IndirectBrInst> inst, Any block) {
+    inst->addDestination(site_of(inst).block(block));
   });
 
   def_shape(
@@ -93,6 +92,7 @@ static void bind_terminators(nb::module_ &m) {
 }
 
 static std::pair<Value *, BasicBlock *> to_edge(Site &s, Type *type, Any value, Any block) {
+  s.owner.phis_by_block.reset();
   return {s.value_of_type(value, type, "an incoming value"), s.block(block)};
 }
 
@@ -117,18 +117,17 @@ static void bind_phi(nb::module_ &m) {
         };
         return nb::make_tuple(r(i.getType()), tuple_of(i.incoming_values(), edge), r.fast_math(i));
       });
-  def(m, "add_incoming", [](Edit<Instruction> inst, Any value, Any block) {
+  def(m, "add_incoming", [](Edit<PHINode> inst, Any value, Any block) {
     Site s = site_of(inst);
     auto [incoming, predecessor] = to_edge(s, inst->getType(), value, block);
-    cast<PHINode>(*inst).addIncoming(incoming, predecessor);
+    inst->addIncoming(incoming, predecessor);
   });
-  def(m, "remove_incoming", [](Edit<Instruction> inst, Any block) {
-    auto &phi = cast<PHINode>(*inst);
-    BasicBlock *predecessor = site_of(inst).block(block);
-    if (phi.getBasicBlockIndex(predecessor) < 0)
-      refuse(inst, " has no value for the block ", predecessor);
-    phi.removeIncomingValueIf(
-        [&](unsigned index) { return phi.getIncomingBlock(index) == predecessor; },
+  def(m, "remove_incoming", [](Edit<PHINode> phi, Any block) {
+    BasicBlock *predecessor = site_of(phi).block(block);
+    if (phi->getBasicBlockIndex(predecessor) < 0)
+      refuse(phi, " has no value for the block ", predecessor);
+    phi->removeIncomingValueIf(
+        [&](unsigned index) { return phi->getIncomingBlock(index) == predecessor; },
         /*DeletePHIIfEmpty=*/false);
   });
 }

@@ -86,12 +86,13 @@ static void place(nb::handle object, Live<Value> anchor, unsigned relation_numbe
            inst->getParent());
 
   // A location belongs to one function, and is invalid in any other.
-  Value *old = cursor.anchor;
-  if (!old || function_of(*cursor.owner, old) != function_of(anchor.owner, anchor))
+  Function *function = function_of(anchor.owner, anchor);
+  if (cursor.function != function)
     cursor.location = nullptr;
   if (inst)
     cursor.location = inst->getDebugLoc();
   cursor.anchor = anchor.value;
+  cursor.function = function;
   cursor.relation = relation;
   cursor.owner = &anchor.owner;
   cursor.module = nb::borrow(anchor.owner.self);
@@ -105,6 +106,14 @@ void bind_cursor(nb::module_ &m) {
   def(m, "cursor_block", [](Cursor &cursor) {
     return handle_to(*cursor.owner, cursor.position(Instruction::Call).block);
   });
+  def(m, "cursor_function", [](nb::handle object) {
+    Cursor &cursor = placed_cursor(object, /*editing=*/false);
+    if (!cursor.function)
+      fail("StaleHandleError", "the function in which the builder stood was erased");
+    return handle_to(*cursor.owner, cursor.function);
+  });
+  def(m, "cursor_module",
+      [](nb::handle object) { return placed_cursor(object, /*editing=*/false).module; });
   def(m, "cursor_is_terminated", [](Cursor &cursor) {
     auto [block, next] = cursor.position(Instruction::Call);
     return next != block->begin() && std::prev(next)->isTerminator();

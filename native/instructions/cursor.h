@@ -29,16 +29,23 @@ struct Cursor {
   nb::object module;
   Owner *owner = nullptr;
   WeakVH anchor;
+  WeakVH function; // It outlives an anchor that a pass has merged away.
   Relation relation = Nowhere;
   DILocation *location = nullptr;
 };
 
+/// A cursor whose module is open, though its anchor may be gone.
+inline Cursor &placed_cursor(nb::handle object, bool editing) {
+  Cursor &cursor = *nb::inst_ptr<Cursor>(object);
+  if (cursor.relation == Cursor::Nowhere)
+    refuse("the builder has no position; call position_at_end first");
+  cursor.owner->enter(editing);
+  return cursor;
+}
+
 template <> struct Argument<Cursor &> {
   static Cursor &from(nb::handle object) {
-    Cursor &cursor = *nb::inst_ptr<Cursor>(object);
-    if (cursor.relation == Cursor::Nowhere)
-      refuse("the builder has no position; call position_at_end first");
-    cursor.owner->enter(true);
+    Cursor &cursor = placed_cursor(object, /*editing=*/true);
     if (!cursor.anchor)
       fail("StaleHandleError", "the ", cursor.relation >= Cursor::Before ? "instruction" : "block",
            " at which the builder stood was erased");

@@ -44,9 +44,9 @@ static void bind_landing_pads(nb::module_ &m) {
       [](Reader r, LandingPadInst &i) {
         return nb::make_tuple(r(i.getType()), r.each(i.operands()), i.isCleanup());
       });
-  def(m, "add_clause", [](Edit<Instruction> inst, Any clause) {
+  def(m, "add_clause", [](Edit<LandingPadInst> inst, Any clause) {
     Site s = site_of(inst);
-    cast<LandingPadInst>(*inst).addClause(to_clause(s, clause));
+    inst->addClause(to_clause(s, clause));
   });
 
   def_shape(
@@ -69,9 +69,8 @@ static void bind_funclets(nb::module_ &m) {
         return nb::make_tuple(from_parent_pad(r, i.getParentPad()), r.each(i.handlers()),
                               r(i.getUnwindDest()));
       });
-  def(m, "add_handler", [](Edit<Instruction> inst, Any block) {
-    cast<CatchSwitchInst>(*inst).addHandler(site_of(inst).block(block));
-  });
+  def(m, "add_handler",
+      [](Edit<CatchSwitchInst> inst, Any block) { inst->addHandler(site_of(inst).block(block)); });
 
   def_shape(
       m, {Op::CatchPad},

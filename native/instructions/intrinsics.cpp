@@ -1,6 +1,6 @@
 // LLVM's table of intrinsics. The builder works out overloads from it.
 #include "binding/call.h"
-#include "data/data.h"
+#include "ir/ir.h"
 
 #include <llvm/IR/Intrinsics.h>
 
@@ -67,7 +67,7 @@ static nb::tuple to_row(const Descriptor &d) {
 
 /// The name without types, and the rows of the result and parameters; None for an unknown name.
 static nb::object describe_intrinsic(std::string name) {
-  Intrinsic::ID id = StringRef(name).starts_with("llvm.") ? Intrinsic::lookupIntrinsicID(name) : 0;
+  Intrinsic::ID id = intrinsic_named(name);
   if (!id)
     return none();
   SmallVector<Descriptor> table;
@@ -77,7 +77,7 @@ static nb::object describe_intrinsic(std::string name) {
 
 /// The name of the overload that has this signature, or None if there is none.
 static nb::object intrinsic_overload(Owner &owner, std::string name, nb::handle signature) {
-  Intrinsic::ID id = Intrinsic::lookupIntrinsicID(name);
+  Intrinsic::ID id = intrinsic_named(name);
   auto *type = dyn_cast<FunctionType>(to_type(owner, signature));
   SmallVector<Type *> overloads;
   if (!id || !type || !Intrinsic::getIntrinsicSignature(id, type, overloads))

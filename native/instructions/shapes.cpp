@@ -17,12 +17,15 @@ static unsigned opcode_of(nb::handle data) {
   }();
   if (!is_a(data, "InstructionData") || !nb::hasattr(data, "opcode"))
     refuse("expected an instruction of llforge.data, not ", data);
-  return opcodes.at(to_text(data.attr("opcode")));
+  unsigned opcode = opcodes.lookup(to_text(data.attr("opcode")));
+  if (!opcode)
+    refuse_base(data);
+  return opcode;
 }
 
 Instruction *instruction_from_data(Owner &owner, Function *function, nb::handle data) {
   Site site{owner, function, opcode_of(data)};
-  return shape_of(site.opcode).make(site, fields_of(data));
+  return shape_of(site.opcode).make(site, data);
 }
 
 static nb::handle opcode_member(unsigned opcode) {
@@ -44,9 +47,19 @@ static void give_name(Instruction *inst, StringRef name) {
     inst->setName(name);
 }
 
+/// LLVM demands a location of each call that it could inline. Line 0 stands for no line.
+static void give_location(CallBase &call) {
+  Function *callee = call.getCalledFunction();
+  DISubprogram *scope = call.getFunction()->getSubprogram();
+  if (!call.getDebugLoc() && scope && callee && callee->getSubprogram())
+    call.setDebugLoc(DILocation::get(call.getContext(), 0, 0, scope));
+}
+
 nb::object finish(Cursor &cursor, Position position, Instruction *inst, StringRef name) {
   cursor.insert(inst, position);
   give_name(inst, name);
+  if (auto *call = dyn_cast<CallBase>(inst))
+    give_location(*call);
   return handle_to(*cursor.owner, inst);
 }
 
@@ -88,7 +101,9 @@ void bind_shapes(nb::module_ &m) {
     unsigned opcode = opcode_of(data);
     Position position = cursor.position(opcode);
     position.check(opcode);
-    return finish(cursor, position, create(*cursor.owner, position.block->getParent(), data), "");
+    Instruction *inst = create(*cursor.owner, position.block->getParent(), data);
+    cursor.insert(inst, position);
+    return handle_to(*cursor.owner, inst);
   });
   def(m, "create_instruction", [](Edit<Function> function, nb::handle data) {
     Instruction *inst = create(function.owner, function, data);

@@ -9,7 +9,7 @@
 namespace llforge {
 
 struct Shape {
-  std::function<Instruction *(Site &, const nb::tuple &fields)> make;
+  std::function<Instruction *(Site &, nb::handle data)> make;
   std::function<nb::tuple(Reader, Instruction &)> read;
 };
 
@@ -34,8 +34,8 @@ void def_shape(nb::module_ &m, std::initializer_list<unsigned> opcodes,
     shape_of(opcode).read = [read](Reader reader, Instruction &inst) {
       return read(reader, cast<Inst>(inst));
     };
-    shape_of(opcode).make = [convert_and_make](Site &site,
-                                               [[maybe_unused]] const nb::tuple &fields) {
+    shape_of(opcode).make = [convert_and_make](Site &site, nb::handle data) {
+      nb::tuple fields = fields_of(data, sizeof...(Fields));
       return [&]<size_t... I>(std::index_sequence<I...>) {
         return convert_and_make(site, fields[I]...);
       }(std::index_sequence_for<Fields...>());

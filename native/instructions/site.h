@@ -47,7 +47,7 @@ struct Site {
 };
 
 /// For adding to an instruction that exists.
-inline Site site_of(const Edit<Instruction> &inst) {
+template <class Inst> Site site_of(const Edit<Inst> &inst) {
   return {inst.owner, function_of(inst.owner, inst), inst->getOpcode()};
 }
 

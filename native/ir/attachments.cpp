@@ -22,12 +22,19 @@ MDNode *to_attachment(Owner &owner, const Value *holder, unsigned kind, nb::hand
   return to_node_of<DIGlobalVariableExpression>(owner, object, "DIGlobalVariableExpression");
 }
 
+static GlobalObject &as_global_holder(Value *holder) {
+  auto *global = dyn_cast<GlobalObject>(holder);
+  if (!global)
+    refuse("nothing can be attached to ", holder, ", which is no instruction or global object");
+  return *global;
+}
+
 static nb::tuple get_attachments(Live<Value> holder) {
   SmallVector<std::pair<unsigned, MDNode *>> attachments;
   if (auto *inst = dyn_cast<Instruction>(holder.value))
     inst->getAllMetadata(attachments);
   else
-    cast<GlobalObject>(*holder).getAllMetadata(attachments);
+    as_global_holder(holder).getAllMetadata(attachments);
   if (attachments.empty())
     return nb::tuple();
   SmallVector<StringRef, 64> kinds;
@@ -49,7 +56,7 @@ static void attach(Edit<Value> holder, nb::handle name, nb::handle objects) {
       refuse("an instruction holds one node of each kind, and ", inst, " has ", name, " already");
     return inst->setMetadata(kind, nodes.empty() ? nullptr : nodes[0]);
   }
-  auto &global = cast<GlobalObject>(*holder);
+  auto &global = as_global_holder(holder);
   global.eraseMetadata(kind);
   for (MDNode *node : nodes)
     global.addMetadata(kind, *node);

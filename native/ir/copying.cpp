@@ -77,6 +77,8 @@ static nb::object clone_function(Edit<Function> function, nb::handle name_object
   Owner &owner = function.owner;
   std::string name = to_name(name_object);
   require_free_name(*owner.module, name);
+  if (StringRef(name).starts_with("llvm."))
+    refuse("a copy cannot be named @", name, ", as names in llvm. are LLVM's own");
   auto bound = map_items(bindings, [&](nb::handle binding) {
     nb::tuple f = to_tuple(binding, 2);
     Live<Value> argument(f[0]);
@@ -144,6 +146,7 @@ static void link_all(Module &destination, ArrayRef<std::pair<std::string, std::s
 /// first.
 static void link(Owner &owner, nb::handle others, bool only_needed) {
   owner.require_idle("be linked");
+  settle_detached(owner); // The function that one belongs to may be replaced.
   auto sources = map_items(others, [&](nb::handle object) {
     Reading source(object);
     if (&source.owner == &owner)
@@ -162,6 +165,10 @@ static void link(Owner &owner, nb::handle others, bool only_needed) {
              diagnostics);
   });
   owner.context->forget_types();
+  owner.phis_by_block.reset();
+  for (Function &function : *owner.module)
+    if (function.isWeakForLinker() || function.hasAvailableExternallyLinkage())
+      for_each(function, drop_trailing_records);
   on_large_stack(
       [&] { link_all(*owner.module, sources, only_needed, owner.context->diagnostics); });
 }

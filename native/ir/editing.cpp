@@ -24,20 +24,25 @@ static void erase_instruction(Edit<Instruction> inst) {
     inst->eraseFromParent();
 }
 
-/// A phi names its blocks without using them, so all the function's phis are searched.
-static SmallVector<PHINode *> phis_naming(Owner &owner, BasicBlock *block) {
-  SmallVector<PHINode *> found;
-  auto consider = [&](Instruction &inst) {
-    auto *phi = dyn_cast<PHINode>(&inst);
-    if (phi && phi->getBasicBlockIndex(block) >= 0)
-      found.push_back(phi);
-    return phi != nullptr;
-  };
-  for (BasicBlock &other : *block->getParent())
-    (void)all_of(other, consider);
-  for (Instruction *inst : make_first_range(owner.detached))
-    consider(*inst);
-  return found;
+/// Any phi of the function may name `block`, so all are searched, once for a run of erasures.
+static SmallVector<WeakVH, 1> phis_naming(Owner &owner, BasicBlock *block) {
+  Function *function = block->getParent();
+  auto &index = owner.phis_by_block;
+  if (!index || index->function != function) {
+    index = std::make_unique<PhiIndex>();
+    index->function = function;
+    auto enter = [&](Instruction &inst) {
+      if (auto *phi = dyn_cast<PHINode>(&inst))
+        for (BasicBlock *named : phi->blocks())
+          index->phis[named].emplace_back(phi);
+      return isa<PHINode>(inst);
+    };
+    for (BasicBlock &other : *function)
+      (void)all_of(other, enter);
+    for (Instruction *inst : make_first_range(owner.detached))
+      enter(*inst);
+  }
+  return std::exchange(index->phis[block], {});
 }
 
 static void erase_block(Edit<BasicBlock> block) {
@@ -53,10 +58,11 @@ static void erase_block(Edit<BasicBlock> block) {
   for (Instruction &inst : *block)
     require_unused(block, &inst, goes_too);
 
-  for (PHINode *phi : phis_naming(block.owner, block))
-    phi->removeIncomingValueIf(
-        [&](unsigned index) { return phi->getIncomingBlock(index) == block.value; },
-        /*DeletePHIIfEmpty=*/false);
+  for (Value *value : phis_naming(block.owner, block))
+    if (auto *phi = cast_or_null<PHINode>(value))
+      phi->removeIncomingValueIf(
+          [&](unsigned index) { return phi->getIncomingBlock(index) == block.value; },
+          /*DeletePHIIfEmpty=*/false);
   drop_trailing_records(*block);
   block->dropAllReferences();
   block->eraseFromParent();
@@ -139,6 +145,7 @@ static nb::object split_block(Edit<BasicBlock> block, Live<Instruction> first,
     refuse("a block cannot be split before its ", first->getOpcodeName());
   if (Instruction *previous = first->getPrevNode(); previous && previous->isTerminator())
     refuse("the block ", block, " has two terminators; erase one first");
+  block.owner.phis_by_block.reset();
   return handle_to(block.owner, block->splitBasicBlock(first->getIterator(), name));
 }
 
@@ -165,6 +172,7 @@ void bind_editing(nb::module_ &m) {
     }
   });
   def(m, "clone_instruction", [](Edit<Instruction> inst) {
+    inst.owner.phis_by_block.reset();
     Instruction *copy = inst->clone();
     copy->setName(inst->getName());
     Function *home = function_of(inst.owner, inst);

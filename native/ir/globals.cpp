@@ -71,6 +71,12 @@ void require_free_name(Module &module, StringRef name, const GlobalValue *global
            holder);
 }
 
+void require_fitting_name(StringRef name, FunctionType *type) {
+  if (Intrinsic::ID id = intrinsic_named(name))
+    if (SmallVector<Type *> overloads; !Intrinsic::getIntrinsicSignature(id, type, overloads))
+      refuse("the intrinsic @", name, " cannot have the type ", type);
+}
+
 static unsigned to_address_space(nb::handle object, unsigned otherwise) {
   return object.is_none() ? otherwise : to_unsigned(object, maxUIntN(24));
 }
@@ -83,9 +89,7 @@ static nb::object add_function(Owner &owner, nb::handle name_object, nb::handle 
   auto *type = dyn_cast<FunctionType>(to_type(owner, type_object));
   if (!type)
     refuse("a function needs a FunctionType, not ", to_type(owner, type_object));
-  if (Intrinsic::ID id = Intrinsic::lookupIntrinsicID(name))
-    if (SmallVector<Type *> overloads; !Intrinsic::getIntrinsicSignature(id, type, overloads))
-      refuse("the intrinsic @", name, " cannot have the type ", type);
+  require_fitting_name(name, type);
   return handle_to(
       owner,
       Function::Create(type, linkages.parse(linkage),
@@ -219,9 +223,14 @@ static void bind_object_settings(nb::module_ &m) {
       set_comdat);
 
   def_setting(
-      m, "aliased", [](Live<GV> g) { return from_value(g.owner, g->getOperand(0)); },
-      [](Edit<GV> g, nb::handle value) {
-        g->setOperand(0, to_constant(g.owner, value, g->getOperand(0)->getType()));
+      m, "aliasee", [](Live<GlobalAlias> g) { return from_value(g.owner, g->getAliasee()); },
+      [](Edit<GlobalAlias> g, nb::handle value) {
+        g->setAliasee(to_constant(g.owner, value, g->getType()));
+      });
+  def_setting(
+      m, "resolver", [](Live<GlobalIFunc> g) { return from_value(g.owner, g->getResolver()); },
+      [](Edit<GlobalIFunc> g, nb::handle value) {
+        g->setResolver(to_constant(g.owner, value, g->getResolver()->getType()));
       });
 }
 

@@ -5,7 +5,6 @@
 namespace llforge {
 
 constexpr size_t max_metadata_depth = 250'000;
-constexpr size_t max_nesting = 4096;
 
 /// Visits each node of a graph once, without recursion, and raises past a depth.
 template <class Node> class Walk {
@@ -126,7 +125,18 @@ static bool has_wrong_scope(const MDNode *node) {
   return block && !is_local(block->getRawScope());
 }
 
+/// Debug records have replaced these intrinsics, and the verifier no longer looks at their calls.
+/// The cloner and the bitcode reader still do.
+static void forbid_debug_intrinsics(const Module &module) {
+  for (const char *name :
+       {"llvm.dbg.assign", "llvm.dbg.declare", "llvm.dbg.label", "llvm.dbg.value"})
+    if (Function *function = module.getFunction(name); function && !function->use_empty())
+      fail("VerifyError", "invalid IR: LLVM has replaced calls of @", name,
+           " by debug records; emit a DbgValue, DbgDeclare, DbgAssign or DbgLabel");
+}
+
 void check_metadata(const Module &module, const Function *only) {
+  forbid_debug_intrinsics(module);
   Walk<MDNode> walk(max_metadata_depth, "VerifyError", "metadata is chained",
                     [](const MDNode *node) {
                       Walk<MDNode>::Parts parts;
@@ -148,17 +158,27 @@ void check_metadata(const Module &module, const Function *only) {
          ": a debug location, block or variable lies in no function");
 }
 
+static bool is_nested(const Value *value) {
+  return isa_and_nonnull<Constant>(value) && !isa<GlobalValue>(value);
+}
+
+static Walk<Value>::Parts nested_parts(const Value *value) {
+  return Walk<Value>::Parts(make_filter_range(cast<User>(value)->operand_values(), is_nested));
+}
+
+void check_nesting(const Constant *constant) {
+  if (is_nested(constant))
+    Walk<Value>(max_nesting, "OperandError", "a constant is nested", nested_parts).visit(constant);
+}
+
 void check_nesting(const Module &module) {
   Walk<Type> types(max_nesting, "ParseError", "a type is nested",
                    [](const Type *type) { return Walk<Type>::Parts(type->subtypes()); });
-  auto is_nested = [](const Value *value) {
-    return isa_and_nonnull<Constant>(value) && !isa<GlobalValue>(value);
-  };
   Walk<Value> constants(max_nesting, "ParseError", "a constant is nested", [&](const Value *value) {
     types.visit(value->getType());
     if (auto *gep = dyn_cast<GEPOperator>(value))
       types.visit(gep->getSourceElementType());
-    return Walk<Value>::Parts(make_filter_range(cast<User>(value)->operand_values(), is_nested));
+    return nested_parts(value);
   });
   auto visit_user = [&](const User &user, Type *own_type) {
     types.visit(own_type);

@@ -5,6 +5,9 @@
 
 namespace llforge {
 
+/// How deep types, and constants, may lie inside one another in a module.
+constexpr size_t max_nesting = 4096;
+
 /// Raises VerifyError for debug info that leads in a circle, or metadata past the limit of depth.
 /// With `only`, what that function reaches is checked, and also that its scopes lead to a
 /// subprogram, which the verifier checks by itself but the cloner does not.
@@ -14,8 +17,10 @@ void check_metadata(const Module &module, const Function *only = nullptr);
 /// the reader nor the verifier looks.
 bool has_sound_strings(const MDNode *node);
 
-/// Raises ParseError for types or constants past the limit of depth. Only input can hold them:
-/// data has a lower limit.
+/// Raises ParseError for types or constants past the limit of depth.
 void check_nesting(const Module &module);
+
+/// Raises OperandError for a constant that has reached it.
+void check_nesting(const Constant *constant);
 
 } // namespace llforge

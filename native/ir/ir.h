@@ -15,6 +15,9 @@ void verify(Owner &owner);
 /// Frees the detached instructions that nothing can reach any more.
 void drop_forgotten(Owner &owner);
 
+/// Raises VerifyError if any other is left. Passes would crash on a user that is in no block.
+void settle_detached(Owner &owner);
+
 /// The module must be valid.
 std::string write_bitcode(const Module &module, bool preserve_use_order = false);
 
@@ -23,6 +26,14 @@ std::unique_ptr<Module> read_bitcode(StringRef bitcode, StringRef name, LLVMCont
 
 /// Raises unless `name` is free for `global`, which is null for one that is yet to be made.
 void require_free_name(Module &module, StringRef name, const GlobalValue *global = nullptr);
+
+/// Zero for a name that is no intrinsic's.
+inline Intrinsic::ID intrinsic_named(StringRef name) {
+  return name.starts_with("llvm.") ? Intrinsic::lookupIntrinsicID(name) : 0;
+}
+
+/// Raises if `name` would make a function an intrinsic, whose type LLVM takes on trust.
+void require_fitting_name(StringRef name, FunctionType *type);
 
 /// The uses of `value`, but for those by constants that nothing uses in turn.
 SmallVector<Use *> live_uses(Value *value);

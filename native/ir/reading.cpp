@@ -134,6 +134,7 @@ void bind_reading(nb::module_ &m) {
   m.def("is_bitcode", [](nb::bytes content) { return is_bitcode(to_bytes(content)); });
   def(m, "second_reading", [](Owner &owner, nb::handle content, bool strip, bool verified) {
     owner.module = read_either(to_bytes(content), owner.module->getName(), owner.llvm());
+    owner.context->may_hold_metadata = true;
     owner.context->diagnostics.clear(); // The first reading reported them.
     if (strip)
       StripDebugInfo(*owner.module);

@@ -25,6 +25,9 @@ static void rename(Edit<Value> value, nb::handle name_object) {
     require_free_name(*value.owner.module, name, global);
   else if (isa<Constant>(*value))
     refuse("a constant cannot have a name");
+  // Valid IR may declare an intrinsic wrongly, as long as nothing calls it.
+  if (auto *function = dyn_cast<Function>(value.value); function && !function->use_empty())
+    require_fitting_name(name, function->getFunctionType());
   if (!value->getType()->isVoidTy())
     value->setName(name);
 }
@@ -107,6 +110,8 @@ static void replace_all_uses(Edit<Value> value, nb::handle object) {
       own.push_back(&use);
     else
       check_replacement(use, replacement);
+  if (isa<BasicBlock>(*value))
+    value.owner.phis_by_block.reset();
   value->replaceAllUsesWith(replacement);
   for (Use *use : own)
     use->set(value);

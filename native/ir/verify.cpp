@@ -12,8 +12,7 @@ namespace llforge {
        findings.take_front(longest_report).rtrim(), findings.size() > longest_report ? "..." : "");
 }
 
-void verify(Module &module, bool *broken_debug_info) {
-  check_metadata(module);
+static void run_verifier(Module &module, bool *broken_debug_info) {
   on_large_stack([&] {
     std::string findings;
     raw_string_ostream out(findings);
@@ -26,9 +25,14 @@ void verify(Module &module, bool *broken_debug_info) {
   });
 }
 
+void verify(Module &module, bool *broken_debug_info) {
+  check_metadata(module);
+  run_verifier(module, broken_debug_info);
+}
+
 /// A live module cannot be tried in a worker, since only a valid one can be sent there.
-static void verify_live(function_ref<void()> run_verifier) {
-  if (!read_without_crashing(run_verifier))
+static void verify_live(function_ref<void()> work) {
+  if (!read_without_crashing(work))
     fail("VerifyError", "invalid IR, so malformed that LLVM's verifier cannot finish; look for "
                         "metadata that lacks an operand or has one of the wrong kind");
 }
@@ -43,8 +47,7 @@ void drop_forgotten(Owner &owner) {
       }
 }
 
-/// Passes follow uses, and would crash on a user that is in no block.
-static void settle_detached(Owner &owner) {
+void settle_detached(Owner &owner) {
   drop_forgotten(owner);
   for (auto [inst, function] : owner.detached)
     raise_findings(function, message(inst, " is detached; insert it or erase it"));
@@ -54,7 +57,11 @@ void verify(Owner &owner) {
   if (owner.verified_at == owner.context->edits)
     return;
   settle_detached(owner);
-  verify_live([&] { verify(*owner.module); });
+  verify_live([&] {
+    if (owner.context->may_hold_metadata)
+      check_metadata(*owner.module);
+    run_verifier(*owner.module, nullptr);
+  });
   owner.verified_at = owner.context->edits;
 }
 

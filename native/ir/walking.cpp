@@ -18,18 +18,33 @@ template <class Parent, auto Members> static void def_list(nb::module_ &m, Strin
   def(m, ("count_" + name).str().c_str(),
       [](Parent parent) { return size_t(range_size(Members(*parent))); });
   def(m, ("pick_" + name).str().c_str(), [](Parent parent, nb::handle index) {
-    // These are linked lists, so the ends are reached without counting the rest.
+    // These are linked lists, so the walk starts from the nearest place that is known.
     auto members = Members(*parent);
-    int64_t steps = to_integer<int64_t>(index);
-    auto member = steps < 0 ? members.end() : members.begin();
-    for (; steps < 0 && member != members.begin(); ++steps)
+    int64_t wanted = to_integer<int64_t>(index), at = 0;
+    auto member = wanted < 0 ? members.end() : members.begin();
+    Context &context = *parent.owner.context;
+    auto &mark = context.bookmark;
+    if (auto *marked = std::any_cast<decltype(member)>(&mark.iterator))
+      if (mark.parent == &*parent && mark.edits == context.edits &&
+          (wanted < 0 ? mark.index < 0 && wanted <= mark.index / 2
+                      : mark.index >= 0 && wanted >= mark.index / 2))
+        member = *marked, at = mark.index;
+    for (; at > wanted && member != members.begin(); --at)
       --member;
-    for (; steps > 0 && member != members.end(); --steps)
+    for (; at < wanted && member != members.end(); ++at)
       ++member;
-    if (steps != 0 || member == members.end())
+    if (at != wanted || member == members.end())
       to_index(index, range_size(members));
+    mark = {&*parent, context.edits, at, member};
     return handle_to(parent.owner, &*member);
   });
+}
+
+static Value *beside(auto *member, auto list, bool next) {
+  auto place = member->getIterator();
+  if (next)
+    return ++place == list.end() ? nullptr : &*place;
+  return place == list.begin() ? nullptr : &*--place;
 }
 
 static nb::object neighbour(Live<Value> value, bool next) {
@@ -38,6 +53,14 @@ static nb::object neighbour(Live<Value> value, bool next) {
     found = next ? inst->getNextNode() : inst->getPrevNode();
   else if (auto *block = dyn_cast<BasicBlock>(value.value))
     found = next ? block->getNextNode() : block->getPrevNode();
+  else if (auto *function = dyn_cast<Function>(value.value))
+    found = beside(function, function->getParent()->functions(), next);
+  else if (auto *variable = dyn_cast<GlobalVariable>(value.value))
+    found = beside(variable, variable->getParent()->globals(), next);
+  else if (auto *alias = dyn_cast<GlobalAlias>(value.value))
+    found = beside(alias, alias->getParent()->aliases(), next);
+  else if (auto *ifunc = dyn_cast<GlobalIFunc>(value.value))
+    found = beside(ifunc, ifunc->getParent()->ifuncs(), next);
   return handle_to(value.owner, found);
 }
 
@@ -77,7 +100,13 @@ void bind_walking(nb::module_ &m) {
   def(m, "terminator",
       [](Live<BasicBlock> block) { return handle_to(block.owner, block->getTerminator()); });
   def(m, "is_terminator", [](Live<Instruction> inst) { return inst->isTerminator(); });
-  def(m, "has_side_effects", [](Live<Instruction> inst) { return inst->mayHaveSideEffects(); });
+  def(m, "has_side_effects", [](Live<Instruction> inst) {
+    // LLVM reads an intrinsic's arguments, taking for granted that they are there.
+    if (Function *callee =
+            isa<CallBase>(*inst) ? cast<CallBase>(*inst).getCalledFunction() : nullptr)
+      require_fitting_name(callee->getName(), callee->getFunctionType());
+    return inst->mayHaveSideEffects();
+  });
   def(m, "successors", [](Live<BasicBlock> block) {
     if (!block->getTerminator())
       return nb::tuple();

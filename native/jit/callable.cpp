@@ -86,7 +86,7 @@ PyTypeObject *create_type() {
   };
   static PyGetSetDef attributes[] = {
       attribute("name", "The function's name."),
-      attribute("type", "The function's type in the IR."),
+      attribute("function_type", "The function's signature in the IR."),
       attribute("address", "Where the code lies, for as long as this object and its unit live."),
       attribute("ctypes", "The function as a ctypes function pointer, which keeps the JIT alive."),
       {}};

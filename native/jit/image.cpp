@@ -175,9 +175,22 @@ private:
   Contents contents;
 };
 
+/// A job for a worker, which a damaged object may crash. Errors are left for the real link to find.
+void try_link(nb::bytes object, nb::dict exports, nb::dict needs) {
+  Image image(object, exports);
+  try {
+    for (auto [name, weak] : needs)
+      image.import_address(nb::borrow<nb::str>(name), reinterpret_cast<uintptr_t>(&try_link));
+    image.link();
+  } catch (const Failure &) {
+  }
+  image.remove();
+}
+
 } // namespace
 
 void bind_images(nb::module_ &m) {
+  m.def("try_link", try_link);
   nb::class_<Image>(m, "Image")
       .def(nb::init<nb::bytes, nb::dict>())
       .def("import_address", &Image::import_address)

@@ -14,7 +14,7 @@ union Slot {
   void *pointer;
 };
 
-/// What a slot holds. Mirrors llforge.jit.signatures.SlotKind.
+/// What a slot holds. Mirrors llforge.jit.slots.SlotKind.
 struct SlotKind {
   enum Family { Integer, Unsigned, Float, Pointer, Buffer };
 

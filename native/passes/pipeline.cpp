@@ -93,11 +93,18 @@ nb::tuple check_unit(Reading module, nb::handle function, nb::handle settings) {
 /// Once a signal handler has raised, as for Ctrl-C, all passes that can be skipped are.
 void heed_signals(PassInstrumentationCallbacks &callbacks,
                   std::optional<nb::python_error> &raised) {
-  callbacks.registerShouldRunOptionalPassCallback([&raised](StringRef, llvm::Any) {
-    if (!raised && PyErr_CheckSignals())
-      raised.emplace();
-    return !raised;
-  });
+  using Clock = std::chrono::steady_clock;
+  callbacks.registerShouldRunOptionalPassCallback(
+      [&raised, due = Clock::time_point()](StringRef, llvm::Any) mutable {
+        if (!raised && Clock::now() >= due) {
+          on_own_stack([&] {
+            if (PyErr_CheckSignals())
+              raised.emplace();
+          });
+          due = Clock::now() + std::chrono::milliseconds(5); // Changing stacks takes system calls.
+        }
+        return !raised;
+      });
 }
 
 nb::tuple run_live(Reading module, nb::handle function, std::string text, nb::handle settings,
@@ -116,6 +123,7 @@ nb::tuple run_live(Reading module, nb::handle function, std::string text, nb::ha
   heed_signals(run->setup.callbacks, interruption);
   run->parse(text);
 
+  owner.phis_by_block.reset();
   owner.running_passes = true;
   scope_exit finish([&] {
     owner.running_passes = false;

@@ -4,6 +4,7 @@
 #include "passes/guards.h"
 #include "passes/observers.h"
 
+#include <llvm/ADT/ScopeExit.h>
 #include <llvm/IR/InstIterator.h>
 
 namespace llforge {
@@ -154,6 +155,7 @@ bool PythonPasses::call(unsigned index, nb::handle argument) {
   {
     CatchFatalErrors not_ours(false);
     Call::Pause pause;
+    scope_exit leave([&] { owner.phis_by_block.reset(); }); // LLVM's passes would not.
     pass[1](argument);
   }
   if (!owner.module)

@@ -2,6 +2,19 @@
 
 namespace llforge {
 
+/// LLVM counts bits in 64 of them, and lets that wrap around.
+static void require_countable(const DataLayout &layout, Type *type, SmallPtrSetImpl<Type *> &seen) {
+  if (!type->isAggregateType() || !seen.insert(type).second)
+    return;
+  double bytes = 0;
+  for (Type *member : type->subtypes()) {
+    require_countable(layout, member, seen);
+    bytes += layout.getTypeAllocSize(member).getFixedValue();
+  }
+  if (bytes * (type->isArrayTy() ? type->getArrayNumElements() : 1) >= 0x1p61)
+    refuse(type, " is too large to be measured: it takes 2**61 bytes or more");
+}
+
 static Type *fixed_size(Owner &owner, nb::handle data) {
   Type *type = to_type(owner, data);
   if (!type->isSized())
@@ -9,6 +22,8 @@ static Type *fixed_size(Owner &owner, nb::handle data) {
            type->isStructTy() ? ", as it is opaque or holds a struct that is" : "");
   if (type->isScalableTy())
     refuse("the size of ", type, " is known only at run time");
+  SmallPtrSet<Type *, 8> seen;
+  require_countable(owner.module->getDataLayout(), type, seen);
   return type;
 }
 

@@ -1,9 +1,11 @@
 """LLVM 22 for Python: build, analyse, rewrite, compile and run IR."""
 
 import importlib as _importlib
+import sys as _sys
 import typing as _typing
 
 from . import data
+from . import hints as _hints
 from .builder import Builder
 from .data import (
     ArrayType,
@@ -111,6 +113,8 @@ from .ir import (
     IndirectBrInstruction,
     Instruction,
     LandingPadInstruction,
+    LiveMetadata,
+    LiveOperand,
     Location,
     Metadata,
     MetadataOperands,
@@ -193,6 +197,8 @@ __all__ = [
     "LibraryInfo",
     "LinkError",
     "Linkage",
+    "LiveMetadata",
+    "LiveOperand",
     "Location",
     "Metadata",
     "MetadataOperands",
@@ -340,7 +346,7 @@ else:
                 return globals().setdefault(
                     name, package if name == layer else getattr(package, name)
                 )
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        _hints.no_attribute(_sys.modules[__name__], name, _hints.PACKAGE, f"module {__name__!r}")
 
     def __dir__():
         return __all__

@@ -158,6 +158,11 @@ def describe(value: object) -> str:
     return text if len(text) <= 120 else text[:117] + "..."
 
 
+def counted(number: int, noun: str) -> str:
+    """Return "1 unit" or "2 units"."""
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def suggestion(wrong: object, candidates: Iterable[str]) -> str:
     """Return "; did you mean 'x'?", or nothing if no candidate is near."""
     import difflib  # Slow to import, and needed only after a mistake.

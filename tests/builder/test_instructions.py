@@ -1,5 +1,6 @@
 """Each builder method against the text that LLVM should print for it, and against its data."""
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
@@ -267,7 +268,7 @@ def test_metadata_argument_is_read_as_it_was_made(scope):
     assert (call.args[1].metadata, call.args[1].type) == (node, ll.metadata)
 
 
-@pytest.mark.parametrize(("count", "size"), [((), 24), ((3,), 72)], ids=["one", "array"])
+@pytest.mark.parametrize(("count", "size"), [((), 24), ((3,), 72), ((np.int8(100),), 2400)])
 def test_malloc_asks_for_the_size_of_its_values(count, size):
     (b,) = start()
     call = b.malloc(PAIR, *count)

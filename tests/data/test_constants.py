@@ -69,6 +69,11 @@ def test_integer_read_from_ir_is_signed_and_unsigned():
     assert (read.signed, read.unsigned) == (-1, 255)
 
 
+def test_nan_keeps_its_payload():
+    nan = ll.ConstantFloat(f64, 0xFFFC000020000001)
+    assert (const(f64, nan.value), const(f32, nan.value).bits) == (nan, 0xFFE00001)
+
+
 def test_bits_of_floats_that_python_lacks():
     bits = [const(type, 1.5).bits for type in (ll.bf16, ll.x86_f80, ll.f128)]
     assert bits == [0x3FC0, 0x3FFFC000000000000000, 0x3FFF8 << 4 * 27]
@@ -118,6 +123,8 @@ def test_matrix_from_numpy():
         (f32, 1e300, "too large for float"),
         (f64, "1", "needs a number"),
         (ptr, 5, "inttoptr"),
+        (ptr, 0, r"ll.const\(ptr, None\) for null"),
+        (i32, data.Trunc(data.PtrToInt(ll.Null(ptr), i64), i32), r"ll.const\(type, PtrToInt"),
         (ll.void, None, "cannot be of type void"),
         (ArrayType(i8, 2), b"abc", "has 2 elements, but 3"),
         (ArrayType(i32, 2), np.ones(2), "needs an integer"),

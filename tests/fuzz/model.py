@@ -4,7 +4,7 @@ No call may end the process or raise anything but `ll.Error`, and one that raise
 module's text as it was.
 """
 
-import inspect
+import contextlib
 import warnings
 from functools import cache
 from pathlib import Path
@@ -15,22 +15,18 @@ from hypothesis.stateful import RuleBasedStateMachine, rule
 
 import llforge as ll
 from tests.fuzz.arguments import KINDS, Arguments
+from tests.fuzz.front_end import plan_c_call, plan_construct, plan_debug_info, plan_intrinsic
+from tests.fuzz.members import plan_member
 
 SAMPLE = Path(__file__).with_name("sample.ll")
 
-# These touch files, or would end the run too early for it to find anything.
-LEFT_OUT = {"save", "close", "context", "target"}
+OVERRIDING = "define i32 @sum(ptr %list, i32 %n) {\n  ret i32 %n\n}"
 PIPELINES = ["dce", "simplifycfg", "instcombine", "globaldce", "mem2reg", "default<O1>"]
 
 
 @cache
 def sample_bitcode():
     return ll.parse(SAMPLE.read_bytes()).to_bitcode()
-
-
-@cache
-def public_names(cls):
-    return [name for name in dir(cls) if not name.startswith("_") and name not in LEFT_OUT]
 
 
 def text_of(module):
@@ -53,9 +49,8 @@ class World:
         random = Random(seed)
         try:
             arguments = Arguments(random, self.pick_function(random), self.kept)
-            call = random.choice([self.plan_build] * 4 + [self.plan_use] * 5 + [self.plan_whole])(
-                arguments
-            )
+            plans = [self.plan_build] * 7 + [self.plan_use] * 9 + [self.plan_whole] * 2
+            call = random.choice([*plans, self.plan_analysis, self.plan_around_steps])(arguments)
         except (
             ll.Error,
             AttributeError,
@@ -91,6 +86,8 @@ class World:
 
     def plan_build(self, arguments):
         if arguments.random.random() < 0.1:
+            return arguments.pick([plan_intrinsic, plan_c_call])(self.builder, arguments)
+        if arguments.random.random() < 0.1:
             instruction = arguments.instruction().data
             return lambda: self.builder.emit(instruction)
         return plan_member(self.builder, arguments)
@@ -118,9 +115,67 @@ class World:
             edits[part] if part and hasattr(type(holder), part) else plan_member(holder, arguments)
         )
 
+    def plan_analysis(self, arguments):
+        function, value, at = arguments.function, arguments.value(), arguments.instruction()
+        first, second, size = (
+            arguments.draw("other"),
+            arguments.draw("other"),
+            arguments.draw("align"),
+        )
+        index = arguments.draw("index")
+
+        def loops():
+            return [(each.trip_count, each.backedge_count) for each in ll.analysis.loops(function)]
+
+        return arguments.pick(
+            [
+                loops,
+                lambda: ll.analysis.dominators(function).dominates(first, second),
+                lambda: ll.analysis.post_dominators(function).frontier(first),
+                lambda: ll.analysis.call_graph(self.module).callees(function),
+                lambda: ll.analysis.control_flow(function).to_dot(),
+                lambda: ll.analysis.known_bits(value, at),
+                lambda: ll.analysis.value_range(value, at),
+                lambda: ll.analysis.aliases(function).alias(value, first, size),
+                lambda: ll.analysis.aliases(function).accesses_alias(first, at),
+                lambda: ll.analysis.aliases(function).mod_ref(at, value, size),
+                lambda: [function.instructions[index], function.blocks[index]],
+            ]
+        )
+
+    def plan_around_steps(self, arguments):
+        """Return what has further steps inside it, and so may fail after it has made changes."""
+
+        def steps(*_):
+            for _ in range(arguments.random.randrange(4)):
+                self.step(arguments.random.getrandbits(32))
+
+        def python_pass():
+            kind = arguments.pick([ll.function_pass, ll.module_pass])
+            pipelines = [
+                [arguments.pick(PIPELINES), kind(steps), arguments.pick(PIPELINES)],
+                ll.passes.Default(1, peephole=ll.function_pass(steps)),
+            ]
+            ll.optimize(
+                arguments.pick([self.module, arguments.function]), arguments.pick(pipelines)
+            )
+
+        call = arguments.pick(
+            [
+                python_pass,
+                plan_construct(self.builder, arguments, steps),
+                plan_debug_info(self.builder, arguments, steps),
+            ]
+        )
+
+        def run():
+            with contextlib.suppress(ll.Error):
+                call()
+
+        return run
+
     def plan_whole(self, arguments):
         pipeline, function = arguments.pick(PIPELINES), arguments.function
-        first, second = arguments.draw("other"), arguments.draw("other")
         return arguments.pick(
             [
                 self.module.verify,
@@ -132,9 +187,8 @@ class World:
                 lambda: ll.Target().emit_object(self.module),
                 lambda: self.link_in_a_jit(arguments.pick([False, True]), arguments.draw("name")),
                 lambda: ll.from_data(ll.from_json(ll.to_json(ll.to_data(self.module)))),
-                lambda: ll.analysis.dominators(function).dominates(first, second),
-                lambda: repr(list(ll.analysis.loops(function))),
-                lambda: ll.analysis.call_graph(self.module).callees(function),
+                lambda: ll.optimize(function, pipeline),
+                lambda: self.module.link(ll.parse(OVERRIDING)),
             ]
         )
 
@@ -147,28 +201,6 @@ class World:
             unit = jit.add(copy, lazy=lazy)
             jit[name]
             unit.remove()
-
-
-def plan_member(holder, arguments):
-    """Return a call that reads, sets or calls one of the holder's public members."""
-    name = arguments.pick(public_names(type(holder)))
-    member = inspect.getattr_static(holder, name)
-    if not inspect.isfunction(member):
-        if getattr(member, "fset", hasattr(member, "__set__")) and arguments.random.random() < 0.6:
-            value = arguments.draw(name)
-            return lambda: setattr(holder, name, value)
-        return lambda: repr(getattr(holder, name))
-
-    positional, keywords = [], {}
-    for parameter in list(inspect.signature(member).parameters.values())[1:]:
-        if parameter.kind is parameter.VAR_KEYWORD:
-            setting = arguments.pick(["nsw", "align", "ordering", "predicate", "tail", "fast_math"])
-            keywords[setting] = arguments.draw(setting, False)
-        elif parameter.default is parameter.empty and parameter.kind is not parameter.KEYWORD_ONLY:
-            positional.append(arguments.draw(parameter.name))
-        elif parameter.default is parameter.empty or arguments.random.random() < 0.2:
-            keywords[parameter.name] = arguments.draw(parameter.name, parameter.default)
-    return lambda: getattr(holder, name)(*positional, **keywords)
 
 
 class Model(RuleBasedStateMachine):

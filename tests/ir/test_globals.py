@@ -212,6 +212,8 @@ def test_attributes_act_as_a_set():
         "did you mean 'noinline'": lambda: f.attributes.discard("noinlin"),
         "no attribute of functions": lambda: f.attributes.update(["cold", "nonnull"]),
         "does not fit a value of type i32": lambda: f.result_attributes.add("nonnull"),
+        "did you mean 'memory'": lambda: f.attributes.add("memroy", "none"),
+        r"write StringAttribute\('key', 'value'\)": lambda: g.attributes.add("key", "value"),
         "takes a type": lambda: p.attributes.add("sret"),
         r"memory\(some\) is no valid": lambda: f.attributes.add("memory(some)"),
         "there is no attribute 'cold'": lambda: f.attributes.remove("cold"),

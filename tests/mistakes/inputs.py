@@ -6,7 +6,18 @@ from pathlib import Path
 import llforge as ll
 from llforge import ArrayType, StructType, const, data, i8, i64
 
-from .harness import DEBUG_FLAG, DEEP, GOOD, case, cases, compiled, on_small_stack, raises, start
+from .harness import (
+    CASES,
+    DEBUG_FLAG,
+    DEEP,
+    GOOD,
+    case,
+    cases,
+    compiled,
+    on_small_stack,
+    raises,
+    start,
+)
 
 NO_PHI_EDGE = "define i32 @f() {\n  br label %b\nb:\n  %x = phi i32\n  ret i32 %x\n}\n"
 UNDOMINATED = "define i32 @f() {\n  %a = add i32 %b, 1\n  %b = add i32 1, 1\n  ret i32 %a\n}\n"
@@ -67,6 +78,7 @@ define void @f(i32 %align) {
 cases(
     {
         "invalid_with_the_debug_flag": [UNDOMINATED + DEBUG_FLAG, ll.VerifyError, "dominate"],
+        "phi_with_the_debug_flag": [NO_PHI_EDGE + DEBUG_FLAG, ll.VerifyError, "PHINode"],
         "scope_is_its_own_parent": [in_scope(OWN_PARENT), ll.VerifyError, "within itself"],
         "inlined_at_itself": [in_scope("!3 = distinct !DILocation(scope: !1, inlinedAt: !3)"), ll.VerifyError, "within itself"],
         "old_masked_load": [MASKED_LOAD, ll.ParseError, "alignment"],
@@ -77,6 +89,10 @@ cases(
     },
     text,
 )  # fmt: skip
+
+
+for name in ("text_deep_type", "text_deep_constant"):
+    cases({name: [CASES[name]]}, on_small_stack)
 
 
 @case

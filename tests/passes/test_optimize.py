@@ -245,6 +245,7 @@ def test_vector_library_is_called():
     [
         ("instcombin", "no pass 'instcombin'; did you mean 'instcombine'"),
         ("function(sroa,loop(lcm))", "no pass 'lcm'; did you mean 'licm'"),
+        ("constprop", "no longer has the pass 'constprop'; use instsimplify or sccp"),
         ("require<domtre>", "did you mean 'require<domtree>'"),
         ("print<domtre>", "did you mean 'print<domtree>'"),
         ("gvn<no-laod-pre>", "gvn has no parameter 'no-laod-pre'; did you mean 'no-load-pre'"),

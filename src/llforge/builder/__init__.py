@@ -1,5 +1,6 @@
 """The builder, in a file for each chapter of LangRef."""
 
+from ..hints import HintingBuilder
 from .emit import Emit
 from .exceptions import Exceptions
 from .intrinsics import Intrinsics
@@ -8,7 +9,7 @@ from .structured import Structured
 __all__ = ["Builder"]
 
 
-class Builder(Structured, Intrinsics, Exceptions, Emit):
+class Builder(Structured, Intrinsics, Exceptions, Emit, metaclass=HintingBuilder):
     """Builds instructions, at the end of `block` to begin with.
 
     Each method checks its operands. If they do not fit, it raises `OperandError` and leaves the

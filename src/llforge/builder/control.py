@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TypeVar
 
 from .. import _core
 from ..data import Type
@@ -20,12 +20,14 @@ from ..ir import (
 )
 from .position import Positioned
 
+Case = TypeVar("Case", bound=Operand)
+
 
 class Control(Positioned):
     """The part of `Builder` for branches and returns, and choosing among values."""
 
-    def ret(self, value: Operand, *, name: str = "") -> Instruction:
-        """Return `value`."""
+    def ret(self, value: Operand | None = None, *, name: str = "") -> Instruction:
+        """Return `value`, or nothing."""
         return self._ended(_core.build_ret(self._cursor, value, name))
 
     def ret_void(self, *, name: str = "") -> Instruction:
@@ -48,7 +50,7 @@ class Control(Positioned):
         self,
         value: Operand,
         default: Block,
-        cases: Mapping[Any, Block] | Iterable[tuple[Operand, Block]] = (),
+        cases: Mapping[Case, Block] | Iterable[tuple[Operand, Block]] = (),
         *,
         name: str = "",
     ) -> SwitchInstruction:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, overload
+from typing import overload
 
 from .. import _core, data
 from ..data import DebugRecord, Shorthand
@@ -15,10 +15,10 @@ class Emit(Positioned):
     """The part of `Builder` that takes instructions as data."""
 
     @overload
-    def emit(self, instruction: data.Instruction[Any]) -> Instruction: ...
+    def emit(self, instruction: data.Instruction[object]) -> Instruction: ...
     @overload
     def emit(self, instruction: DebugRecord) -> None: ...
-    def emit(self, instruction: data.Instruction[Any] | DebugRecord) -> Instruction | None:
+    def emit(self, instruction: data.Instruction[object] | DebugRecord) -> Instruction | None:
         """Build an instruction of `llforge.data`, or place a debug record.
 
         An operand may be a `Local` that names what is built already, or another instruction, which
@@ -35,11 +35,11 @@ class Emit(Positioned):
             return self._emit_tree(instruction)
         return self._emit_flat(instruction)
 
-    def _emit_flat(self, instruction: data.Instruction[Any]) -> Instruction:
+    def _emit_flat(self, instruction: data.Instruction[object]) -> Instruction:
         plain = instruction.expand() if isinstance(instruction, Shorthand) else instruction
         return self._ended(_core.emit(self._cursor, plain))
 
-    def _emit_tree(self, root: data.Instruction[Any]) -> Instruction:
+    def _emit_tree(self, root: data.Instruction[object]) -> Instruction:
         """Build operands first, from left to right. An object that stands twice is built once."""
         built: dict[int, Instruction] = {}
         pending = [root]
@@ -53,5 +53,5 @@ class Emit(Positioned):
         return built[id(root)]
 
 
-def _inner(instruction: data.Instruction[Any]) -> list[data.Instruction[Any]]:
+def _inner(instruction: data.Instruction[object]) -> list[data.Instruction[object]]:
     return [operand for operand in instruction.operands if isinstance(operand, data.Instruction)]

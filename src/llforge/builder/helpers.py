@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from operator import index
+from typing import Any, SupportsIndex
 
 from .. import _core
 from ..data import ArrayType, FunctionType, IntType, Poison, Type, const, i8, ptr, void
@@ -39,8 +40,8 @@ class Helpers(Arithmetic, Conversions, Aggregates, Control, Calls):
         size_type, size = IntType(self._size_of(ptr) * 8), self._size_of(type)
         with self._all_or_nothing() as made:
             total: Operand
-            if isinstance(count, int):
-                total = const(size_type, size * count)
+            if isinstance(count, SupportsIndex):
+                total = const(size_type, size * index(count))
             else:
                 if (wide := self.int_cast(count, size_type, signed=False)) is not count:
                     made.append(wide)
@@ -70,8 +71,8 @@ class Helpers(Arithmetic, Conversions, Aggregates, Control, Calls):
         element_types(type, len(members))
         with self._all_or_nothing() as made:
             aggregate: Operand = Poison(type)
-            for index, member in enumerate(members):
-                made.append(aggregate := self.insertvalue(aggregate, member, index))
+            for place, member in enumerate(members):
+                made.append(aggregate := self.insertvalue(aggregate, member, place))
             return self.ret(aggregate)
 
     def _size_of(self, type: Type) -> int:

@@ -26,7 +26,7 @@ from ..data import (
     i64,
 )
 from ..data.types import SIMPLE_TYPES
-from ..errors import OperandError, UnknownNameError, describe, suggestion
+from ..errors import OperandError, UnknownNameError, counted, describe, suggestion
 
 _FIXED: dict[str, Type] = {
     **SIMPLE_TYPES,
@@ -107,8 +107,8 @@ def resolve(name: str, given: tuple[Type | None, ...], result: Type | None) -> F
     intrinsic = find_intrinsic(name)
     name, count = intrinsic.name, len(intrinsic.params)
     if len(given) < count or (len(given) > count and not intrinsic.vararg):
-        least, plural = "at least " * intrinsic.vararg, "s" * (count != 1)
-        raise OperandError(f"{name} needs {least}{count} argument{plural} but got {len(given)}")
+        arity = "at least " * intrinsic.vararg + counted(count, "argument")
+        raise OperandError(f"{name} needs {arity} but got {len(given)}")
 
     roles = [f"argument {index + 1}" for index in range(count)] + ["its result"]
     places = list(

@@ -81,12 +81,12 @@ class Positioned:
     @property
     def function(self) -> Function:
         """The function that is being built."""
-        return self.block.function
+        return _core.cursor_function(self._cursor)
 
     @property
     def module(self) -> Module:
         """The module that is being built."""
-        return self.block.module
+        return _core.cursor_module(self._cursor)
 
     @property
     def is_terminated(self) -> bool:
@@ -99,7 +99,7 @@ class Positioned:
         return _core.get_cursor_location(self._cursor)
 
     @location.setter
-    def location(self, location: Location | DILocation[Any] | None) -> None:
+    def location(self, location: Location | DILocation[object] | None) -> None:
         _core.set_cursor_location(self._cursor, location)
 
     def insert(self, instruction: Inserted) -> Inserted:

@@ -8,7 +8,7 @@ from .. import data
 from ..builder import Builder
 from ..data import ArrayType, Attribute, FunctionType, IntType, Type, f32, f64, i32, ptr, void
 from ..data._checks import as_tuple
-from ..errors import OperandError, describe
+from ..errors import OperandError, counted, describe
 from ..ir import Function, Module, Operand, Value
 from .layout import CType, Layout
 from .platforms import convention_of
@@ -152,10 +152,8 @@ class Signature:
     ) -> list[Shape]:
         fixed, layout = len(self._params), Layout(self._convention)
         if len(args) < fixed or (len(args) > fixed and not self._type.vararg):
-            least, plural = "at least " * self._type.vararg, "s" * (fixed != 1)
-            raise OperandError(
-                f"the call needs {least}{fixed} argument{plural} but got {len(args)}"
-            )
+            needed = "at least " * self._type.vararg + counted(fixed, "argument")
+            raise OperandError(f"the call needs {needed} but got {len(args)}")
         if c_types is None:
             return [layout.shape_of(_c_type_of(arg)) for arg in args[fixed:]]
         shapes = [_decayed(layout.shape_of(each)) for each in as_tuple(c_types, "vararg_types")]

@@ -102,5 +102,6 @@ def _mark(function: Function, target: Target, cpu: str) -> None:
     if cpu:
         attributes.discard("tune-cpu")
         attributes.add(StringAttribute("target-cpu", target.cpu))
-    if features := ",".join(filter(None, [attributes.get("target-features"), *target.features])):
+    own = str(attributes.get("target-features", ""))
+    if features := ",".join(filter(None, [own, *target.features])):
         attributes.add(StringAttribute("target-features", features))

@@ -74,9 +74,11 @@ def _run(module: Module, options: argparse.Namespace) -> None:
     for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     main = jit["main"]
-    params = main.type.params
+    params = main.function_type.params
     if params and not (isinstance(params[0], IntType) and params[1:] in ((), (ptr,), (ptr, ptr))):
-        raise OperandError(f"@main must take (i32, ptr, ptr) or the first of them, not {main.type}")
+        raise OperandError(
+            f"@main must take (i32, ptr, ptr) or the first of them, not {main.function_type}"
+        )
 
     words = [
         ctypes.create_string_buffer(os.fsencode(word)) for word in (options.file, *options.rest)

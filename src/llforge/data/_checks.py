@@ -23,7 +23,7 @@ U = TypeVar("U")
 class Data(Struct, frozen=True, cache_hash=True, repr_omit_defaults=True, omit_defaults=True):
     """The base of all plain data: immutable, hashable and picklable."""
 
-    def replace(self, /, **changes: Any) -> Self:
+    def replace(self, /, **changes: object) -> Self:
         """Return a copy in which the fields that are named have new values."""
         for name in changes.keys() - self.__struct_fields__:
             near = suggestion(name, self.__struct_fields__)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from typing import NamedTuple, Protocol
 
 
@@ -55,11 +56,17 @@ def to_bits(format_name: str, number: Real) -> int:
         numerator, denominator = number.as_integer_ratio()
     except (OverflowError, ValueError):
         special = float(number)
-        quiet = leading >> 1 if math.isnan(special) else 0
-        return form.pack(math.copysign(1, special) < 0, form.top_exponent, leading | quiet)
+        payload = _nan_fraction(special, form.fraction_bits) if math.isnan(special) else 0
+        return form.pack(math.copysign(1, special) < 0, form.top_exponent, leading | payload)
     if numerator == 0:
         return form.pack(math.copysign(1, number) < 0, 0, 0)
     return _round(form, numerator, denominator)
+
+
+def _nan_fraction(nan: float, bits: int) -> int:
+    """Keep the top of the payload. As in hardware, a change of format makes the NaN quiet."""
+    fraction = int.from_bytes(struct.pack(">d", nan)) % (1 << 52)
+    return fraction if bits == 52 else fraction << bits >> 52 | 1 << bits - 1
 
 
 def _round(form: _Format, numerator: int, denominator: int) -> int:
@@ -96,6 +103,8 @@ def from_bits(format_name: str, bits: int) -> float:
     if format_name == "ppc_fp128":
         high, low = from_bits("double", bits % (1 << 64)), from_bits("double", bits >> 64)
         return high + low if low else high
+    if format_name == "double":
+        return float(struct.unpack(">d", bits.to_bytes(8))[0])
     form = _FORMATS[format_name]
     fraction = bits & (1 << form.fraction_bits) - 1
     exponent = bits >> form.stored_bits & form.top_exponent

@@ -42,6 +42,9 @@ class Range(Data, frozen=True):
         return (value - self.lower) % size < (self.upper - self.lower) % size
 
 
+AttributeValue: TypeAlias = int | str | Type | Range | Sequence[tuple[int, int]] | None
+
+
 class Attribute(Data, frozen=True):
     """One of LLVM's own attributes.
 
@@ -56,7 +59,7 @@ class Attribute(Data, frozen=True):
     """  # noqa: E501
 
     name: AttributeName | str
-    value: int | str | Type | Range | Sequence[tuple[int, int]] | None = None
+    value: AttributeValue = None
 
     def __post_init__(self) -> None:
         set_field(self, "name", AttributeName(self.name))

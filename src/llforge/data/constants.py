@@ -12,7 +12,7 @@ from . import _floats, types
 from ._checks import MAX_NESTING, as_int, as_tuple, set_field
 from .enums import Opcode
 from .instructions import Instruction
-from .operands import Operand
+from .operands import Nameless
 from .types import ArrayType, FloatType, IntType, StructType, Type, VectorType, check_type
 
 __all__ = [
@@ -47,7 +47,7 @@ _EXPRESSION_OPCODES = frozenset(
 T = TypeVar("T")
 
 
-class Constant(Operand, frozen=True):
+class Constant(Nameless, frozen=True):
     """The base of all constants. One may hold globals, as handles or as `Global` references."""
 
     if TYPE_CHECKING:
@@ -60,11 +60,6 @@ class Constant(Operand, frozen=True):
     def kind(self) -> str:
         """`"constant"`."""
         return "constant"
-
-    @property
-    def name(self) -> str:
-        """Empty, as constants have no names."""
-        return ""
 
     @property
     def operands(self) -> Sequence[Any]:
@@ -276,6 +271,12 @@ class ConstantExpr(_Composite, frozen=True):
         _require(self.operation, Instruction, "a constant expression needs an instruction")
         if self.opcode not in _EXPRESSION_OPCODES:
             raise OperandError(f"LLVM has no constant {self.opcode}; build the instruction")
+        for operand in self.operation.operands:
+            if isinstance(operand, Instruction):
+                raise OperandError(
+                    f"an operand of a constant {self.opcode} must be a constant; "
+                    f"write ll.const(type, {type(operand).__name__}(...))"
+                )
         if self.in_range is not None:
             set_field(self, "in_range", as_tuple(self.in_range, "in_range"))
         super().__post_init__()

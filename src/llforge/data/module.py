@@ -87,7 +87,7 @@ class Module(Data, frozen=True, dict=True):
     def __getitem__(self, reference: StructType) -> StructType: ...
     @overload
     def __getitem__(self, reference: Global | str) -> Function | GlobalVariable | Alias | IFunc: ...
-    def __getitem__(self, reference: MetadataRef | StructType | Global | str) -> Any:
+    def __getitem__(self, reference: MetadataRef | StructType | Global | str) -> object:
         if isinstance(reference, StructType) and reference.fields is not None:
             return reference
         key = reference.name if isinstance(reference, Global) else reference

@@ -35,7 +35,16 @@ class Global(Operand, frozen=True):
     name: str | int
 
 
-class InlineAsm(Operand, frozen=True):
+class Nameless(Operand, frozen=True):
+    """The base of the data that live IR gives as operands, beside handles."""
+
+    @property
+    def name(self) -> str:
+        """Empty, as only handles have names."""
+        return ""
+
+
+class InlineAsm(Nameless, frozen=True):
     """Assembly code, to be called like a function."""
 
     function_type: FunctionType
@@ -63,7 +72,7 @@ class InlineAsm(Operand, frozen=True):
         return "inline_asm"
 
 
-class MetadataValue(Operand, frozen=True):
+class MetadataValue(Nameless, frozen=True):
     """Metadata as the argument of an intrinsic."""
 
     metadata: Any

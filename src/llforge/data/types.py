@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Literal
 
+from .. import hints
 from ..errors import OperandError, describe
 from ._checks import MAX_NESTING, Data, as_int, as_tuple, set_field
 
@@ -53,6 +54,7 @@ _FLOAT_BITS = {
 }
 
 
+@hints.hinting(hints.TYPE)
 class Type(Data, frozen=True, dict=True):
     """The base of all types. `str` gives a type as IR writes it."""
 

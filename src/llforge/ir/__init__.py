@@ -14,10 +14,18 @@ from .instructions import (
     SwitchInstruction,
 )
 from .llvm import LLVM_HAS_THREADS, LLVM_VERSION, set_llvm_option
-from .metadata import Attachments, Location, Metadata, MetadataOperands, ModuleFlags, NamedMetadata
+from .metadata import (
+    Attachments,
+    LiveMetadata,
+    Location,
+    Metadata,
+    MetadataOperands,
+    ModuleFlags,
+    NamedMetadata,
+)
 from .module import Context, Module
 from .reading import load, parse
-from .values import AddressConstant, Argument, Operand, Operands, Use, Value
+from .values import AddressConstant, Argument, LiveOperand, Operand, Operands, Use, Value
 from .views import NamedView, View
 
 __all__ = [
@@ -40,6 +48,8 @@ __all__ = [
     "IndirectBrInstruction",
     "Instruction",
     "LandingPadInstruction",
+    "LiveMetadata",
+    "LiveOperand",
     "Location",
     "Metadata",
     "MetadataOperands",

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from .. import _core
 from ..data import Attribute, AttributeName, StringAttribute
-from ..data.attributes import AnyAttribute, AttributeLike, as_attribute, as_attributes
-from ..errors import UnknownNameError, describe, suggestion
+from ..data.attributes import (
+    AnyAttribute,
+    AttributeLike,
+    AttributeValue,
+    as_attribute,
+    as_attributes,
+)
+from ..errors import OperandError, UnknownNameError, describe, suggestion
 
 __all__ = ["Attributes"]
 
@@ -45,7 +50,7 @@ class Attributes(Iterable[AnyAttribute]):
         """Whether there is this attribute, one with this name, or one that is spelt so."""
         return any(item in (attribute, attribute.name, str(attribute)) for attribute in self)
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> AttributeValue:
         """Return the value of the attribute with this name."""
         values = {attribute.name: attribute.value for attribute in self}
         if name not in values:
@@ -53,16 +58,24 @@ class Attributes(Iterable[AnyAttribute]):
             raise UnknownNameError(f"there is no attribute {describe(name)} here{near}")
         return values[name]
 
-    def get(self, name: str, default: Any = None) -> Any:
+    def get(self, name: str, default: AttributeValue = None) -> AttributeValue:
         """Return the value of the attribute with this name, or `default`."""
         return next((attribute.value for attribute in self if attribute.name == name), default)
 
-    def add(self, attribute: AttributeLike, value: Any = None) -> None:
+    def add(self, attribute: AttributeLike, value: AttributeValue = None) -> None:
         """Add an attribute, or one by name and `value`, in place of any with the same name."""
         if value is None:
             self.update([attribute])
-        elif isinstance(attribute, str) and "-" in attribute:
+        elif isinstance(attribute, str) and isinstance(value, str) and "-" in attribute:
             self.update([StringAttribute(attribute, value)])
+        elif isinstance(value, str) and attribute not in list(AttributeName):
+            raise OperandError(
+                f"{describe(attribute)} is none of LLVM's own attributes"
+                + (
+                    suggestion(attribute, AttributeName)
+                    or f"; for a free-form one, write StringAttribute({attribute!r}, {value!r})"
+                )
+            )
         else:
             self.update([Attribute(str(attribute), value)])
 

@@ -28,8 +28,13 @@ def replacing(path: StrPath) -> Iterator[str]:
     final = os.path.realpath(given)
     draft = os.path.join(os.path.dirname(final), f".{os.urandom(6).hex()}.llforge")
     try:
+        is_there = os.path.isfile(final)
+        if is_there and not os.access(final, os.W_OK):
+            raise PermissionError("it is read-only")
         yield given if in_place else draft
         if not in_place:
+            if is_there:  # It keeps its permissions, and may gain those to run.
+                os.chmod(draft, os.stat(final).st_mode & 0o777 | os.stat(draft).st_mode & 0o100)
             os.replace(draft, final)
     except OSError as error:
         raise FileError(f"cannot write {given}: {error.strerror or error}") from None

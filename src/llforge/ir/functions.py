@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, cast, overload
+from typing import Literal, cast, overload
 
-from .. import _core, data
+from .. import _core, data, hints
 from ..data import CallingConvention, FunctionType, Opcode
 from ..data._checks import as_pairs
 from ..data.calling_conventions import as_calling_convention
@@ -33,6 +33,7 @@ _INFERRED_OF_PARAMETER = frozenset(
 _INFERRED_OF_RESULT = frozenset({"range", "nonnull", "noalias", "nofpclass"})
 
 
+@hints.hinting(hints.BLOCK)
 class Block(Value):
     """A basic block: instructions that run in order, up to a terminator."""
 
@@ -94,6 +95,7 @@ class Block(Value):
         return f"{_core.print_reference(self)} in {_core.print_reference(self.function)}"
 
 
+@hints.hinting(hints.FUNCTION)
 class Function(GlobalObject):
     """A function, which is a declaration until it has a block."""
 
@@ -156,7 +158,7 @@ class Function(GlobalObject):
         """Add an empty block before another."""
         return _core.add_block(self, name, before)
 
-    def create_instruction(self, instruction: data.Instruction[Any]) -> Instruction:
+    def create_instruction(self, instruction: data.Instruction[object]) -> Instruction:
         """Make a detached instruction of this function from data, for `Builder.insert`."""
         plain = instruction.expand() if isinstance(instruction, data.Shorthand) else instruction
         return _core.create_instruction(self, plain)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import cast
+from typing import Self, cast
 
-from .. import _core, data
+from .. import _core, data, hints
 from ..data import (
     CodeModel,
     Comdat,
@@ -59,6 +59,16 @@ class GlobalValue(Value):
         """Whether it is defined elsewhere."""
         return _core.is_declaration(self)
 
+    @property
+    def next(self) -> Self | None:
+        """The one of the same kind after this one in its module."""
+        return _core.neighbour(self, True)
+
+    @property
+    def previous(self) -> Self | None:
+        """The one of the same kind before this one in its module."""
+        return _core.neighbour(self, False)
+
     def erase(self) -> None:
         """Delete it from its module, where nothing else may still use it."""
         _core.erase_global(self.module, self)
@@ -87,6 +97,7 @@ class GlobalObject(GlobalValue):
         return Attachments(self)
 
 
+@hints.hinting(hints.VARIABLE)
 class GlobalVariable(GlobalObject):
     """A global variable. As an operand it is its address."""
 
@@ -109,7 +120,7 @@ class Alias(GlobalValue):
     __slots__ = ()
     kind = "alias"
 
-    aliasee = Setting[AnyConstant, Operand]("What it stands for.", core_name="aliased")
+    aliasee = Setting[AnyConstant, Operand]("What it stands for.")
     thread_local = Setting[ThreadLocalModel | None, str | bool | None](
         _THREAD_LOCAL, ThreadLocalModel
     )
@@ -121,7 +132,7 @@ class IFunc(GlobalValue):
     __slots__ = ()
     kind = "ifunc"
 
-    resolver = Setting[AnyConstant, Operand]("The function that picks.", core_name="aliased")
+    resolver = Setting[AnyConstant, Operand]("The function that picks.")
 
     @property
     def metadata(self) -> Attachments:

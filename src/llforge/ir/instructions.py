@@ -51,7 +51,7 @@ class Instruction(Value):
         return _core.opcode_of(self)
 
     @property
-    def data(self) -> data.Instruction[Any]:
+    def data(self) -> data.Instruction[LiveOperand]:
         """The instruction as a value for `match` and `Builder.emit`, without its metadata."""
         return _core.instruction_data(self)
 
@@ -104,10 +104,10 @@ class Instruction(Value):
         return _core.location_of(self)
 
     @location.setter
-    def location(self, location: Location | DILocation[Any] | None) -> None:
+    def location(self, location: Location | DILocation[object] | None) -> None:
         _core.attach(self, "dbg", () if location is None else (location,))
 
-    def update(self, **settings: Any) -> None:
+    def update(self, **settings: object) -> None:
         """Change flags and settings in place, by their names in `data`: `update(nsw=True)`."""
         current = self.data
         known = _SETTINGS.intersection(current.__struct_fields__)

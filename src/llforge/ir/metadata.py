@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, cast, overload
+from typing import TYPE_CHECKING, TypeAlias, cast, overload
 
 from msgspec.structs import replace
 
@@ -11,10 +11,10 @@ from .. import _core, data
 from ..data import ConstantInt, DebugNode, DIFile, DILocation, FlagBehavior, ModuleFlag, const, i32
 from ..data._checks import as_tuple
 from ..errors import OperandError, UnknownNameError, describe, suggestion
+from .values import Value
 
 if TYPE_CHECKING:
     from .module import Module
-    from .values import Value
 
 __all__ = [
     "Attachments",
@@ -25,7 +25,7 @@ __all__ = [
     "NamedMetadata",
 ]
 
-NodeLike: TypeAlias = "Metadata | DebugNode[Any] | Sequence[MetadataLike]"
+NodeLike: TypeAlias = "Metadata | DebugNode[object] | Sequence[MetadataLike]"
 MetadataLike: TypeAlias = "NodeLike | str | data.Constant | Value | None"
 
 
@@ -51,7 +51,7 @@ class Metadata(_core.NodeHandle):
         return _core.node_is_distinct(self)
 
     @property
-    def data(self) -> tuple[Any, ...] | DebugNode[Any]:
+    def data(self) -> tuple[LiveMetadata, ...] | DebugNode[LiveMetadata | int]:
         """A tuple of operands or a debug node, with handles for the nodes that it refers to."""
         return _core.node_data(self)
 
@@ -60,7 +60,7 @@ class Metadata(_core.NodeHandle):
         """The operands, which can be set unless this is a debug node."""
         return MetadataOperands(self)
 
-    def update(self, **fields: Any) -> None:
+    def update(self, **fields: object) -> None:
         """Change the strings and references of a distinct debug node, which can close a cycle."""
         node = self.data
         unknown = [name for name in fields if name not in getattr(node, "__struct_fields__", ())]
@@ -83,7 +83,11 @@ class Metadata(_core.NodeHandle):
         return f"<{type(self).__name__} {'(stale)' if self.module.is_closed else self}>"
 
 
-class MetadataOperands(Sequence[Any]):
+LiveMetadata: TypeAlias = Metadata | str | data.Constant | Value | None
+"""What is read back as an operand of a metadata node."""
+
+
+class MetadataOperands(Sequence[LiveMetadata]):
     """A node's operands: nodes, strings, constants and None."""
 
     __slots__ = ("_node",)
@@ -95,10 +99,10 @@ class MetadataOperands(Sequence[Any]):
         return _core.node_operand_count(self._node)
 
     @overload
-    def __getitem__(self, index: int) -> Any: ...
+    def __getitem__(self, index: int) -> LiveMetadata: ...
     @overload
-    def __getitem__(self, index: slice) -> tuple[Any, ...]: ...
-    def __getitem__(self, index: int | slice) -> Any:
+    def __getitem__(self, index: slice) -> tuple[LiveMetadata, ...]: ...
+    def __getitem__(self, index: int | slice) -> LiveMetadata | tuple[LiveMetadata, ...]:
         if isinstance(index, slice):
             return _core.node_operands(self._node)[index]
         return _core.node_operand(self._node, index)
@@ -119,9 +123,9 @@ class Location(Metadata):
     __slots__ = ()
 
     @property
-    def data(self) -> DILocation[Any]:
+    def data(self) -> DILocation[Metadata]:
         """The node's fields."""
-        return cast("DILocation[Any]", _core.node_data(self))
+        return cast("DILocation[Metadata]", _core.node_data(self))
 
     @property
     def line(self) -> int:
@@ -141,7 +145,7 @@ class Location(Metadata):
     @property
     def inlined_at(self) -> Location | None:
         """The call that this code was inlined into, if any."""
-        return self.data.inlined_at
+        return cast("Location | None", self.data.inlined_at)
 
     @property
     def file(self) -> str:
@@ -167,7 +171,7 @@ def _missing(what: str, name: str, known: Iterable[str]) -> UnknownNameError:
     return UnknownNameError(f"there is no {what} {describe(name)}{suggestion(name, known)}")
 
 
-class Attachments(MutableMapping[str, Any]):
+class Attachments(MutableMapping[str, Metadata]):
     """The metadata on an instruction or global, by kind. Plain data is made into a node."""
 
     __slots__ = ("_holder",)
@@ -212,7 +216,7 @@ class Attachments(MutableMapping[str, Any]):
         return repr(dict(self))
 
 
-class NamedMetadata(MutableMapping[str, Any]):
+class NamedMetadata(MutableMapping[str, tuple[Metadata, ...]]):
     """A module's named lists of nodes, such as `llvm.ident`."""
 
     __slots__ = ("_module",)
@@ -281,7 +285,7 @@ class ModuleFlags(MutableMapping[str, ModuleFlag]):
         _core.set_named_metadata(self._module, self._LIST, kept or None)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(dict.fromkeys(node.operands[1] for node in self._nodes()))
+        return iter(dict.fromkeys(str(node.operands[1]) for node in self._nodes()))
 
     def __len__(self) -> int:
         return len(list(iter(self)))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, Self
+from contextlib import suppress
+from typing import NoReturn, Self
 
-from .. import _core, errors
+from .. import _core, errors, hints
 from ..data import (
     ArrayType,
     FunctionType,
@@ -19,10 +20,11 @@ from ..data import (
     void,
 )
 from ..data._checks import as_tuple
-from ..errors import OperandError, describe
+from ..errors import CompileError, OperandError, counted, describe
 from .files import StrPath, as_path, write_file
 from .functions import Function
 from .globals import Alias, GlobalValue, GlobalVariable, IFunc
+from .highlighting import highlighted
 from .metadata import Metadata, ModuleFlags, NamedMetadata, NodeLike
 from .settings import Setting
 from .triples import TargetLike, triple_and_layout
@@ -62,6 +64,7 @@ class Context(_core.Context):
         return f"<Context at {id(self):#x}>"
 
 
+@hints.hinting(hints.MODULE)
 class Module(_core.Module):
     """Functions and global variables: the unit that is optimised and compiled. `str` gives its IR.
 
@@ -73,7 +76,6 @@ class Module(_core.Module):
 
     name = Setting[str, str]("The module's id, for messages.", core_name="module_name")
     source_filename = Setting[str, str]("The file that the module was compiled from.")
-    triple = Setting[str, str]("The target triple, or empty.")
     data_layout = Setting[str, str]("The data layout string, or empty.")
     asm = Setting[str, str]("Module-level assembly.", core_name="module_asm")
 
@@ -96,6 +98,20 @@ class Module(_core.Module):
         return module
 
     @property
+    def triple(self) -> str:
+        """The target triple, or empty. A layout that was the old triple's own follows a change."""
+        return _core.get_triple(self)
+
+    @triple.setter
+    def triple(self, triple: str) -> None:
+        old = self.triple
+        _core.set_triple(self, triple)
+        # Passes would lay data out for one machine, and code generation for the other.
+        with suppress(CompileError):
+            if old and triple and self.data_layout == triple_and_layout(old)[1]:
+                self.data_layout = triple_and_layout(triple)[1]
+
+    @property
     def target(self) -> TargetLike | None:
         """The `Target` that the module was given, if any. Setting it sets the triple and layout."""
         return self._target if self._target and self._target.triple == self.triple else None
@@ -106,7 +122,10 @@ class Module(_core.Module):
             self.triple, self.data_layout = triple_and_layout(target)
             self._target: TargetLike | None = None
         elif hasattr(target, "triple") and hasattr(target, "layout"):
-            self.data_layout, self.triple, self._target = str(target.layout), target.triple, target
+            layout, triple = str(target.layout), target.triple
+            self.data_layout = layout
+            _core.set_triple(self, triple)
+            self._target = target
         else:
             raise OperandError(f"expected a triple or a Target, not {describe(target)}")
 
@@ -200,10 +219,10 @@ class Module(_core.Module):
         return _core.add_variable(self, name, type, initializer, linkage, constant, address_space)
 
     def add_alias(
-        self, name: str, value_type: Type, aliasee: Operand, *, linkage: str = Linkage.EXTERNAL
+        self, name: str, type: Type, aliasee: Operand, *, linkage: str = Linkage.EXTERNAL
     ) -> Alias:
         """Add another name for a global, or for an address within one."""
-        return _core.add_alias(self, name, value_type, aliasee, linkage)
+        return _core.add_alias(self, name, type, aliasee, linkage)
 
     def add_ifunc(
         self, name: str, type: FunctionType, resolver: Operand, *, linkage: str = Linkage.EXTERNAL
@@ -298,9 +317,12 @@ class Module(_core.Module):
     def __repr__(self) -> str:
         if self.is_closed:
             return "<Module (closed)>"
-        return (
-            f"<Module {self.name!r}: {len(self.functions)} functions, {len(self.globals)} globals>"
-        )
+        functions, variables = len(self.functions), len(self.globals)
+        contents = f"{counted(functions, 'function')}, {counted(variables, 'global')}"
+        return f"<Module {self.name!r}: {contents}>"
 
-    def __reduce__(self) -> Any:
+    def _repr_html_(self) -> str | None:
+        return highlighted(self)
+
+    def __reduce__(self) -> NoReturn:
         raise OperandError("a live module cannot be copied or pickled; use clone or to_bitcode")

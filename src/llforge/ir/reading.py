@@ -58,9 +58,7 @@ def parse(
             failure=ParseError,
             doing="reading it",
             isolate=isolate,
-            # Short input can ask for any amount of either; these are far above what real IR takes.
-            timeout=20 + len(content) / 100_000 if isolate else None,
-            memory_limit=(1 << 30) + 400 * len(content),
+            **worker.limits_for_reading(content, isolate),
         )
     except ParseError as error:
         if b"\0" in content[:16] and not _core.is_bitcode(content):

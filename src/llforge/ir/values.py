@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias, overload
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, NoReturn, TypeAlias, overload
 
-from .. import _core, data
+from .. import _core, data, hints
 from ..data import Type, i1
 from ..errors import OperandError
 from .attributes import Attributes
@@ -86,7 +86,7 @@ class Value(_core.Handle):
     def _summary(self) -> str:
         return f"{self.type} {_core.print_reference(self)}"
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> NoReturn:
         raise OperandError("a handle cannot be copied or pickled; clone it, or use its data")
 
 
@@ -94,6 +94,7 @@ Operand: TypeAlias = Value | data.Operand | int | float
 """A handle, a constant, or a plain number where its type follows from the context."""
 
 LiveOperand: TypeAlias = Value | data.Constant | data.InlineAsm | data.MetadataValue
+"""What is read back as an operand. Each has a `type`, a `kind` and a `name`."""
 
 
 class Use(NamedTuple):
@@ -119,7 +120,7 @@ class Operands(Sequence[LiveOperand]):
     def __getitem__(self, index: int) -> LiveOperand: ...
     @overload
     def __getitem__(self, index: slice) -> list[LiveOperand]: ...
-    def __getitem__(self, index: int | slice) -> Any:
+    def __getitem__(self, index: int | slice) -> LiveOperand | list[LiveOperand]:
         if isinstance(index, slice):
             return list(self)[index]
         return _core.operand(self._user, index)
@@ -138,6 +139,7 @@ class Operands(Sequence[LiveOperand]):
 _new_operands = object.__new__
 
 
+@hints.hinting(hints.ARGUMENT)
 class Argument(Value):
     """A parameter of a function."""
 

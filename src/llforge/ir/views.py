@@ -69,18 +69,19 @@ class View(Reversible[T]):
     def __getitem__(self, index: int) -> T: ...
     @overload
     def __getitem__(self, index: slice) -> list[T]: ...
-    def __getitem__(self, index: int | slice) -> Any:
+    def __getitem__(self, index: int | slice) -> T | list[T]:
         if isinstance(index, slice):
             return list(self)[index]
-        return self._members.pick(self._parent, index)
+        member: T = self._members.pick(self._parent, index)
+        return member
 
-    def index(self, value: Any, start: int = 0, stop: int = 1 << 62) -> int:
+    def index(self, value: object, start: int = 0, stop: int = 1 << 62) -> int:
         """Return the position of `value`."""
-        return list(self).index(value, start, stop)
+        return list[object](self).index(value, start, stop)
 
-    def count(self, value: Any) -> int:
+    def count(self, value: object) -> int:
         """Return how often `value` is in the list."""
-        return list(self).count(value)
+        return list[object](self).count(value)
 
     def __contains__(self, item: object) -> bool:
         return item in list(self)
@@ -117,7 +118,7 @@ class NamedView(View[T], Generic[T]):
     def __getitem__(self, key: int | str) -> T: ...
     @overload
     def __getitem__(self, key: slice) -> list[T]: ...
-    def __getitem__(self, key: int | str | slice) -> Any:
+    def __getitem__(self, key: int | str | slice) -> T | list[T]:
         if not isinstance(key, str):
             return super().__getitem__(key)
         if (found := self.get(key)) is None:

@@ -56,7 +56,7 @@ class Details(NamedTuple):
     """What a `JITFunction` tells about itself. `owner` is whatever keeps its code in memory."""
 
     name: str
-    type: FunctionType
+    function_type: FunctionType
     address: int
     params: tuple[Usage, ...]
     result: Usage
@@ -74,7 +74,7 @@ class Details(NamedTuple):
         return pointer
 
     def __repr__(self) -> str:
-        return f"<JITFunction @{self.name}: {self.type} at {self.address:#x}>"
+        return f"<JITFunction @{self.name}: {self.function_type} at {self.address:#x}>"
 
 
 @lru_cache(maxsize=256)

@@ -9,29 +9,30 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, Self
+from typing import NoReturn, Self
 
 from msgspec.structs import replace
 
-from .. import _core
+from .. import _core, hints
 from ..data import FunctionType, void
 from ..data._checks import as_tuple
-from ..errors import LinkError, OperandError, StaleHandleError, describe, suggestion
+from ..errors import LinkError, OperandError, StaleHandleError, counted, describe, suggestion
 from ..ir import Module
 from ..ir.files import StrPath, as_path
 from ..target import Target
-from ..target.objects import content_of, listing
+from ..target.objects import content_of, listing, read_object
 from . import slots
 from .cache import CodeCache
 from .callbacks import CallbackUnit
 from .compiler import Compiler
+from .foreign import ForeignUnit
 from .functions import Details, JITFunction, conversions
 from .lazy import LazyUnit
 from .linker import Linker
 from .parted import compile_unit
 from .process import find_outside, require_runnable
 from .signatures import Signature, Storage
-from .units import LinkUnit, object_unit
+from .units import LinkUnit
 from .usages import Buffer, Usage, UsageLike, as_usage
 from .variables import JITVariable
 
@@ -68,6 +69,7 @@ def _for_jit(target: Target | None) -> Target:
     return replace(target or Target.host(), **fixed, compress_debug_sections=None)
 
 
+@hints.hinting(hints.JIT)
 class JIT:
     """Compiles modules and runs them in this process.
 
@@ -80,18 +82,20 @@ class JIT:
     """
 
     _is_open = False
+    __iter__ = None  # Or Python would take `__getitem__` for a sequence's.
 
     def __init__(
         self,
-        target: Target | None = None,
+        target: Target | str | None = None,
         cache: CodeCache | StrPath | None = None,
         *,
         isolate: bool = True,
         timeout: float | None = None,
         perf: bool = False,
     ) -> None:
-        if not isinstance(target, Target | None):
-            raise OperandError(f"expected a Target, not {describe(target)}")
+        if not isinstance(target, Target | str | None):
+            raise OperandError(f"expected a Target or a triple, not {describe(target)}")
+        target = Target(target) if isinstance(target, str) else target
         store = cache if isinstance(cache, CodeCache | None) else CodeCache(cache)
         self._compiler = Compiler(_for_jit(target), isolate, timeout, store)
         self._linker = Linker(self._compiler.companion, perf)
@@ -135,7 +139,7 @@ class JIT:
     def define(
         self,
         name: str,
-        function_or_address: Callable[..., Any] | int,
+        function_or_address: Callable[..., object] | int,
         type: FunctionType | None = None,
     ) -> Unit:
         """Let JIT code use `name` for a Python function, a ctypes function or any address.
@@ -147,7 +151,7 @@ class JIT:
         if not isinstance(type, FunctionType | None):
             raise OperandError(f"expected a FunctionType, not {describe(type)}")
         given = function_or_address
-        type = type or (given.type if isinstance(given, JITFunction) else None)
+        type = type or (given.function_type if isinstance(given, JITFunction) else None)
         ctypes = sys.modules.get("ctypes")
         if callable(given) and not (ctypes and isinstance(given, ctypes._CFuncPtr)):
             return self._add(CallbackUnit(name, given, type, self._compiler))
@@ -161,19 +165,20 @@ class JIT:
     def add_object(self, path: StrPath | bytes) -> Unit:
         """Add an object file, by its path or content. It should be position-independent."""
         name = "an object" if isinstance(path, bytes) else f"the object {as_path(path)}"
-        return self._add(object_unit(name, content_of(path)))
+        return self._add(ForeignUnit(name, content_of(path), self._compiler.isolate))
 
     def add_archive(self, path: StrPath) -> None:
         """Add a static library, of which only the members that are needed get linked."""
+        name, isolate = as_path(path), self._compiler.isolate
         members = [
-            object_unit(f"{member} of {as_path(path)}", code)
-            for member, code in _core.read_archive(content_of(as_path(path)))
+            ForeignUnit(f"{member} of {name}", code, isolate)
+            for member, code in read_object("read_archive", content_of(name), isolate=isolate)
         ]
         with self._lock:
             self._check_open()
             for unit in members:
-                for name in unit.defines:
-                    self._linker.archived.setdefault(name, unit)
+                for symbol in unit.defines:
+                    self._linker.archived.setdefault(symbol, unit)
             self._linker.link_replacements()
 
     def load_library(self, path: StrPath) -> None:
@@ -292,11 +297,11 @@ class JIT:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> NoReturn:
         raise OperandError("a JIT cannot be copied or pickled")
 
     def __repr__(self) -> str:
-        state = f"{len(self._linker.units)} units" if self._is_open else "closed"
+        state = counted(len(self._linker.units), "unit") if self._is_open else "closed"
         return f"<JIT for {self.target.cpu or self.target.triple}: {state}>"
 
 

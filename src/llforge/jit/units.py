@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from .. import _core
 from ..errors import LinkError
-from ..ir.triples import host_triple, parse_triple
 from .process import tell_perf
 from .signatures import Interface
 
@@ -122,17 +121,3 @@ class LinkUnit:
         if self.image:
             self.image.remove()
         self.image, self.places, self.is_linked = None, {}, False
-
-
-def object_unit(name: str, code: bytes) -> LinkUnit:
-    """Return the unit of an object file that llforge did not make, or raise if it cannot run."""
-    try:
-        format, architecture, is_relocatable = _core.describe_object(code)
-        unit = LinkUnit(name, code)
-    except LinkError as error:
-        raise LinkError(f"cannot add {name}: {error}") from None
-    if not format.startswith("elf") or architecture != parse_triple(host_triple()).architecture:
-        raise LinkError(f"cannot add {name}: it is {format}, but this is {host_triple()}")
-    if not is_relocatable:
-        raise LinkError(f"cannot add {name}: it is linked already; use load_library for a library")
-    return unit

@@ -31,6 +31,17 @@ _ENDS_THE_PROCESS = {
     "require<gc-function>": _NEEDS_CODEGEN,
 }
 
+_SUCCESSORS = {
+    "constprop": "instsimplify or sccp",
+    "die": "dce",
+    "ipconstprop": "ipsccp",
+    "prune-eh": "function-attrs and simplifycfg",
+    "simplify-libcalls": "instcombine",
+    "bb-vectorize": "slp-vectorizer",
+    "scalarrepl": "sroa",
+    "loop-unswitch": "simple-loop-unswitch",
+}
+
 # These take for granted that a module analysis has been run.
 _PREREQUISITES = {
     "codegenprepare": ("profile-summary",),
@@ -91,6 +102,8 @@ def _mistake(node: Node, complaint: str | None = None) -> str | None:
     if node.entry is None:
         if complaint is not None and node.text not in complaint:
             return None
+        if name in _SUCCESSORS:
+            return f"LLVM no longer has the pass {name!r}; use {_SUCCESSORS[name]}"
         wrong = node.text if name in ("require", "invalidate") else name
         return f"there is no pass {wrong!r}{suggestion(wrong, registry())}"
     if node.text in registry() or name == "llforge-internalize":

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-from .. import _core
+from .. import _core, worker
 from ..data._checks import Data
 from ..errors import LinkError, OperandError, UnknownNameError, describe, suggestion
 from ..ir.files import StrPath, as_path
@@ -49,7 +49,7 @@ class ObjectFile:
 
     def __init__(self, source: bytes | StrPath) -> None:
         self._content = content_of(source)
-        format, architecture, _ = _core.describe_object(self._content)
+        format, architecture, _ = read_object("describe_object", self._content)
         self.format: str = format
         """As `llvm-objdump` names it, such as `"elf64-x86-64"`."""
         self.architecture: str = architecture
@@ -58,12 +58,12 @@ class ObjectFile:
     @cached_property
     def sections(self) -> tuple[Section, ...]:
         """The sections, in the file's order."""
-        return tuple(Section(*row) for row in _core.object_sections(self._content))
+        return tuple(Section(*row) for row in read_object("object_sections", self._content))
 
     @cached_property
     def symbols(self) -> tuple[Symbol, ...]:
         """The symbols, defined and undefined, in the file's order."""
-        return tuple(Symbol(*row) for row in _core.object_symbols(self._content))
+        return tuple(Symbol(*row) for row in read_object("object_symbols", self._content))
 
     def section(self, name: str) -> Section:
         """Return the first section with this name."""
@@ -113,6 +113,19 @@ def content_of(source: bytes | StrPath) -> bytes:
             return file.read()
     except OSError as error:
         raise LinkError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_object(job: str, content: bytes, *arguments: object, isolate: bool = True) -> Any:
+    """Run a job of the core on a file that llforge did not make. LLVM exits on some damage."""
+    return worker.run(
+        job,
+        content,
+        *arguments,
+        failure=LinkError,
+        doing="reading the object file",
+        isolate=isolate,
+        **worker.limits_for_reading(content, isolate),
+    )
 
 
 def listing(target: Target, code: bytes, address: int) -> str:

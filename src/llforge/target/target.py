@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from msgspec.structs import asdict, replace
 
-from .. import _core, errors, worker
+from .. import _core, errors, hints, worker
 from ..data._checks import Data, as_int, set_field
 from ..errors import CompileError, DiagnosticRows, OperandError, describe, suggestion
 from ..ir import Module
@@ -31,6 +31,7 @@ _CHOICES = {
 }
 
 
+@hints.hinting(hints.TARGET)
 class Target(Data, frozen=True, dict=True):
     """A triple, a CPU and the options of code generation, all of which can be read back.
 

@@ -21,6 +21,12 @@ def check_timeout(timeout: float | None) -> None:
         raise OperandError(f"a timeout is a positive number of seconds, not {describe(timeout)}")
 
 
+def limits_for_reading(content: bytes, isolate: bool) -> dict[str, Any]:
+    """Short input can ask for any time or memory; these are far above what real input takes."""
+    timeout, memory_limit = 20 + len(content) / 100_000, (1 << 30) + 400 * len(content)
+    return {"timeout": timeout, "memory_limit": memory_limit} if isolate else {}
+
+
 def run(
     job: str,
     *arguments: object,

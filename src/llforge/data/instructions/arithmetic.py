@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ...errors import OperandError
 from ..enums import FastMathFlags, Opcode
 from .base import Instruction, V
 
@@ -183,9 +182,9 @@ class Shorthand(Instruction[V], frozen=True):
 
     operand: V
 
-    def expand(self) -> Instruction[Any]:
+    def expand(self) -> Instruction[V | int]:
         """Return the instruction that this stands for."""
-        raise NotImplementedError
+        raise OperandError(f"{self!r} stands for nothing; use Neg or Not")
 
 
 class Neg(Shorthand[V], frozen=True):
@@ -194,7 +193,7 @@ class Neg(Shorthand[V], frozen=True):
     nsw: bool = False
     nuw: bool = False
 
-    def expand(self) -> Instruction[Any]:
+    def expand(self) -> Instruction[V | int]:
         """Return the subtraction."""
         return Sub(0, self.operand, self.nsw, self.nuw, name=self.name, metadata=self.metadata)
 
@@ -202,6 +201,6 @@ class Neg(Shorthand[V], frozen=True):
 class Not(Shorthand[V], frozen=True):
     """Shorthand for `Xor(operand, -1)`."""
 
-    def expand(self) -> Instruction[Any]:
+    def expand(self) -> Instruction[V | int]:
         """Return the exclusive or."""
         return Xor(self.operand, -1, name=self.name, metadata=self.metadata)

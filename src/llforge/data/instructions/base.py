@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, TypeAlias, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -14,6 +14,7 @@ from ..metadata import as_metadata
 __all__ = ["Instruction"]
 
 V = TypeVar("V", covariant=True)
+Mapped = TypeVar("Mapped")
 Attachments: TypeAlias = Sequence[tuple[str, Any]] | Mapping[str, Any]
 
 INSTRUCTION_CLASSES: dict[Opcode, type[Instruction[Any]]] = {}
@@ -44,7 +45,7 @@ class Instruction(Data, Generic[V], frozen=True, kw_only=True):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if "opcode" in vars(cls):
+        if isinstance(vars(cls).get("opcode"), Opcode):
             INSTRUCTION_CLASSES.setdefault(cls.opcode, cls)
 
     def __post_init__(self) -> None:
@@ -67,10 +68,11 @@ class Instruction(Data, Generic[V], frozen=True, kw_only=True):
         """The values and blocks in its fields, in the order of the fields."""
         return tuple(_leaves(tuple(getattr(self, field) for field in self._operand_fields)))
 
-    def map_operands(self, function: Callable[[V], Any]) -> Instruction[Any]:
+    def map_operands(self, function: Callable[[V], Mapped]) -> Instruction[Mapped]:
         """Return a copy with `function` applied to each of `operands`."""
         fields = self._operand_fields
-        return replace(self, **{field: _map(function, getattr(self, field)) for field in fields})
+        mapped = {field: _map(function, getattr(self, field)) for field in fields}
+        return cast("Instruction[Mapped]", replace(self, **mapped))
 
 
 # The only strings among operands are the tags of operand bundles.

@@ -1,0 +1,146 @@
+"""What LLVM checks by assertions alone, and so not at all in a release build."""
+
+import os
+import signal
+from random import Random
+
+import llforge as ll
+from llforge import FunctionType, StructType, const, data, i8, i32, i64, ptr, void
+
+from .harness import DEEP, GOOD, case, cases, raises, start
+
+
+class Unknown(data.Instruction, frozen=True):
+    opcode = "frobnicate"
+
+
+class Fieldless(data.Instruction, frozen=True):
+    opcode = "call"
+
+
+def called(b, name):
+    b.call(b.module.add_function("callee", FunctionType(void))).callee.name = name
+
+
+def called_after_renaming(b):
+    callee = b.module.add_function("callee", FunctionType(void))
+    callee.name = "llvm.memcpy"
+    return b.call(callee)
+
+
+def detached_access(b, p):
+    load = b.load(i32, p)
+    b.ret(load)
+    ll.analysis.aliases(b.function).accesses_alias(load.clone(), load)
+
+
+def debug_intrinsic(b):
+    b.intrinsic("dbg.declare", [(), "no variable", ()])
+    b.function.clone("copy")
+
+
+def folded(b, type):
+    one_lane = data.InsertElement(ll.Null(type), const(i64, 1), const(i32, 0))
+    b.module.add_global("g", type, const(type, one_lane))
+
+
+def misuse(mistake, reason, error=ll.OperandError):
+    with raises(error, reason):
+        mistake(*start(i32, [i32, ptr]))
+
+
+cases(
+    {
+        "attributes_of_a_block": [lambda b, x, p: list(ll.Attributes(b.block)), "no such attributes"],
+        "attributes_of_no_parameter": [lambda b, x, p: ll.Attributes(b.function, 7).add("noundef"), "no such attributes"],
+        "metadata_on_an_argument": [lambda b, x, p: dict(ll.Attachments(x)), "nothing can be attached"],
+        "method_of_another_class": [lambda b, x, p: ll.PhiInstruction.add_incoming(b.add(x, x), x, b.block), "expected"],
+        "base_of_constants": [lambda b, x, p: b.ret(ll.Constant()), "means nothing"],
+        "base_of_operands": [lambda b, x, p: b.ret(data.Operand()), "means nothing"],
+        "base_of_debug_records": [lambda b, x, p: b.emit(data.DebugRecord()), "means nothing"],
+        "base_of_shorthands": [lambda b, x, p: b.emit(data.Shorthand(x)), "stands for nothing"],
+        "unknown_opcode": [lambda b, x, p: b.emit(Unknown()), "means nothing"],
+        "too_few_fields": [lambda b, x, p: b.emit(Fieldless()), "means nothing"],
+        "renaming_to_an_intrinsic": [lambda b, x, p: called(b, "llvm.memcpy"), "cannot have the type"],
+        "calling_a_false_intrinsic": [lambda b, x, p: called_after_renaming(b).has_side_effects, "cannot have the type"],
+        "debug_intrinsic": [lambda b, x, p: debug_intrinsic(b), "debug records", ll.VerifyError],
+        "aliasing_what_is_detached": [lambda b, x, p: detached_access(b, p), "detached", ll.VerifyError],
+        "size_that_wraps_around": [lambda b, x, p: b.malloc(ll.ArrayType(i64, 2**62)), "too large"],
+        "folding_billions_of_lanes": [lambda b, x, p: folded(b, ll.VectorType(i64, 2**31)), "lanes"],
+    },
+    misuse,
+)  # fmt: skip
+
+
+@case
+def linking_over_a_detached_instruction():
+    module = ll.parse(GOOD.replace("define", "define weak"))
+    copy = module.functions["good"].instructions[0].clone()
+    with raises(ll.VerifyError, "detached"):
+        module.link(ll.parse(GOOD))
+    assert copy.operands[0].name == "x"
+
+
+def chain_of_structs(order):
+    module = ll.Module()
+    with raises(ll.OperandError, "nested more than"):
+        for number in order:
+            inner = StructType(None, name=f"s{number + 1}")
+            module.add_global("", StructType([inner], name=f"s{number}"))
+
+
+cases(
+    {"from_the_outside": [range(DEEP)], "from_the_inside": [range(DEEP, 0, -1)]}, chain_of_structs
+)
+
+
+@case
+def constant_nested_through_handles():
+    module = ll.Module()
+    address = const(i64, data.PtrToInt(module.add_global("g", i8), i64))
+    holder = module.add_global("holder", i64, address)
+    with raises(ll.OperandError, "nested more than"):
+        for _ in range(DEEP):
+            holder.initializer = const(i64, data.Add(holder.initializer, address))
+
+
+@case
+def signal_handler_during_passes():
+    """It is Python, so it must run on Python's stack; this one needs a large stack of its own."""
+    module, other, printed = ll.parse(GOOD), ll.parse(GOOD), []
+    for number in range(3000):
+        module.functions["good"].clone(f"copy{number}")
+
+    def handler(*_):
+        printed.append(str(other))
+        signal.setitimer(signal.ITIMER_REAL, 0.002)
+
+    signal.signal(signal.SIGALRM, handler)
+    handler()
+    ll.optimize(module)
+    signal.signal(signal.SIGALRM, signal.SIG_IGN)
+    assert len(printed) > 5
+    assert len(set(printed)) == 1
+
+
+@case
+def damaged_objects():
+    """They are linked but not run, so they have no constructors."""
+    source = (
+        GOOD
+        + "@text = constant i32 7\ndeclare i32 @abs(i32)\n@table = global [2 x ptr] [ptr @text, ptr @abs]"
+    )
+    sound, outcomes = ll.Target().emit_object(ll.parse(source)), []
+    for seed in range(int(os.environ.get("DAMAGED_OBJECTS", 400))):
+        random, damaged = Random(seed), bytearray(sound)
+        for _ in range(random.choice([1, 2, 4])):
+            damaged[random.randrange(len(damaged))] ^= random.randrange(1, 256)
+        try:
+            file = ll.ObjectFile(damaged)
+            repr((file.sections, file.symbols))
+            with ll.JIT() as jit:
+                jit.add_object(bytes(damaged))
+                outcomes.append(jit.address("good") != 0)
+        except ll.LinkError:
+            outcomes.append(False)
+    assert min(outcomes.count(True), outcomes.count(False)) > 20
