@@ -12,13 +12,13 @@ from typing import Any
 import griffe
 
 import llforge
-from llforge.data._checks import Data
+from llforge.data.base import Data
 from llforge.ir.settings import Setting
 
 # Users are handed these, and never call the constructors.
 HANDED_OUT = {
     *("Attachments", "Attributes", "Location", "Metadata", "MetadataOperands", "ModuleFlags"),
-    *("NamedMetadata", "NamedView", "View", "JITVariable", "Unit", "Loop"),
+    *("NamedMetadata", "NamedView", "View", "JITVariable", "JITUnit", "Loop", "ControlFlowGraph"),
     *("CFunction", "Definition", "DebugType", "RecordType"),
 }
 

@@ -39,7 +39,8 @@ std::string with_type(const Value *value) { return message(value, " is ", value-
 
 std::string suggestion(StringRef wrong, ArrayRef<StringRef> candidates) {
   StringRef nearest;
-  unsigned least = std::max<size_t>(2, wrong.size() / 3) + 1;
+  // Anything short lies within two edits of anything else that is.
+  unsigned least = std::min(std::max<size_t>(2, wrong.size() / 3) + 1, wrong.size());
   for (StringRef candidate : candidates)
     if (unsigned distance = wrong.edit_distance_insensitive(candidate, true, least);
         distance < least)

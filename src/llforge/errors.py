@@ -49,12 +49,14 @@ class Diagnostic(NamedTuple):
 
 
 class Error(Exception):
-    """The base of all llforge's errors. `diagnostics` holds what LLVM reported, if anything."""
+    """The base of all llforge's errors."""
 
     def __init__(self, message: str, diagnostics: Sequence[Diagnostic] = ()) -> None:
         super().__init__(message)
         self.message = message
+        """What went wrong, without its place."""
         self.diagnostics = tuple(diagnostics)
+        """What LLVM reported, if anything."""
 
     def __str__(self) -> str:
         return str(self.diagnostics[0]) if self.diagnostics else self.message
@@ -126,6 +128,7 @@ class DiagnosticWarning(UserWarning):
     def __init__(self, diagnostic: Diagnostic) -> None:
         super().__init__(diagnostic)
         self.diagnostic = diagnostic
+        """The message and its place."""
 
 
 # The core and its workers pass a diagnostic as the tuple of its fields.
@@ -152,7 +155,7 @@ def describe(value: object) -> str:
     if isinstance(value, int) and value.bit_length() > 256:
         return f"an integer of {value.bit_length()} bits"
     try:
-        text = repr(value)
+        text = repr(value).replace("\n", " ")
     except (RecursionError, ValueError):
         text = f"a very large {type(value).__name__}"
     return text if len(text) <= 120 else text[:117] + "..."

@@ -125,7 +125,7 @@ def check_aliases(module, functions):
     text = printed(module, "aa-eval", "-print-all-alias-modref-info", "-evaluate-aa-metadata")
     layout = ll.DataLayout(module.data_layout)
     for function, section in zip(functions, text.split("Function: ")[1:], strict=True):
-        aliases = ll.analysis.aliases(function)
+        aliases = ll.analysis.alias_analysis(function)
         by_text = {str(inst).strip(): inst for inst in function.instructions}
         accessed = {}
         for inst in function.find("load", "store"):

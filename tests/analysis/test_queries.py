@@ -163,7 +163,7 @@ def test_aliases():
     """)
     ll.optimize(module, "sroa")
     f = module.functions["f"]
-    aliases, (p, q, r) = analysis.aliases(f), f.args
+    aliases, (p, q, r) = analysis.alias_analysis(f), f.args
     (second,), (call,) = f.find("getelementptr"), f.find("call")
     assert [aliases.alias(p, other, 4, 4) for other in (p, q, r, second)] == [
         "must",
@@ -200,7 +200,12 @@ def test_call_graph():
     assert names(graph.callees(function["f"])) == "self even"
 
 
-ON_FUNCTIONS = [analysis.dominators, analysis.post_dominators, analysis.loops, analysis.aliases]
+ON_FUNCTIONS = [
+    analysis.dominators,
+    analysis.post_dominators,
+    analysis.loops,
+    analysis.alias_analysis,
+]
 
 
 @pytest.mark.parametrize(
@@ -235,9 +240,12 @@ def test_only_bodies_are_analysed(analyse):
         (lambda f, g: analysis.dominators(f).children(g.blocks[0]), "a block of @f"),
         (lambda f, g: analysis.loops(f).loop_of(g.blocks[0]), "a part of @f"),
         (lambda f, g: analysis.loops(f)[2], "out of range"),
-        (lambda f, g: analysis.aliases(f).alias(f.args[0], f), "expected a pointer"),
-        (lambda f, g: analysis.aliases(f).alias(f, g, -1), "-1"),
-        (lambda f, g: analysis.aliases(f).accesses_alias(*f.instructions[:2]), "expected a load"),
+        (lambda f, g: analysis.alias_analysis(f).alias(f.args[0], f), "expected a pointer"),
+        (lambda f, g: analysis.alias_analysis(f).alias(f, g, -1), "-1"),
+        (
+            lambda f, g: analysis.alias_analysis(f).accesses_alias(*f.instructions[:2]),
+            "expected a load",
+        ),
         (lambda f, g: analysis.value_range(f, f.instructions[0]), "expected an integer"),
         (lambda f, g: analysis.known_bits(3), "expected an instruction"),
         (lambda f, g: analysis.value_range(f.args[0], g.instructions[0]), "no part of @f"),

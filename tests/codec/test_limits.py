@@ -8,7 +8,7 @@ import llforge as ll
 from llforge import data as d
 from llforge import i8, i64, ptr
 from llforge.data import Block, Function, Global, GlobalVariable, Local, MetadataRef, Module
-from llforge.data._checks import MAX_NESTING
+from llforge.data.base import MAX_NESTING
 from tests.support.round_trip import assert_survives
 
 CHAIN = 10_000

@@ -136,9 +136,9 @@ class World:
                 lambda: ll.analysis.control_flow(function).to_dot(),
                 lambda: ll.analysis.known_bits(value, at),
                 lambda: ll.analysis.value_range(value, at),
-                lambda: ll.analysis.aliases(function).alias(value, first, size),
-                lambda: ll.analysis.aliases(function).accesses_alias(first, at),
-                lambda: ll.analysis.aliases(function).mod_ref(at, value, size),
+                lambda: ll.analysis.alias_analysis(function).alias(value, first, size),
+                lambda: ll.analysis.alias_analysis(function).accesses_alias(first, at),
+                lambda: ll.analysis.alias_analysis(function).mod_ref(at, value, size),
                 lambda: [function.instructions[index], function.blocks[index]],
             ]
         )

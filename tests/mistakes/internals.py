@@ -31,7 +31,7 @@ def called_after_renaming(b):
 def detached_access(b, p):
     load = b.load(i32, p)
     b.ret(load)
-    ll.analysis.aliases(b.function).accesses_alias(load.clone(), load)
+    ll.analysis.alias_analysis(b.function).accesses_alias(load.clone(), load)
 
 
 def debug_intrinsic(b):

@@ -6,11 +6,11 @@ from .drawing import Graph
 from .flow import ControlFlowGraph, control_flow
 from .integers import KnownBits, ValueRange, known_bits, value_range
 from .loop_forest import Loop, Loops, loops
-from .memory import Aliases, AliasResult, ModRef, aliases
+from .memory import AliasAnalysis, AliasResult, ModRef, alias_analysis
 
 __all__ = [
+    "AliasAnalysis",
     "AliasResult",
-    "Aliases",
     "CallGraph",
     "ControlFlowGraph",
     "DominatorTree",
@@ -20,7 +20,7 @@ __all__ = [
     "Loops",
     "ModRef",
     "ValueRange",
-    "aliases",
+    "alias_analysis",
     "call_graph",
     "control_flow",
     "dominators",

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from .. import _core
 from ..errors import OperandError, describe
 from ..ir import Function, Module
-from ._current import Current
 from .drawing import Arrow, Box, Graph
+from .subject import Current
 
 __all__ = ["CallGraph", "call_graph"]
 

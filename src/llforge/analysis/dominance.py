@@ -8,8 +8,8 @@ from functools import cached_property
 from .. import _core
 from ..errors import OperandError, describe
 from ..ir import Argument, Block, Function, Instruction
-from ._current import Current, as_function
 from .drawing import Arrow, Box, Graph
+from .subject import Current, as_function
 
 __all__ = ["DominatorTree", "dominators", "post_dominators"]
 

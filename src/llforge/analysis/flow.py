@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from .. import _core
 from ..data import Br, ConstantInt, Invoke, Switch
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..ir import Block, Function
-from ._current import as_function
 from .drawing import Arrow, Box, Graph
+from .subject import as_function
 
 __all__ = ["ControlFlowGraph", "control_flow"]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import _core
 from ..data import ConstantInt
-from ..data._checks import Data
+from ..data.base import Data
 from ..errors import OperandError, describe
 from ..ir import Argument, Function, Instruction, Operand
 

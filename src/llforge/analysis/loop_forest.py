@@ -8,7 +8,7 @@ from typing import NamedTuple, overload
 from .. import _core
 from ..errors import OperandError, OutOfRangeError, StaleHandleError, describe
 from ..ir import Block, Function, Instruction
-from ._current import Current, as_function
+from .subject import Current, as_function
 
 __all__ = ["Loop", "Loops", "loops"]
 

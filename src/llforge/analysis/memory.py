@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
-
 from .. import _core
+from ..data.enums import Keyword
 from ..ir import Function, Instruction, Operand
-from ._current import as_function
+from .subject import as_function
 
-__all__ = ["AliasResult", "Aliases", "ModRef", "aliases"]
+__all__ = ["AliasAnalysis", "AliasResult", "ModRef", "alias_analysis"]
 
 
-class AliasResult(StrEnum):
+class AliasResult(Keyword):
     """Whether two pieces of memory overlap: never, perhaps, in part, or from the same address."""
 
     NO = "no"
@@ -20,7 +19,7 @@ class AliasResult(StrEnum):
     MUST = "must"
 
 
-class ModRef(StrEnum):
+class ModRef(Keyword):
     """What an instruction may do to a piece of memory, spelt as in the attribute `memory`."""
 
     NONE = "none"
@@ -33,7 +32,7 @@ class ModRef(StrEnum):
 _ALIAS_RESULTS, _MOD_REFS = tuple(AliasResult), tuple(ModRef)
 
 
-class Aliases:
+class AliasAnalysis:
     """LLVM's default alias analyses of a function. Each answer is for the IR as it is now.
 
     Sizes are in bytes; without one, an access may lie anywhere in the pointer's object.
@@ -46,23 +45,29 @@ class Aliases:
         _core.check_analysable(function)
 
     def alias(
-        self, p: Operand, q: Operand, p_size: int | None = None, q_size: int | None = None
+        self,
+        first: Operand,
+        second: Operand,
+        first_size: int | None = None,
+        second_size: int | None = None,
     ) -> AliasResult:
         """Return whether the memory at two pointers overlaps."""
-        return _ALIAS_RESULTS[_core.alias(self._function, p, p_size, q, q_size)]
+        return _ALIAS_RESULTS[_core.alias(self._function, first, first_size, second, second_size)]
 
     def accesses_alias(self, first: Instruction, second: Instruction) -> AliasResult:
         """Do so for what two loads, stores or atomics access, with their `tbaa` and scopes."""
         return _ALIAS_RESULTS[_core.accesses_alias(self._function, first, second)]
 
-    def mod_ref(self, instruction: Instruction, p: Operand, size: int | None = None) -> ModRef:
+    def mod_ref(
+        self, instruction: Instruction, pointer: Operand, size: int | None = None
+    ) -> ModRef:
         """Return what an instruction, such as a call, may do to the memory at a pointer."""
-        return _MOD_REFS[_core.mod_ref(self._function, instruction, p, size)]
+        return _MOD_REFS[_core.mod_ref(self._function, instruction, pointer, size)]
 
     def __repr__(self) -> str:
-        return f"<Aliases of {self._function!r}>"
+        return f"<AliasAnalysis of {self._function!r}>"
 
 
-def aliases(function: Function) -> Aliases:
+def alias_analysis(function: Function) -> AliasAnalysis:
     """Return the alias analyses of a function, which must be valid."""
-    return Aliases(function)
+    return AliasAnalysis(function)

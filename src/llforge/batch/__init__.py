@@ -14,7 +14,8 @@ from typing import Generic, TypeVar
 
 import cloudpickle
 
-from ..data._checks import Data, as_int
+from ..data.arguments import as_int
+from ..data.base import Data
 from ..errors import Error, OperandError, describe
 from ..ir import Module
 from ..ir.files import StrPath, as_path

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from .. import _core
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..ir import Instruction, Operand
 from .position import Positioned
 

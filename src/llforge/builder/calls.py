@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from .. import _core
 from ..data import FunctionType, Type
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..data.attributes import AttributeLike, as_attributes
 from ..data.enums import FastMathFlags
 from ..data.instructions.calls import Bundles, as_attribute_sets, as_bundles

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from .. import _core
 from ..data import Type
-from ..data._checks import as_pairs, as_tuple
+from ..data.arguments import as_pairs, as_tuple
 from ..data.enums import FastMathFlags
 from ..errors import OperandError
 from ..ir import (

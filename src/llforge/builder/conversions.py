@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from .. import _core
-from ..data import FloatType, IntType, PointerType, Type, VectorType, ptr
+from ..data import FloatType, IntType, PointerType, Type, VectorType, f32, ptr
 from ..data.enums import FastMathFlags
 from ..errors import OperandError
 from ..ir import Instruction, Operand
@@ -101,6 +101,11 @@ class Conversions(Positioned):
         """Narrow or widen a float."""
         if type_of(value) == _require(type, FloatType, "float_cast"):
             return value
+        if _bits(type) == _bits(type_of(value)) == 16:  # Neither of the two holds the other.
+            wide = type.replace(element=f32) if isinstance(type, VectorType) else f32
+            with self._all_or_nothing() as made:
+                made.append(self.fpext(value, wide))
+                return self.fptrunc(made[0], type, name=name)
         convert = self.fptrunc if _bits(type) < _bits(type_of(value)) else self.fpext
         return convert(value, type, name=name)
 

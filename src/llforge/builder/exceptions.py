@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from .. import _core
 from ..data import Type
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..ir import Block, CatchSwitchInstruction, Instruction, LandingPadInstruction, Operand
 from .position import Positioned
 

@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex
 
 from .. import _core
 from ..data import ArrayType, FunctionType, IntType, Poison, Type, const, i8, ptr, void
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..data.constants import element_types
 from ..errors import OperandError, describe
 from ..ir import CallInstruction, Function, GlobalVariable, Instruction, Operand

@@ -20,7 +20,7 @@ from ..data import (
     const,
     void,
 )
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..data.attributes import AttributeLike
 from ..data.enums import FastMathFlags
 from ..data.instructions.calls import Bundles

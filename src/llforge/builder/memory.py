@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from .. import _core
 from ..data import AtomicOrdering, StructType, Type, const, i32
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..errors import OperandError
 from ..ir import Instruction, Operand
 from .position import Positioned

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import NamedTuple, cast
 
 from ..data import ConstantInt, IntType, Type, const, i1, i64, void
-from ..data._checks import as_int
+from ..data.arguments import as_int
 from ..errors import Error, OperandError, describe
 from ..ir import Block, Function, Instruction, Operand, PhiInstruction
 from .arithmetic import Arithmetic

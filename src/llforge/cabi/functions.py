@@ -16,11 +16,13 @@ _PASSING_ATTRIBUTES = frozenset({"signext", "zeroext", "byval", "sret", "alignst
 
 
 class CFunction:
-    """A function that follows C's rules: `function` is the one in IR."""
+    """A function that follows C's rules."""
 
     def __init__(self, function: Function, signature: Signature) -> None:
         self.function = function
+        """The function in IR."""
         self.signature = signature
+        """Its signature in C."""
 
     def call(
         self,
@@ -41,11 +43,12 @@ class CFunction:
 
 
 class Definition(CFunction):
-    """A C function whose body is being built with `builder`. `args` are its arguments as in C."""
+    """A C function whose body is being built."""
 
     def __init__(self, function: Function, signature: Signature, by_address: bool) -> None:
         super().__init__(function, signature)
         self.builder = Builder(function.append_block("entry"))
+        """The builder, which stands in the body."""
         parts, args = iter(function.args[signature._has_hidden_result :]), list[Value]()
         for shape, passing in zip(signature._params, signature._passings, strict=True):
             own = list(islice(parts, len(passing.types)))
@@ -58,6 +61,7 @@ class Definition(CFunction):
             else:
                 args.append(self.builder.load(shape.ir, address, align=shape.align))
         self.args: tuple[Value, ...] = tuple(args)
+        """The arguments as in C."""
 
     def return_(self, value: object = None) -> None:
         """Return a C value, for which a struct's address may stand. More code may follow."""

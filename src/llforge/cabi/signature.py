@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from .. import data
 from ..builder import Builder
 from ..data import ArrayType, Attribute, FunctionType, IntType, Type, f32, f64, i32, ptr, void
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..errors import OperandError, counted, describe
 from ..ir import Function, Module, Operand, Value
 from .layout import CType, Layout

@@ -12,7 +12,7 @@ from typing import Any
 from .. import data, ir
 from ..builder import Builder
 from ..data import DebugRecord, Freeze, Local, Phi, Poison
-from ..data._checks import set_field
+from ..data.base import set_field
 from ..data.types import spell_name
 from ..errors import Error, OperandError, VerifyError
 from .references import References, placed, unknown

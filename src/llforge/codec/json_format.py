@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 from msgspec import NODEFAULT, structs
 
 from .. import data
-from ..data._checks import Data
+from ..data.base import Data
 from ..data.debug_nodes import M
 from ..data.enums import Keyword
 from ..data.instructions.base import V

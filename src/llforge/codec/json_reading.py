@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from .. import data
-from ..data._checks import MAX_NESTING, Data
+from ..data.base import MAX_NESTING, Data
 from ..errors import Diagnostic, Error, OperandError, ParseError, describe, suggestion
 from .json_format import CLASSES, FORMAT, VERSION, Misfit, Shape, fields_of, shape_of, unescape
 

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from .. import data
-from ..data._checks import Data
+from ..data.base import Data
 from ..errors import OperandError, describe
 from .json_format import FORMAT, LARGEST_NUMBER, VERSION, Misfit, Shape, escape, fields_of
 from .walking import COMPOSITE_CONSTANTS, data_within, post_order

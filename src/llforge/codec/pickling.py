@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..data._checks import Data
+from ..data.base import Data
 from .json_format import CLASSES
 from .json_reading import read_document
 from .json_writing import write_document

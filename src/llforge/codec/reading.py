@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import data, ir
 from ..data import Global, Local, MetadataRef, StructType, token, void
-from ..data._checks import Data, set_field
+from ..data.base import Data, set_field
 from ..errors import OperandError, describe
 from .walking import COMPOSITE_CONSTANTS, Mapper, data_within, keep, post_order, settings_of
 

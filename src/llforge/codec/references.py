@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from .. import data, ir
 from ..data import Global, Local, MetadataNode, MetadataRef
-from ..data._checks import Data
+from ..data.base import Data
 from ..data.types import spell_name
 from ..errors import Error, OperandError, UnknownNameError, describe, suggestion
 from .walking import COMPOSITE_CONSTANTS, Mapper, keep, post_order

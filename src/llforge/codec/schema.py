@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from .. import data
-from ..data._checks import Data
+from ..data.base import Data
 from .json_format import ANYTHING, CLASSES, FORMAT, LARGEST_NUMBER, VERSION, Shape, fields_of
 
 Schema = dict[str, Any]

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 from msgspec.structs import astuple
 
 from .. import data, ir
-from ..data._checks import Data, set_field
+from ..data.base import Data, set_field
 from ..ir.settings import Setting
 
 T = TypeVar("T")

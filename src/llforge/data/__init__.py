@@ -74,7 +74,7 @@ from .enums import (
     Visibility,
 )
 from .functions import Block, Function, Parameter
-from .globals import Comdat, ModuleFlag, SanitizerFlags
+from .globals import Alias, GlobalObject, GlobalValue, GlobalVariable, IFunc
 from .instructions import (
     Add,
     AddrSpaceCast,
@@ -154,7 +154,7 @@ from .literals import const
 from .metadata import DIArgList, MetadataRef
 from .module import MetadataNode, Module
 from .operands import Global, InlineAsm, Local, MetadataValue, Operand
-from .symbols import Alias, GlobalObject, GlobalValue, GlobalVariable, IFunc
+from .settings import Comdat, ModuleFlag, SanitizerFlags
 from .types import (
     ArrayType,
     FloatType,

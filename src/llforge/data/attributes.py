@@ -8,8 +8,9 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from ..errors import OperandError, describe
-from ._checks import Data, as_int, as_pairs, as_tuple, set_field
+from .arguments import as_int, as_pairs, as_tuple
 from .attribute_kinds import AttributeName
+from .base import Data, set_field
 from .types import IntType, Type, quote
 
 __all__ = ["Attribute", "Range", "StringAttribute"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Self
 
-from ._checks import as_int
+from .arguments import as_int
 from .enums import Keyword
 
 __all__ = ["CallingConvention"]

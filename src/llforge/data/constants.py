@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import OperandError, describe
-from . import _floats, types
-from ._checks import MAX_NESTING, as_int, as_tuple, set_field
+from . import floats, types
+from .arguments import as_int, as_tuple
+from .base import MAX_NESTING, set_field
 from .enums import Opcode
 from .instructions import Instruction
 from .operands import Nameless
@@ -141,12 +142,12 @@ class ConstantFloat(Constant, frozen=True):
     @property
     def value(self) -> float:
         """The nearest Python float."""
-        return _floats.from_bits(self.type.format, self.bits)
+        return floats.from_bits(self.type.format, self.bits)
 
     def __repr__(self) -> str:
         if (
             self.value - self.value == 0
-            and _floats.to_bits(self.type.format, self.value) == self.bits
+            and floats.to_bits(self.type.format, self.value) == self.bits
         ):
             return f"const({self.type!r}, {self.value!r})"
         return f"ConstantFloat({self.type!r}, {self.bits:#x})"

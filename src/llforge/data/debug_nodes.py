@@ -15,7 +15,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from msgspec.structs import astuple
 
 from ..errors import OperandError
-from ._checks import MAX_NESTING, Data, set_field
+from .base import MAX_NESTING, Data, set_field
 from .constants import ConstantInt
 from .metadata import as_metadata
 from .types import IntType

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ._checks import Data
+from .base import Data
 from .debug_nodes import DIExpression
 
 __all__ = ["DbgAssign", "DbgDeclare", "DbgDeclareValue", "DbgLabel", "DbgValue", "DebugRecord"]

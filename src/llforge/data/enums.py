@@ -8,7 +8,7 @@ from enum import StrEnum, auto
 from typing import NoReturn, TypeAlias
 
 from ..errors import OperandError, describe, suggestion
-from ._checks import as_tuple
+from .arguments import as_tuple
 
 __all__ = [
     "AsmDialect",

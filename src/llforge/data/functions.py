@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeAlias
 
-from ._checks import Data, as_tuple, as_tuple_of, set_field
+from .arguments import as_tuple, as_tuple_of
 from .attributes import AttributeLike, as_attributes
+from .base import Data, set_field
 from .calling_conventions import CallingConvention, as_calling_convention
 from .debug_records import DebugRecord
+from .globals import GlobalObject, check_name
 from .instructions import Instruction
 from .operands import Operand
-from .symbols import GlobalObject, check_name
 from .types import FunctionType, Type, void
 
 __all__ = ["Block", "Function", "Parameter"]

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any, overload
 
 from ..errors import OperandError, describe
-from . import _floats
+from . import floats
 from .constants import (
     MAX_ELEMENTS,
     PACKED_ELEMENTS,
@@ -89,7 +89,7 @@ def _plain(value: Any) -> Any:
 def _float(type: FloatType, value: Any) -> ConstantFloat:
     try:
         number = value if hasattr(value, "as_integer_ratio") else operator.index(value)
-        return ConstantFloat(type, _floats.to_bits(type.format, number))
+        return ConstantFloat(type, floats.to_bits(type.format, number))
     except TypeError:
         raise OperandError(f"{type} needs a number, not {describe(value)}") from None
     except OverflowError:

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..errors import OperandError
-from ._checks import MAX_NESTING, Data, as_tuple, set_field
+from .arguments import as_tuple
+from .base import MAX_NESTING, Data, set_field
 
 __all__ = ["DIArgList", "MetadataRef"]
 

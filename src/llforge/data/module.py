@@ -7,12 +7,13 @@ from functools import cached_property
 from typing import Any, Self, overload
 
 from ..errors import OperandError, UnknownNameError, describe, suggestion
-from ._checks import Data, as_int, as_pairs, as_tuple, as_tuple_of, set_field
+from .arguments import as_int, as_pairs, as_tuple, as_tuple_of
+from .base import Data, set_field
 from .debug_nodes import DebugNode
 from .functions import Function, Rewrite
+from .globals import Alias, GlobalValue, GlobalVariable, IFunc
 from .metadata import MetadataRef, as_metadata
 from .operands import Global
-from .symbols import Alias, GlobalValue, GlobalVariable, IFunc
 from .types import StructType
 
 __all__ = ["MetadataNode", "Module"]

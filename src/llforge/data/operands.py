@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import OperandError, describe
 from . import types
-from ._checks import Data, set_field
+from .base import Data, set_field
 from .enums import AsmDialect
 from .metadata import as_metadata
 from .types import FunctionType, Type

@@ -9,7 +9,8 @@ from typing import Literal
 
 from .. import hints
 from ..errors import OperandError, describe
-from ._checks import MAX_NESTING, Data, as_int, as_tuple, set_field
+from .arguments import as_int, as_tuple
+from .base import MAX_NESTING, Data, set_field
 
 __all__ = [
     "ArrayType",

@@ -25,7 +25,7 @@ from ..data import (
     PointerType,
     const,
 )
-from ..data._checks import as_int
+from ..data.arguments import as_int
 from ..errors import OperandError, describe
 from ..ir import GlobalVariable, Location, Metadata, Module, Operand
 from ..ir.files import StrPath, as_path
@@ -65,6 +65,7 @@ class DebugInfo(Types):
             name_table_kind="None",
         )
         self.unit = module.add_metadata(unit, distinct=True)
+        """The `DICompileUnit` node."""
         self._globals: list[Metadata] = []
         self._room_for_globals = 0
         module.named_metadata.add("llvm.dbg.cu", self.unit)

@@ -20,7 +20,7 @@ from ..data import (
     i1,
     ptr,
 )
-from ..data._checks import as_int, as_pairs
+from ..data.arguments import as_int, as_pairs
 from ..errors import OperandError, describe, suggestion
 from ..ir import Metadata, Module
 from ..ir.triples import host_triple
@@ -101,6 +101,7 @@ class Types:
         if not isinstance(module, Module):
             raise OperandError(f"expected a Module, not {describe(module)}")
         self.module = module
+        """The module that is described."""
         self._layout = DataLayout(
             module.data_layout or str(Target(module.triple or host_triple()).layout)
         )

@@ -1,6 +1,6 @@
 """Live IR: handles to objects inside LLVM, checked at every call."""
 
-from . import _exports  # noqa: F401
+from . import exports  # noqa: F401
 from .attributes import Attributes
 from .functions import Block, Function
 from .globals import Alias, GlobalObject, GlobalValue, GlobalVariable, IFunc

@@ -7,7 +7,7 @@ from typing import Literal, cast, overload
 
 from .. import _core, data, hints
 from ..data import CallingConvention, FunctionType, Opcode
-from ..data._checks import as_pairs
+from ..data.arguments import as_pairs
 from ..data.calling_conventions import as_calling_convention
 from .attributes import ON_RESULT, Attributes
 from .globals import AnyConstant, GlobalObject

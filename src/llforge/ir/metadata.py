@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from .. import _core, data
 from ..data import ConstantInt, DebugNode, DIFile, DILocation, FlagBehavior, ModuleFlag, const, i32
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..errors import OperandError, UnknownNameError, describe, suggestion
 from .values import Value
 

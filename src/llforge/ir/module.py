@@ -19,7 +19,7 @@ from ..data import (
     ptr,
     void,
 )
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..errors import CompileError, OperandError, counted, describe
 from .files import StrPath, as_path, write_file
 from .functions import Function

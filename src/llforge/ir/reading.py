@@ -73,7 +73,8 @@ def parse(
 
 def _as_bytes(source: str | bytes, name: str) -> bytes:
     if not isinstance(source, str | bytes | bytearray | memoryview):
-        raise OperandError(f"expected IR as str or bytes, not {describe(source)}; load takes paths")
+        hint = "load takes paths" if isinstance(source, os.PathLike) else "pass str() of a module"
+        raise OperandError(f"expected IR as str or bytes, not {describe(source)}; {hint}")
     if len(source) > MAX_INPUT_SIZE:
         raise _unreadable(name, _TOO_LONG)
     try:

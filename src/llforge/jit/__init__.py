@@ -3,7 +3,7 @@
 from .cache import CodeCache
 from .functions import JITFunction
 from .interpreter import interpret
-from .jit import JIT, Unit
+from .jit import JIT, JITUnit
 from .usages import Buffer, Unsigned
 from .variables import JITVariable
 
@@ -12,8 +12,8 @@ __all__ = [
     "Buffer",
     "CodeCache",
     "JITFunction",
+    "JITUnit",
     "JITVariable",
-    "Unit",
     "Unsigned",
     "interpret",
 ]

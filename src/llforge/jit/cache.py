@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from .. import _core
-from ..data._checks import as_int
+from ..data.arguments import as_int
 from ..errors import FileError
 from ..ir.files import StrPath, as_path, write_file
 from ..worker.jobs import options as llvm_options
@@ -24,13 +24,18 @@ class CodeCache:
     """A directory of compiled code, which any number of JITs and processes may share.
 
     When it passes `max_size` bytes, the entries that were used longest ago go. A damaged entry
-    counts as missing. `hits` and `misses` count this object's look-ups.
+    counts as missing.
     """
 
     def __init__(self, directory: StrPath, max_size: int = 1 << 30) -> None:
         self.directory = os.path.abspath(as_path(directory))
+        """Where the entries lie."""
         self.max_size = as_int(max_size, 1, 1 << 62, "the size of a cache")
-        self.hits = self.misses = 0
+        """The most bytes that they may take."""
+        self.hits = 0
+        """How many look-ups through this object found an entry."""
+        self.misses = 0
+        """How many found none."""
         self._room = 0
         try:
             os.makedirs(self.directory, mode=0o700, exist_ok=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from .. import worker
 from ..data import FloatType, IntType, f32, f64, void
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..errors import Error, LinkError, OperandError, suggestion
 from ..ir import Module
 from ..target import Target

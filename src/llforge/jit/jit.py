@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from .. import _core, hints
 from ..data import FunctionType, void
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..errors import LinkError, OperandError, StaleHandleError, counted, describe, suggestion
 from ..ir import Module
 from ..ir.files import StrPath, as_path
@@ -36,7 +36,7 @@ from .units import LinkUnit
 from .usages import Buffer, Usage, UsageLike, as_usage
 from .variables import JITVariable
 
-__all__ = ["JIT", "Unit"]
+__all__ = ["JIT", "JITUnit"]
 
 # In the order of their making.
 _open: weakref.WeakKeyDictionary[JIT, None] = weakref.WeakKeyDictionary()
@@ -113,7 +113,7 @@ class JIT:
         """Where compiled code is kept, if anywhere."""
         return self._compiler.cache
 
-    def add(self, module: Module, lazy: bool = False, replaceable: bool = False) -> Unit:
+    def add(self, module: Module, lazy: bool = False, replaceable: bool = False) -> JITUnit:
         """Compile a copy of `module` as it stands. If this raises, the JIT is as it was.
 
         With `lazy`, each function is compiled when it is first called. With `replaceable`, its
@@ -141,7 +141,7 @@ class JIT:
         name: str,
         function_or_address: Callable[..., object] | int,
         type: FunctionType | None = None,
-    ) -> Unit:
+    ) -> JITUnit:
         """Let JIT code use `name` for a Python function, a ctypes function or any address.
 
         `type` defaults to what a module declares. What a Python function raises comes out of the
@@ -162,7 +162,7 @@ class JIT:
             unit.interface.defined[name] = Signature.of_c(type.params, type.result, type.vararg)
         return self._add(unit)
 
-    def add_object(self, path: StrPath | bytes) -> Unit:
+    def add_object(self, path: StrPath | bytes) -> JITUnit:
         """Add an object file, by its path or content. It should be position-independent."""
         name = "an object" if isinstance(path, bytes) else f"the object {as_path(path)}"
         return self._add(ForeignUnit(name, content_of(path), self._compiler.isolate))
@@ -190,12 +190,12 @@ class JIT:
             self._linker.libraries.append(library)
             self._linker.link_replacements()
 
-    def _add(self, unit: LinkUnit) -> Unit:
+    def _add(self, unit: LinkUnit) -> JITUnit:
         with self._lock:
             self._check_open()
             self._linker.add(unit)
             self._linker.link_replacements()
-        return Unit(self, unit)
+        return JITUnit(self, unit)
 
     def address(self, name: str) -> int:
         """Return where a function or variable lies: one of the JIT's own, or else the process's."""
@@ -305,7 +305,7 @@ class JIT:
         return f"<JIT for {self.target.cpu or self.target.triple}: {state}>"
 
 
-class Unit:
+class JITUnit:
     """What one call of `JIT.add`, `add_object` or `define` added."""
 
     def __init__(self, jit: JIT, unit: LinkUnit) -> None:
@@ -320,7 +320,7 @@ class Unit:
             self._jit._linker.remove(self._unit)
 
     def __repr__(self) -> str:
-        return f"<Unit of {self._unit.name}>"
+        return f"<JITUnit of {self._unit.name}>"
 
 
 def _check_name(name: object) -> None:

@@ -28,7 +28,7 @@ from ..data import (
     void,
     x86_f80,
 )
-from ..data._checks import as_int, as_tuple
+from ..data.arguments import as_int, as_tuple
 from ..data.constants import element_types
 from ..errors import OperandError, describe
 from ..target import Target

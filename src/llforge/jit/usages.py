@@ -18,7 +18,7 @@ from ..data import (
     i1,
     ptr,
 )
-from ..data._checks import Data, set_field
+from ..data.base import Data, set_field
 from ..errors import OperandError, describe
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import _core
 from ..data import ArrayType, FloatType, IntType, PointerType, StructType, Type, VectorType, i8
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..data.constants import element_types
 from ..errors import OperandError, StaleHandleError
 from ..target import DataLayout
@@ -35,8 +35,11 @@ class JITVariable:
         owner: object,
     ) -> None:
         self.name = name
+        """The variable's name."""
         self.type = storage.type
+        """The type of what it holds."""
         self.address = address
+        """Where it lies."""
         self._is_constant = storage.is_constant
         self._layout, self._gate, self._owner = layout, gate, owner
 

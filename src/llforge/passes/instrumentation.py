@@ -6,8 +6,8 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
-from ._tree import Node
 from .spec import Pass
+from .tree import Node
 
 __all__ = [
     "GCOV",

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from msgspec.structs import FieldInfo
 
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..errors import OperandError, describe
-from ._tree import Node
 from .spec import Count, Pass
+from .tree import Node
 
 __all__ = [
     "IPSCCP",

@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import field
 
-from ._tree import Node
 from .spec import Count, Pass
+from .tree import Node
 
 __all__ = [
     "LCSSA",

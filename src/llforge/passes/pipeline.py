@@ -13,13 +13,13 @@ from ..errors import CompileError, OperandError, VerifyError, describe
 from ..ir import Function, Module
 from ..target import LibraryInfo, Target
 from ..target.target import target_of
-from ._checks import require_harmless, require_known, with_prerequisites
-from ._registry import FUNCTION, MODULE
-from ._tree import Node, arrange, function_passes, parse, render, walk
+from .checks import require_harmless, require_known, with_prerequisites
 from .python import PythonPass
+from .registry import FUNCTION, MODULE
 from .results import Change, OptimizeResult, PassTime, Remark, RemarkKind, SourceLocation
 from .spec import Pass, PassLike, flatten, nodes_of
 from .standard import Level, as_level
+from .tree import Node, arrange, function_passes, parse, render, walk
 
 __all__ = ["Pipeline", "optimize"]
 
@@ -61,7 +61,8 @@ class Pipeline:
 
     def run(
         self,
-        unit: Module | Function,
+        ir: Module | Function,
+        /,
         *,
         remarks: bool | str | re.Pattern[str] | None = None,
         timings: bool = False,
@@ -71,7 +72,7 @@ class Pipeline:
     ) -> OptimizeResult:
         """Run the passes on a module or on one function, as `optimize` does."""
         reports: dict[str, Any] = {"remarks": remarks, "timings": timings, "changes": changes}
-        return optimize(unit, self, **reports, isolate=isolate, timeout=timeout)
+        return optimize(ir, self, **reports, isolate=isolate, timeout=timeout)
 
     def expand(self) -> str:
         """Return the text with the standard pipelines spelt out, pass by pass."""
@@ -109,7 +110,8 @@ def _restore(
 
 
 def optimize(
-    unit: Module | Function,
+    ir: Module | Function,
+    /,
     *passes: PassLike | Pipeline,
     level: Level = 2,
     target: Target | str | None = None,
@@ -131,9 +133,9 @@ def optimize(
     after `timeout` seconds: the module is then unchanged on any failure, and on success all handles
     into it go stale.
     """
-    if not isinstance(unit, Module | Function):
-        raise OperandError(f"expected a Module or a Function, not {describe(unit)}")
-    module, only = (unit.module, unit) if isinstance(unit, Function) else (unit, None)
+    if not isinstance(ir, Module | Function):
+        raise OperandError(f"expected a Module or a Function, not {describe(ir)}")
+    module, only = (ir.module, ir) if isinstance(ir, Function) else (ir, None)
     level, wanted_remarks = as_level(level), _as_pattern(remarks)
     listed, given, library_info = _gather(passes or (f"default<O{level}>",), target, library_info)
     machine = _with_library(target_of(module, given), library_info)
@@ -174,7 +176,7 @@ def optimize(
         callables = [(each.name, each._run) for each in plan.python_passes]
         changed, reports = _core.run_pipeline(module, only, *job, callables)
         warnings = _core.take_warnings(module)
-        _verify_outcome(unit)
+        _verify_outcome(ir)
     errors.warn(warnings)
     return _result(changed or marked, skipped, wanted_remarks, *reports)
 
@@ -288,9 +290,9 @@ def _prepare(
     return marked
 
 
-def _verify_outcome(unit: Module | Function) -> None:
+def _verify_outcome(ir: Module | Function) -> None:
     try:
-        unit.verify()
+        ir.verify()
     except VerifyError as error:
         raise VerifyError(f"LLVM's own passes left {error}") from None
 

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, overload
 
 from ..errors import OperandError, describe
 from ..ir import Function, Module
-from ._registry import FUNCTION, MODULE, Scope
-from ._tree import Node
+from .registry import FUNCTION, MODULE, Scope
 from .spec import Pass
+from .tree import Node
 
 __all__ = ["FunctionPass", "ModulePass", "function_pass", "module_pass"]
 
@@ -32,10 +32,10 @@ class PythonPass(Pass, frozen=True):
     def _nodes(self) -> tuple[Node, ...]:
         return (Node(f"python<{self.name}>", python=self),)
 
-    def _run(self, unit: Any) -> None:
-        where = f" on @{unit.name}" if isinstance(unit, Function) else ""
+    def _run(self, ir: Any) -> None:
+        where = f" on @{ir.name}" if isinstance(ir, Function) else ""
         try:
-            result = self.body(unit)
+            result = self.body(ir)
         except Exception as error:
             error.add_note(f"in the pass {self.name!r}{where}")
             raise
@@ -56,9 +56,9 @@ class FunctionPass(PythonPass, frozen=True):
         """Call the Python function directly."""
         return self.body(function)
 
-    def _run(self, unit: Function) -> None:
-        if not (self.skip_optnone and "optnone" in unit.attributes):
-            super()._run(unit)
+    def _run(self, ir: Function) -> None:
+        if not (self.skip_optnone and "optnone" in ir.attributes):
+            super()._run(ir)
 
 
 class ModulePass(PythonPass, frozen=True):
@@ -71,21 +71,21 @@ class ModulePass(PythonPass, frozen=True):
         return self.body(module)
 
 
-_OnFunction = Callable[[Function], object]
-_OnModule = Callable[[Module], object]
-
-
 @overload
 def function_pass(
-    body: _OnFunction, /, *, name: str = "", skip_optnone: bool = False
+    body: Callable[[Function], object], /, *, name: str = "", skip_optnone: bool = False
 ) -> FunctionPass: ...
 @overload
 def function_pass(
     *, name: str = "", skip_optnone: bool = False
-) -> Callable[[_OnFunction], FunctionPass]: ...
+) -> Callable[[Callable[[Function], object]], FunctionPass]: ...
 def function_pass(
-    body: _OnFunction | None = None, /, *, name: str = "", skip_optnone: bool = False
-) -> FunctionPass | Callable[[_OnFunction], FunctionPass]:
+    body: Callable[[Function], object] | None = None,
+    /,
+    *,
+    name: str = "",
+    skip_optnone: bool = False,
+) -> FunctionPass | Callable[[Callable[[Function], object]], FunctionPass]:
     """Make a pass of a callable that takes a `Function`.
 
     It need not say whether it changed anything. If it did, the function is verified and LLVM's
@@ -98,12 +98,12 @@ def function_pass(
 
 
 @overload
-def module_pass(body: _OnModule, /, *, name: str = "") -> ModulePass: ...
+def module_pass(body: Callable[[Module], object], /, *, name: str = "") -> ModulePass: ...
 @overload
-def module_pass(*, name: str = "") -> Callable[[_OnModule], ModulePass]: ...
+def module_pass(*, name: str = "") -> Callable[[Callable[[Module], object]], ModulePass]: ...
 def module_pass(
-    body: _OnModule | None = None, /, *, name: str = ""
-) -> ModulePass | Callable[[_OnModule], ModulePass]:
+    body: Callable[[Module], object] | None = None, /, *, name: str = ""
+) -> ModulePass | Callable[[Callable[[Module], object]], ModulePass]:
     """Make a pass of a callable that takes a `Module`, in the way of `function_pass`."""
     if body is None:
         return partial(module_pass, name=name)

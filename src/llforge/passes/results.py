@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
 from typing import NamedTuple
 
-from ..data._checks import Data
+from ..data.base import Data
+from ..data.enums import Keyword
 
 __all__ = ["Change", "OptimizeResult", "PassTime", "Remark", "RemarkKind", "SourceLocation"]
 
 
-class RemarkKind(StrEnum):
+class RemarkKind(Keyword):
     """Whether a pass did something, did not, or explains why."""
 
     PASSED = "passed"

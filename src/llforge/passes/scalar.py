@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from msgspec import field
 
-from ._tree import Node
 from .spec import Count, Pass
+from .tree import Node
 
 __all__ = [
     "ADCE",

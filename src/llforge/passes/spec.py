@@ -9,9 +9,9 @@ from typing import Annotated, Any, ClassVar, TypeAlias
 import msgspec
 from msgspec.structs import FieldInfo
 
-from ..data._checks import Data, set_field
+from ..data.base import Data, set_field
 from ..errors import OperandError, describe, suggestion
-from ._tree import MAX_NESTING, Node, parse, render
+from .tree import MAX_NESTING, Node, parse, render
 
 __all__ = ["Pass", "PassLike"]
 

@@ -7,9 +7,9 @@ from typing import Literal, TypeAlias
 from msgspec.structs import FieldInfo
 
 from ..errors import OperandError, describe
-from ._registry import EXTENSION_POINTS, MODULE
-from ._tree import Node, arrange
+from .registry import EXTENSION_POINTS, MODULE
 from .spec import Count, Pass, PassLike, flatten, nodes_of
+from .tree import Node, arrange
 
 __all__ = ["LTO", "Default"]
 

@@ -3,15 +3,15 @@
 from .layout import DataLayout
 from .library import LibraryInfo, VectorLibrary
 from .linking import link_executable, link_shared
-from .objects import ObjectFile, Section, Symbol
+from .objects import ObjectFile, ObjectSection, ObjectSymbol
 from .target import Target
 
 __all__ = [
     "DataLayout",
     "LibraryInfo",
     "ObjectFile",
-    "Section",
-    "Symbol",
+    "ObjectSection",
+    "ObjectSymbol",
     "Target",
     "VectorLibrary",
     "link_executable",

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 
 from .. import _core
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..errors import CompileError, suggestion
 from ..ir.triples import Triple
 

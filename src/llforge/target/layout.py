@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from .. import _core
 from ..data import PointerType, StructType, Type
-from ..data._checks import Data, as_int
+from ..data.arguments import as_int
+from ..data.base import Data
 from ..errors import OperandError, describe
 from ..ir import Module
 

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from enum import StrEnum
 from functools import cache
 
 from .. import _core
-from ..data._checks import Data, as_pairs, as_tuple, set_field
+from ..data.arguments import as_pairs, as_tuple
+from ..data.base import Data, set_field
+from ..data.enums import Keyword
 from ..errors import OperandError, describe, suggestion
 from ..ir.triples import host_triple
 
 __all__ = ["LibraryInfo", "VectorLibrary"]
 
 
-class VectorLibrary(StrEnum):
+class VectorLibrary(Keyword):
     """A library of maths functions on vectors, which lets loops that call `sin` be vectorised."""
 
     ACCELERATE = "accelerate"
@@ -29,15 +30,7 @@ class VectorLibrary(StrEnum):
 
 def as_vector_library(name: object) -> VectorLibrary | None:
     """Accept a library's name in any case, as clang's spellings differ in that."""
-    if name is None:
-        return None
-    try:
-        return VectorLibrary(str(name).lower())
-    except ValueError:
-        raise OperandError(
-            f"{describe(name)} is no vector library; choose from {', '.join(VectorLibrary)}"
-            + suggestion(name, VectorLibrary)
-        ) from None
+    return None if name is None else VectorLibrary(str(name).lower())
 
 
 class LibraryInfo(Data, frozen=True):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from .. import _core, errors
-from ..data._checks import as_tuple
+from ..data.arguments import as_tuple
 from ..errors import FileError, LinkError, OperandError, describe
 from ..ir import Module
 from ..ir.files import StrPath, as_path, replacing, write_file

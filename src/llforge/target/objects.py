@@ -7,16 +7,16 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from .. import _core, worker
-from ..data._checks import Data
+from ..data.base import Data
 from ..errors import LinkError, OperandError, UnknownNameError, describe, suggestion
 from ..ir.files import StrPath, as_path
 from ..ir.triples import host_triple, parse_triple
 from .target import Target
 
-__all__ = ["ObjectFile", "Section", "Symbol"]
+__all__ = ["ObjectFile", "ObjectSection", "ObjectSymbol"]
 
 
-class Section(Data, frozen=True):
+class ObjectSection(Data, frozen=True):
     """A section of an object file. One of zeros has a size but no `content`."""
 
     name: str
@@ -27,10 +27,10 @@ class Section(Data, frozen=True):
     content: bytes
 
     def __repr__(self) -> str:
-        return f"<Section {self.name!r}: {self.size} bytes of {self.kind}>"
+        return f"<ObjectSection {self.name!r}: {self.size} bytes of {self.kind}>"
 
 
-class Symbol(Data, frozen=True):
+class ObjectSymbol(Data, frozen=True):
     """A symbol of an object file. `section` is None if it is undefined; only ELF has a `size`."""
 
     name: str
@@ -41,7 +41,7 @@ class Symbol(Data, frozen=True):
     size: int | None
 
 
-Named = TypeVar("Named", Section, Symbol)
+Named = TypeVar("Named", ObjectSection, ObjectSymbol)
 
 
 class ObjectFile:
@@ -56,20 +56,20 @@ class ObjectFile:
         """As a triple names it."""
 
     @cached_property
-    def sections(self) -> tuple[Section, ...]:
+    def sections(self) -> tuple[ObjectSection, ...]:
         """The sections, in the file's order."""
-        return tuple(Section(*row) for row in read_object("object_sections", self._content))
+        return tuple(ObjectSection(*row) for row in read_object("object_sections", self._content))
 
     @cached_property
-    def symbols(self) -> tuple[Symbol, ...]:
+    def symbols(self) -> tuple[ObjectSymbol, ...]:
         """The symbols, defined and undefined, in the file's order."""
-        return tuple(Symbol(*row) for row in read_object("object_symbols", self._content))
+        return tuple(ObjectSymbol(*row) for row in read_object("object_symbols", self._content))
 
-    def section(self, name: str) -> Section:
+    def section(self, name: str) -> ObjectSection:
         """Return the first section with this name."""
         return _named(self.sections, name, "section")
 
-    def symbol(self, name: str) -> Symbol:
+    def symbol(self, name: str) -> ObjectSymbol:
         """Return the first symbol with this name."""
         return _named(self.symbols, name, "symbol")
 

@@ -9,7 +9,8 @@ from typing import Any, Literal, Self
 from msgspec.structs import asdict, replace
 
 from .. import _core, errors, hints, worker
-from ..data._checks import Data, as_int, set_field
+from ..data.arguments import as_int
+from ..data.base import Data, set_field
 from ..errors import CompileError, DiagnosticRows, OperandError, describe, suggestion
 from ..ir import Module
 from ..ir.files import StrPath, as_path, write_file

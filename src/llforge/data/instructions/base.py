@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Generic, TypeAlias, TypeVar, cast
 
 from msgspec.structs import replace
 
-from .._checks import Data, as_pairs, set_field
+from ..arguments import as_pairs
+from ..base import Data, set_field
 from ..enums import FAST_MATH_BY_MASK, Opcode, fast_math_mask
 from ..metadata import as_metadata
 

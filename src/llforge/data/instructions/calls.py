@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from .._checks import as_pairs, as_tuple
+from ..arguments import as_pairs, as_tuple
 from ..attributes import AttributeLike, as_attributes
 from ..calling_conventions import CallingConvention, as_calling_convention
 from ..enums import FastMathFlags, Opcode, TailCall

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._checks import as_pairs, as_tuple
+from ..arguments import as_pairs, as_tuple
 from ..enums import FastMathFlags, FloatPredicate, IntPredicate, Opcode
 from ..types import Type
 from .base import Instruction, V

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._checks import as_tuple
+from ..arguments import as_tuple
 from ..enums import Opcode
 from ..types import Type
 from .base import Instruction, V

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import OperandError, describe, suggestion
-from ._registry import (
+from .registry import (
     CGSCC,
     EXTENSION_POINTS,
     FUNCTION,

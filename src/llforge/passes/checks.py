@@ -8,8 +8,8 @@ from functools import lru_cache
 from .. import _core
 from ..errors import OperandError, suggestion
 from ..target import Target
-from ._registry import EXTENSION_POINTS, OWN_PASSES, registry, split_parameters
-from ._tree import Node, walk
+from .registry import EXTENSION_POINTS, OWN_PASSES, registry, split_parameters
+from .tree import Node, walk
 
 _CRASHES = "crashes on purpose"
 _OPENS_WINDOW = "starts a viewer; draw with llforge.analysis instead"

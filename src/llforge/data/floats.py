@@ -10,7 +10,9 @@ from typing import NamedTuple, Protocol
 class Real(Protocol):
     """A float, int, Fraction, Decimal or NumPy float."""
 
-    def as_integer_ratio(self) -> tuple[int, int]: ...
+    def as_integer_ratio(self) -> tuple[int, int]:
+        """Return the exact value."""
+
     def __float__(self) -> float: ...
 
 
