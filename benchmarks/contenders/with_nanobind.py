@@ -2,10 +2,13 @@
 
 import ctypes
 from contextlib import ExitStack
+from operator import attrgetter
 
 import llvm
 
-from benchmarks.contenders import TINY, arithmetic, call_often
+from benchmarks.contenders import TINY, arithmetic
+
+blocks_of = attrgetter("basic_blocks")
 
 
 class Scope(ExitStack):
@@ -15,44 +18,32 @@ class Scope(ExitStack):
         super().__init__()
         self.context = self.enter_context(llvm.create_context())
 
-    def read(self, path):
-        """It reads the copy that was made for its LLVM."""
-        module = self.enter_context(self.context.parse_bitcode_from_file(f"{path}.21.bc"))
-        module.verify_or_raise()
-        return module
+    @property
+    def functions(self):
+        return self.module.functions
 
     __del__ = ExitStack.close
 
 
+def load(path):
+    """It reads the copy that was made for its LLVM."""
+    scope = Scope()
+    scope.module = scope.enter_context(scope.context.parse_bitcode_from_file(f"{path}.21.bc"))
+    scope.module.verify_or_raise()
+    return scope
+
+
 def build(count):
-    def run():
-        scope = Scope()
-        module, types = scope.enter_context(scope.context.create_module("m")), scope.context.types
-        function = module.add_function("f", types.function(types.i64, [types.i64, types.i64]))
-        with function.append_basic_block("").create_builder() as b:
-            arithmetic(b, *function.params, count)
-        module.verify_or_raise()
-        return scope
-
-    return run
+    scope = Scope()
+    module, types = scope.enter_context(scope.context.create_module("m")), scope.context.types
+    function = module.add_function("f", types.function(types.i64, [types.i64, types.i64]))
+    with function.append_basic_block("").create_builder() as b:
+        arithmetic(b, *function.params, count)
+    module.verify_or_raise()
+    return scope
 
 
-def walk(path):
-    module = (scope := Scope()).read(path)
-
-    def run():
-        for function in module.functions:
-            for block in function.basic_blocks:
-                for instruction in block.instructions:
-                    _ = instruction.opcode
-                    for _ in instruction.operands:
-                        pass
-        return scope
-
-    return run
-
-
-def compile_tiny():
+def compile_tiny(isolate=None):
     scope = Scope()
     jit = scope.enter_context(llvm.JIT.host())
     jit.add_module(scope.enter_context(scope.context.parse_ir(TINY)))
@@ -61,26 +52,7 @@ def compile_tiny():
     return add
 
 
-def call(count):
-    add = compile_tiny()
-    return lambda: call_often(add, count)
-
-
-def tiny(_):
-    return lambda: compile_tiny()(2, 3)
-
-
-tiny_in_process = tiny
-
-
-def load(path):
-    return lambda: ((scope := Scope()).read(path), scope)[1]
-
-
 def to_machine_code(path):
-    def run():
-        module, machine = (scope := Scope()).read(path), llvm.TargetMachine.host()
-        module.optimize("default<O2>", machine)
-        return module.emit_object(machine), scope
-
-    return run
+    scope, machine = load(path), llvm.TargetMachine.host()
+    scope.module.optimize("default<O2>", machine)
+    return scope.module.emit_object(machine), scope

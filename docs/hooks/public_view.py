@@ -5,7 +5,9 @@ What the source alone does not tell is read from the installed package.
 
 import enum
 import inspect
+import re
 from collections.abc import MutableMapping, Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -15,12 +17,9 @@ import llforge
 from llforge.data.base import Data
 from llforge.ir.settings import Setting
 
-# Users are handed these, and never call the constructors.
-HANDED_OUT = {
-    *("Attachments", "Attributes", "Location", "Metadata", "MetadataOperands", "ModuleFlags"),
-    *("NamedMetadata", "NamedView", "View", "JITVariable", "JITUnit", "Loop", "ControlFlowGraph"),
-    *("CFunction", "Definition", "DebugType", "RecordType"),
-}
+# The record promises no constructor of a class that users are only handed.
+RECORD = Path(__file__).parents[2] / "tests" / "api" / "public.txt"
+HANDED_OUT = set(re.findall(r"\.(\w+) exists$", RECORD.read_text(), re.MULTILINE))
 
 
 def public_names() -> dict[str, Any]:

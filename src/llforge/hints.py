@@ -107,6 +107,11 @@ BUILDER = {
     "basic_block": "block",
     "debug_metadata": "location",
     "remove": "Instruction.erase",
+    "comment": "no comments; attach metadata",
+    "convert_from_fp16": "fpext",
+    "convert_to_fp16": "fptrunc",
+    "load_reg": "call, with an InlineAsm",
+    "store_reg": "call, with an InlineAsm",
     **{
         name: f'intrinsic("{name.replace("_", ".")}", args)'
         for name in (
