@@ -7,7 +7,7 @@ import llvmlite.binding as llvmlite
 
 import llforge as ll
 
-from .harness import Figure, fastest, large_bitcode, times
+from .harness import Figure, fastest, large_bitcode, tenfold_bitcode, times
 
 
 def walk(module: llvmlite.ModuleRef) -> None:
@@ -15,22 +15,6 @@ def walk(module: llvmlite.ModuleRef) -> None:
         for block in function.blocks:
             for instruction in block.instructions:
                 _ = instruction.opcode, list(instruction.operands)
-
-
-def repeated(module: ll.Module, copies: int) -> ll.Module:
-    """Link copies of a module whose definitions have names of their own."""
-    whole = module.clone()
-    for number in range(1, copies):
-        with module.clone() as copy:
-            for symbol in [*copy.functions, *copy.globals, *copy.aliases]:
-                if not symbol.is_declaration and not symbol.name.startswith("llvm."):
-                    symbol.name += f".copy{number}"
-                    if comdat := getattr(symbol, "comdat", None):
-                        symbol.comdat = comdat.replace(name=f"{comdat.name}.copy{number}")
-                    if symbol.linkage == "linkonce_odr":
-                        symbol.linkage = "weak_odr"  # The linker would drop the unused ones.
-            whole.link(copy)
-    return whole
 
 
 def peak_memory(work: Callable[[], object]) -> int:
@@ -62,7 +46,7 @@ def measure() -> Iterator[Figure]:
         work = f"`{name}` of the large module, against llvmlite's walk of it"
         yield Figure(work, walking / ours, "times as fast", times(ours, walking), least=1)
 
-    tenfold = repeated(module, 10)
+    tenfold = ll.parse(tenfold_bitcode())
     yield from growth("to_data", lambda: ll.to_data(module), lambda: ll.to_data(tenfold))
     tenfold_data = ll.to_data(tenfold)
     yield from growth("from_data", lambda: ll.from_data(data), lambda: ll.from_data(tenfold_data))

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import llforge as ll
-from benchmarks.harness import Figure, large_bitcode
+from benchmarks.harness import Figure, large_bitcode, tenfold_bitcode
 from build_backend import toolchain
 from tests.support.tools import path_of
 
@@ -80,15 +80,25 @@ def compile_limit(folder):
     return program
 
 
-def save_for_llvm_21(path):
-    """LLVM 21 lacks one attribute, and has another form of lifetime markers, so those go."""
-    module = ll.parse(large_bitcode())
+def growth(small, large, most=None):
+    ratios = {name: large[name].seconds / small[name].seconds for name in small}
+    detail = "; ".join(f"{name} {ratios[name]:.3g} times, {large[name]}" for name in small)
+    return Figure(
+        "The same at ten times the size", ratios["llforge"], "times as long", detail, most=most
+    )
+
+
+def save(bitcode, path):
+    """Beside it goes a copy for LLVM 21, which lacks an attribute and has other lifetimes."""
+    path.write_bytes(bitcode)
+    module = ll.parse(bitcode)
     for function in module.functions:
         function.attributes.discard("nocreateundeforpoison")
         if function.name.startswith("llvm.lifetime."):
             for marker in (*function.users, function):
                 marker.erase()
-    module.save(path)
+    module.save(f"{path}.21.bc")
+    return path
 
 
 def building(limit):
@@ -102,30 +112,42 @@ def building(limit):
         libraries("build", 1_000_000, 2, quick) | {"C++": reported_by(limit, "build", 1_000_000, 2)}
     )
     large |= race(libraries("build", 1_000_000, 1, ["llvmlite"]), rounds=1)
-    growth = {name: large[name].seconds / small[name].seconds for name in small}
-    detail = "; ".join(f"{name} {growth[name]:.3g} times, {large[name]}" for name in small)
-    yield Figure("The same for a million", growth["llforge"], "times as long", detail, most=12)
+    yield growth(small, large, most=12)
     yield Figure("Peak memory for that million", large["llforge"].peak_bytes / 1e6, "MB", most=250)
+
+
+def reading(limit, large, tenfold):
+    for title, work, least in [("Walk the large module", "walk", 15), ("Load it", "load", 0.4)]:
+        costs = race(libraries(work, large, 3) | {"C++": reported_by(limit, work, large, 3)})
+        yield against_llvmlite(title, costs, least)
+        contenders = libraries(work, tenfold, 1) | {"C++": reported_by(limit, work, tenfold, 1)}
+        yield growth(costs, race(contenders, rounds=2))
+
+
+def compiling(large, tenfold):
+    opt, llc = (shlex.quote(str(path_of(tool))) for tool in ("opt", "llc"))
+    script = f'{opt} -O2 "$0" | {llc} -O2 -mcpu=native -filetype=obj -o {os.devnull}'
+
+    def contenders(path):
+        tools = {"opt and llc": wall_time_of("sh", "-c", script, path)}
+        return libraries("to_machine_code", path, 1) | tools
+
+    costs = race(contenders(large))
+    yield against_llvmlite("Take it through O2 to machine code", costs, 1.3)
+    yield growth(costs, race(contenders(tenfold), rounds=1))
 
 
 def measure():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        limit, large = compile_limit(folder), folder / "large.bc"
-        large.write_bytes(large_bitcode())
-        save_for_llvm_21(f"{large}.21.bc")
+        limit = compile_limit(folder)
+        modules = (
+            save(large_bitcode(), folder / "large.bc"),
+            save(tenfold_bitcode(), folder / "tenfold.bc"),
+        )
         yield from building(limit)
-
-        for title, work, least in [("Walk the large module", "walk", 15), ("Load it", "load", 0.4)]:
-            costs = race(libraries(work, large, 3) | {"C++": reported_by(limit, work, large, 3)})
-            yield against_llvmlite(title, costs, least)
-
-        opt, llc = (shlex.quote(str(path_of(tool))) for tool in ("opt", "llc"))
-        script = f'{opt} -O2 "$0" | {llc} -O2 -mcpu=native -filetype=obj -o {os.devnull}'
-        tools = {"opt and llc": wall_time_of("sh", "-c", script, large)}
-        costs = race(libraries("to_machine_code", large, 1) | tools)
-        yield against_llvmlite("Take it through O2 to machine code", costs, 1.3)
-
+        yield from reading(limit, *modules)
+        yield from compiling(*modules)
     yield against_llvmlite(
         "Call a JIT function a million times", race(libraries("call", 10**6, 3)), 4
     )

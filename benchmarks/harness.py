@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import llforge as ll
 from tests.support.tools import run_tool
 
 # About 74,000 instructions in 3,600 functions: the standard library's regular expressions, twice.
@@ -53,3 +54,18 @@ def large_bitcode() -> bytes:
     """Return the large module, as clang makes it before any pass has run."""
     flags = ["-O2", "-Xclang", "-disable-llvm-passes", "-c", "-emit-llvm"]
     return run_tool("clang++", *flags, _LARGE_SOURCE, "-o", "-")
+
+
+@cache
+def tenfold_bitcode() -> bytes:
+    """Return ten copies of the large module in one, whose definitions have names of their own."""
+    whole = ll.parse(large_bitcode())
+    for number in range(1, 10):
+        with ll.parse(large_bitcode()) as copy:
+            for symbol in [*copy.functions, *copy.globals, *copy.aliases]:
+                if not symbol.is_declaration and not symbol.name.startswith("llvm."):
+                    symbol.name += f".copy{number}"
+                    if comdat := getattr(symbol, "comdat", None):
+                        symbol.comdat = comdat.replace(name=f"{comdat.name}.copy{number}")
+            whole.link(copy)
+    return whole.to_bitcode()
