@@ -49,6 +49,15 @@ template <> struct Plain<Metadata *> {
   }
 };
 
+/// A reference that LLVM's factory takes to be there.
+struct Required : Plain<Metadata *> {
+  static Metadata *write(Writer &w, nb::handle data) {
+    if (data.is_none())
+      refuse("it cannot be None");
+    return Plain::write(w, data);
+  }
+};
+
 template <> struct Plain<APInt> {
   static nb::object read(Owner &, const APInt &value) {
     return make("ConstantInt", make("IntType", value.getBitWidth()), from_apint(value, true));
@@ -163,7 +172,10 @@ template <> struct Plain<DIFile::ChecksumInfo<MDString *>> {
   }
   static DIFile::ChecksumInfo<MDString *> write(Writer &w, nb::handle data) {
     nb::tuple f = to_tuple(data, 2);
-    return {ChecksumKind::write(w, f[0]), MDString::get(w.llvm, to_text(f[1]))};
+    MDString *digits = Plain<MDString *>::write(w, f[1]);
+    if (!digits)
+      refuse("it needs digits");
+    return {ChecksumKind::write(w, f[0]), digits};
   }
 };
 

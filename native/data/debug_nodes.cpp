@@ -84,6 +84,7 @@ void add_kind(unsigned id, const char *name, Fields... fields) {
 #define FILE_ field("file", &N::getRawFile)
 #define LINE field("line", &N::getLine)
 #define SCOPE field("scope", &N::getRawScope)
+#define LOCAL_SCOPE field<Required>("scope", &N::getRawScope)
 #define TYPE field("type", &N::getRawType)
 #define BASE_TYPE field("base_type", &N::getRawBaseType)
 #define SIZE field("size", &N::getRawSizeInBits)
@@ -162,8 +163,8 @@ void add_scopes() {
        field("thrown_types", &N::getRawThrownTypes), ANNOTATIONS,
        field("target_func_name", &N::getRawTargetFuncName),
        field("key_instructions", &N::getKeyInstructionsEnabled))
-  KIND(DILexicalBlock, SCOPE, FILE_, LINE, field("column", &N::getColumn))
-  KIND(DILexicalBlockFile, SCOPE, FILE_, field("discriminator", &N::getDiscriminator))
+  KIND(DILexicalBlock, LOCAL_SCOPE, FILE_, LINE, field("column", &N::getColumn))
+  KIND(DILexicalBlockFile, LOCAL_SCOPE, FILE_, field("discriminator", &N::getDiscriminator))
   KIND(DINamespace, SCOPE, NAME, field("export_symbols", &N::getExportSymbols))
   KIND(DIModule, FILE_, SCOPE, NAME, field("config_macros", &N::getRawConfigurationMacros),
        field("include_path", &N::getRawIncludePath), field("apinotes", &N::getRawAPINotesFile),
@@ -183,9 +184,9 @@ void add_entities() {
        ANNOTATIONS)
   KIND(DIGlobalVariableExpression, field("var", &N::getRawVariable),
        field("expr", &N::getRawExpression))
-  KIND(DILocalVariable, SCOPE, NAME, FILE_, LINE, TYPE,
+  KIND(DILocalVariable, LOCAL_SCOPE, NAME, FILE_, LINE, TYPE,
        field<Bits<16>>("arg", &N::getArg), FLAGS, ALIGN, ANNOTATIONS)
-  KIND(DILabel, SCOPE, NAME, FILE_, LINE, field("column", &N::getColumn),
+  KIND(DILabel, LOCAL_SCOPE, NAME, FILE_, LINE, field("column", &N::getColumn),
        field("is_artificial", &N::isArtificial), field("coro_suspend_idx", &N::getCoroSuspendIdx))
   KIND(DIImportedEntity, TAG, SCOPE, field("entity", &N::getRawEntity), FILE_, LINE, NAME, ELEMENTS)
   KIND(DIMacro, field<Macinfo>("macinfo", &N::getMacinfoType), LINE, NAME,

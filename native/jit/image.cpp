@@ -95,6 +95,8 @@ struct Session {
 
   Session() : orc(check(SelfExecutorProcessControl::Create(), "LinkError")), linker(orc) {
     orc.setErrorReporter([this](Error error) { reasons.push_back(toString(std::move(error))); });
+    // Python says only whether a symbol is weak, and ORC expects all flags to match the object's.
+    linker.setOverrideObjectFlagsWithResponsibilityFlags(true);
     linker.addPlugin(check(EHFrameRegistrationPlugin::Create(orc), "LinkError"));
     linker.addPlugin(inspector);
   }

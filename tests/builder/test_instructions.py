@@ -372,3 +372,9 @@ def test_emit_takes_valid_ir_that_call_refuses():
     b, p, small = start(void, ptr, f32)
     printf = b.module.declare_function("printf", ll.FunctionType(i32, [ptr], vararg=True))
     assert b.emit(data.Call(printf, [p, small])).args == (p, small)
+
+
+def test_float_cast_between_formats_of_one_width():
+    b, x = start(ll.f32, ll.f32)
+    b.ret(b.fpext(b.float_cast(b.fptrunc(x, ll.f16), ll.bf16), ll.f32))
+    assert compiled(b.module)["f"](1.5) == 1.5

@@ -8,7 +8,7 @@ from llforge import i32, i64, ptr
 from llforge.data import Block, Function, Global, Local, MetadataNode, MetadataRef, Module
 
 N, DONE = Local("n"), d.Ret()
-RECORD = d.DbgLabel(d.DILabel("l"), d.DILocation(1))
+RECORD = d.DbgLabel(d.DILabel("l", scope=()), d.DILocation(1))
 
 
 def with_code(*code):
@@ -107,7 +107,7 @@ PRIVATE = d.GlobalVariable("g", i32, 0, linkage="private")
         (Module(structs=[struct("s", "t"), struct("t", "s")]), "in the struct %s: ...recursive"),
         (Module(metadata=[MetadataNode(1, [MetadataRef(2)])]), "in metadata !1: there is no ...!2"),
         (Module(metadata=[MetadataNode(1, [])] * 2), "in metadata !1: this id is defined twice"),
-        (Module(metadata=[MetadataNode(4, d.DILabel(line=-1))]), "in metadata !4: DILabel.line"),
+        (Module(metadata=[MetadataNode(4, d.DIMacro(line=-1))]), "in metadata !4: DIMacro.line"),
         (Module(named_metadata={"n": ["text"]}), "in the named metadata 'n': expected a metadata"),
         (Module(named_metadata=[("n", [])] * 2), "in the named metadata 'n': it is defined twice"),
         (Module(data_layout="nonsense"), "invalid data layout"),

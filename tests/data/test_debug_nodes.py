@@ -14,6 +14,7 @@ from tests.support.tools import llvm_header
 EVERYTHING = Path(__file__).parents[1] / "codec" / "fixtures" / "everything.ll"
 KINDS = d.DebugNode.__subclasses__()
 ALWAYS_DISTINCT = (d.DICompileUnit, d.DIAssignID)
+ALWAYS_SCOPED = (d.DILexicalBlock, d.DILexicalBlockFile, d.DILocalVariable, d.DILabel)
 
 # Values for the fields that take more than any number, string or node.
 SPECIAL = {
@@ -77,6 +78,10 @@ def test_each_field_is_read_as_it_was_written(kind):
     module = ll.Module()
     full = filled(kind, module)
     bare = kind(**{f.name: getattr(full, f.name) for f in fields(kind) if f.required})
+    if kind in ALWAYS_SCOPED:
+        with pytest.raises(ll.OperandError, match=f"{kind.__name__}.scope: it cannot be None"):
+            module.add_metadata(bare)
+        bare = bare.replace(scope=full.scope)
     handle = module.add_metadata(full)
     assert (handle.data, handle.is_distinct) == (full, kind in ALWAYS_DISTINCT)
     # One at a time as well, or two booleans could change places unseen.
@@ -147,10 +152,11 @@ def has_debug_info(path):
 
 def test_null_differs_from_zero_and_from_the_empty_string():
     module = ll.Module()
+    label = d.DILabel(scope=module.add_metadata(()))
     for absent, present in (
         (d.DISubrange(), d.DISubrange(lower_bound=0)),
         (d.DIFile(), d.DIFile(source="")),
-        (d.DILabel(), d.DILabel(coro_suspend_idx=0)),
+        (label, label.replace(coro_suspend_idx=0)),
     ):
         assert module.add_metadata(absent) != module.add_metadata(present)
         assert module.add_metadata(present).data == present
@@ -161,8 +167,8 @@ def test_null_differs_from_zero_and_from_the_empty_string():
     [
         (d.DIBasicType(encoding="DW_TAG_member"), "DIBasicType.encoding: 'DW_TAG_member' is no"),
         (d.DIBasicType(flags=["DIFlagPubic"]), "DIBasicType.flags: 'DIFlagPubic' is no flag"),
-        (d.DILabel(line=2**32), "DILabel.line: "),
-        (d.DILabel(name=5), "DILabel.name: "),
+        (d.DILabel(scope=(), line=2**32), "DILabel.line: "),
+        (d.DILabel(scope=(), name=5), "DILabel.name: "),
         (d.DIEnumerator(value=5), "DIEnumerator.value: expected an integer constant"),
         (d.DIExpression(["DW_OP_nothing"]), "DIExpression.operations: 'DW_OP_nothing' is no"),
         (d.DILocation(atom_group=2**61), "DILocation.atom_group: "),

@@ -239,3 +239,62 @@ def test_recursive_function_can_be_erased_and_a_body_deleted(f):
     f.erase()
     assert names(copy.module.functions) == ["copy"]
     assert copy.is_declaration
+
+
+def test_erasing_blocks_one_after_another_keeps_all_phis_right():
+    """Whatever gives a phi another block between two erasures must be seen by the second."""
+    b, x = start(i32, i32)
+    f = b.function
+    first, second, third, fourth, fifth, join = (f.append_block() for _ in range(6))
+    b.position_at_end(join)
+    phi = b.phi(i32, [(1, first), (2, second)])
+    first.erase()
+    phi.add_incoming(3, third)
+    third.erase()
+    copy = b.insert(phi.clone())
+    ll.Builder(fourth).br(join)
+    phi.add_incoming(x, fourth)
+    second.erase()
+    assert (phi.incoming, copy.incoming) == (((x, fourth),), ())
+    fourth.split(fourth.terminator).replace_all_uses_with(fifth)
+    fourth.erase()
+    phi.incoming[0][1].erase()
+    assert phi.incoming == ()
+
+
+def test_indexing_in_any_order_agrees_with_a_list(f):
+    for index in [0, 1, 2, -1, -2, 5, 3, -6, 0, -1, 4, 4, -5]:
+        for view in (f.instructions, f.blocks[0].instructions, f.blocks):
+            if -len(view) <= index < len(view):
+                assert view[index] == list(view)[index]
+            else:
+                with pytest.raises(IndexError):
+                    view[index]
+    second = f.instructions[1]
+    ll.Builder.before(second).freeze(f.args[0])
+    assert f.instructions[2] == second
+
+
+def test_builder_knows_its_function_after_a_pass_has_merged_its_block():
+    b, x = start(i32, i32)
+    function = b.function
+    with b.if_(True):
+        pass
+    b.ret(x)
+    ll.optimize(b.module)
+    assert (b.function, b.module) == (function, function.module)
+    with pytest.raises(ll.StaleHandleError, match="erased"):
+        b.ret(x)
+
+
+def test_call_between_described_functions_gets_a_location():
+    module, described = ll.Module(), []
+    info = ll.debuginfo.DebugInfo(module, "a.c")
+    for name in ("caller", "callee"):
+        (b,) = start(name=name, module=module)
+        info.function(b, 1)
+        b.location = None
+        described.append(b.ret())
+    call = ll.Builder.before(described[0]).call(described[1].function)
+    module.verify()
+    assert (call.location.line, call.location.scope) == (0, call.function.metadata["dbg"])

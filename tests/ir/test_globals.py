@@ -221,3 +221,23 @@ def test_attributes_act_as_a_set():
     for reason, mistake in wrong.items():
         with refused(b.module, reason):
             mistake()
+
+
+def test_neighbours_are_of_one_kind():
+    module = ll.parse("@a = global i8 0\ndeclare void @f()\n@b = global i8 0\ndeclare void @g()")
+    a, b, f, g = map(module.get, "abfg")
+    assert [(each.previous, each.next) for each in (a, b, f, g)] == [
+        (None, b),
+        (a, None),
+        (None, g),
+        (f, None),
+    ]
+
+
+def test_layout_follows_the_triple_unless_the_module_has_its_own():
+    module = ll.Module()
+    module.triple = "i686-linux-gnu"
+    assert module.data_layout == str(ll.Target("i686-linux-gnu").layout)
+    module.data_layout = "E-p:16:16"
+    module.triple = "wasm32"
+    assert module.data_layout == "E-p:16:16"

@@ -140,6 +140,6 @@ def test_wrong_metadata_is_refused(run):
 
 
 def test_function_with_a_scope_that_leads_nowhere_is_not_cloned(run):
-    run.find("store")[0].location = data.DILocation(1, 1, data.DILexicalBlock(None))
+    run.find("store")[0].location = data.DILocation(1, 1, data.DILexicalBlock(()))
     with refused(run.module, "lies in no function", ll.VerifyError):
         run.clone("copy")

@@ -137,3 +137,10 @@ def test_names_that_are_not_utf8_survive():
     variable = module.globals["\udcff"]
     variable.name += "é"
     assert '@"\\FF\\C3\\A9"' in str(module)
+
+
+def test_saving_over_a_file_keeps_its_permissions(tmp_path):
+    path = tmp_path / "private.ll"
+    path.touch(mode=0o600)
+    ll.Module().save(path)
+    assert (path.stat().st_mode & 0o777, "target triple" in path.read_text()) == (0o600, True)

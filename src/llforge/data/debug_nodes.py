@@ -150,7 +150,7 @@ class DISubprogram(DebugNode[M], frozen=True):
 
 
 class DILexicalBlock(DebugNode[M], frozen=True):
-    """A nested scope."""
+    """A nested scope. It needs the `scope` around it."""
 
     scope: M | None = None
     file: M | None = None
@@ -159,7 +159,7 @@ class DILexicalBlock(DebugNode[M], frozen=True):
 
 
 class DILexicalBlockFile(DebugNode[M], frozen=True):
-    """The part of a scope that lies in another file, or has another discriminator."""
+    """The part of `scope` that lies in another file, or has another discriminator."""
 
     scope: M | None = None
     file: M | None = None
@@ -415,7 +415,7 @@ class DIGlobalVariableExpression(DebugNode[M], frozen=True):
 
 
 class DILocalVariable(DebugNode[M], frozen=True):
-    """A local variable or, if `arg` is above 0, the parameter in that position."""
+    """A local variable of `scope` or, if `arg` is above 0, the parameter in that position."""
 
     name: str = ""
     arg: int = 0
@@ -429,7 +429,7 @@ class DILocalVariable(DebugNode[M], frozen=True):
 
 
 class DILabel(DebugNode[M], frozen=True):
-    """A label."""
+    """A label. It needs a `scope`."""
 
     name: str = ""
     scope: M | None = None
