@@ -1,6 +1,5 @@
 """What LLVM checks by assertions alone, and so not at all in a release build."""
 
-import os
 import signal
 from random import Random
 
@@ -131,7 +130,7 @@ def damaged_objects():
         + "@text = constant i32 7\ndeclare i32 @abs(i32)\n@table = global [2 x ptr] [ptr @text, ptr @abs]"
     )
     sound, outcomes = ll.Target().emit_object(ll.parse(source)), []
-    for seed in range(int(os.environ.get("DAMAGED_OBJECTS", 400))):
+    for seed in range(400):
         random, damaged = Random(seed), bytearray(sound)
         for _ in range(random.choice([1, 2, 4])):
             damaged[random.randrange(len(damaged))] ^= random.randrange(1, 256)
