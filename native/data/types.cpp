@@ -148,8 +148,14 @@ static Type *create_type(Owner &owner, nb::handle data) {
     return VectorType::get(to_type(owner, f[0]), to_integer<unsigned>(f[1]), to_bool(f[2]));
   if (is_a(data, "StructType"))
     return to_struct(owner, f[0], to_bool(f[1]), f[2]);
-  if (is_a(data, "FunctionType"))
-    return FunctionType::get(to_type(owner, f[0]), to_types(owner, f[1]), to_bool(f[2]));
+  if (is_a(data, "FunctionType")) {
+    Type *result = to_type(owner, f[0]);
+    auto params = to_types(owner, f[1]);
+    for (Type *param : params)
+      if (!FunctionType::isValidArgumentType(param))
+        refuse("a function's parameter cannot have the type ", param, ", which has no values");
+    return FunctionType::get(result, params, to_bool(f[2]));
+  }
   if (is_a(data, "TargetExtensionType"))
     return check(TargetExtType::getOrError(llvm, to_text(f[0]), to_types(owner, f[1]),
                                            map_items(f[2], to_integer<unsigned>)),

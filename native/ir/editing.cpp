@@ -146,7 +146,13 @@ static nb::object split_block(Edit<BasicBlock> block, Live<Instruction> first,
   if (Instruction *previous = first->getPrevNode(); previous && previous->isTerminator())
     refuse("the block ", block, " has two terminators; erase one first");
   block.owner.phis_by_block.reset();
-  return handle_to(block.owner, block->splitBasicBlock(first->getIterator(), name));
+  // LLVM splits only blocks that have a terminator.
+  auto *stopper =
+      block->getTerminator() ? nullptr : new UnreachableInst(block.owner.llvm(), block.value);
+  BasicBlock *tail = block->splitBasicBlock(first->getIterator(), name);
+  if (stopper)
+    stopper->eraseFromParent();
+  return handle_to(block.owner, tail);
 }
 
 void bind_editing(nb::module_ &m) {

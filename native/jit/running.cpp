@@ -18,7 +18,9 @@ thread_local Landing *landing = nullptr;
 bool reentry_expected = false;
 
 /// Returns false if a C++ exception came out.
-bool run_caught(void (*code)(void *, void *), void *first, void *second) {
+/// The exception that ends a thread has no object, which UBSan would take for a null reference.
+[[gnu::no_sanitize("null")]] bool run_caught(void (*code)(void *, void *), void *first,
+                                             void *second) {
   try {
     code(first, second);
     return true;

@@ -23,7 +23,6 @@ TYPES = {
     "<{ i8, i32 }>": ll.StructType([i8, i32], packed=True),
     '%"a b"': ll.StructType([i8], name="a b"),
     "%0": ll.StructType([i8], name=0),
-    "%opaque": ll.StructType(None, name="opaque"),
     "token": ll.token,
     "metadata": ll.metadata,
     "x86_amx": ll.x86_amx,

@@ -172,6 +172,12 @@ def test_split_updates_phis(f):
     assert compiled(f.module)["f"](2) == 9
 
 
+def test_unfinished_block_splits_and_stays_unfinished(f):
+    f.blocks["then"].terminator.erase()
+    tail = f.blocks["then"].split(f.instructions["twice"])
+    assert [inst.name for inst in tail.instructions] == ["twice"]
+
+
 def test_erasing_a_block_drops_it_from_phis(f):
     entry, then, join = f.blocks
     ll.Builder.before(entry.terminator).br(join).next.erase()

@@ -1,10 +1,15 @@
 """What LLVM checks by assertions alone, and so not at all in a release build."""
 
 import signal
+from contextlib import suppress
+from itertools import product
 from random import Random
+
+from msgspec.structs import fields
 
 import llforge as ll
 from llforge import FunctionType, StructType, const, data, i8, i32, i64, ptr, void
+from llforge.data.debug_nodes import M
 
 from .harness import DEEP, GOOD, case, cases, raises, start
 
@@ -65,6 +70,7 @@ cases(
         "debug_intrinsic": [lambda b, x, p: debug_intrinsic(b), "debug records", ll.VerifyError],
         "aliasing_what_is_detached": [lambda b, x, p: detached_access(b, p), "detached", ll.VerifyError],
         "size_that_wraps_around": [lambda b, x, p: b.malloc(ll.ArrayType(i64, 2**62)), "too large"],
+        "parameter_without_values": [lambda b, x, p: b.module.add_function("g", FunctionType(void, [StructType(None, name="s")])), "has no values"],
         "folding_billions_of_lanes": [lambda b, x, p: folded(b, ll.VectorType(i64, 2**31)), "lanes"],
     },
     misuse,
@@ -78,6 +84,25 @@ def linking_over_a_detached_instruction():
     with raises(ll.VerifyError, "detached"):
         module.link(ll.parse(GOOD))
     assert copy.operands[0].name == "x"
+
+
+@case
+def cloning_debug_nodes_with_fields_of_the_wrong_kind():
+    """LLVM's cloner casts each field to the kind that it expects there."""
+    module = ll.parse(GOOD)
+    function = module.functions["good"]
+    wrong = ["text", const(i32, 1), (), ("text",), data.DIBasicType(), data.DIExpression()]
+    cloned = 0
+    for kind in data.DebugNode.__subclasses__():
+        names = [field.name for field in fields(kind) if field.type == M | None]
+        for part, distinct in product(wrong, [False, True]):
+            with suppress(ll.Error, TypeError):
+                node = module.add_metadata(kind(**dict.fromkeys(names, part)), distinct=distinct)
+                function.instructions[0].metadata["wrong"] = module.add_metadata((node, function))
+                module.clone().close()
+                function.clone("copy").erase()
+                cloned += 1
+    assert cloned > 200
 
 
 def chain_of_structs(order):

@@ -89,6 +89,13 @@ def test_pass_that_exits_runs_only_in_a_worker(text):
         ll.optimize(module, text, isolate=True)
 
 
+@pytest.mark.parametrize("text", ["print<ir2vec-vocab>", "require<dxil-metadata>"])
+def test_pass_that_only_asserts_what_it_needs_is_refused(text):
+    module = ll.Module()
+    with refused(module, "can crash .* runs only with isolate=True"):
+        ll.optimize(module, text)
+
+
 @pytest.mark.parametrize(
     ("triple", "attribute"),
     [

@@ -14,6 +14,8 @@ from .tree import Node, walk
 _CRASHES = "crashes on purpose"
 _OPENS_WINDOW = "starts a viewer; draw with llforge.analysis instead"
 _NEEDS_CODEGEN = "needs the state of code generation"
+_NEEDS_VOCABULARY = "can crash without a vocabulary"
+_NEEDS_DIRECTX = "can crash on a module that is not for DirectX"
 
 # By name or by parameter. A worker can run them, as their end is then only an error.
 _ENDS_THE_PROCESS = {
@@ -24,7 +26,10 @@ _ENDS_THE_PROCESS = {
     "trigger-verifier-error": "breaks the IR on purpose",
     "function-import": "exits without a ThinLTO summary file",
     "ctx-prof-flatten-prethinlink": "crashes without a contextual profile",
-    "print<ir2vec>": "crashes without a vocabulary",
+    "print<ir2vec>": _NEEDS_VOCABULARY,
+    "print<ir2vec-vocab>": _NEEDS_VOCABULARY,
+    "print<dxil-metadata>": _NEEDS_DIRECTX,
+    "require<dxil-metadata>": _NEEDS_DIRECTX,
     "free-machine-function": _NEEDS_CODEGEN,
     "require<bb-sections-profile-reader>": _NEEDS_CODEGEN,
     "require<machine-function-info>": _NEEDS_CODEGEN,
