@@ -40,7 +40,7 @@ void raise_reported_errors(std::vector<Diagnostic> &diagnostics, const char *pyt
   throw Failure{python_class, diagnostics.front().message, std::exchange(diagnostics, {})};
 }
 
-Context::Context() : llvm(std::make_unique<LLVMContext>()) {
+Context::Context() : llvm(std::make_unique<SoundContext>()) {
   collect_diagnostics(*llvm, diagnostics);
 }
 

@@ -13,6 +13,11 @@ void collect_diagnostics(LLVMContext &context, std::vector<Diagnostic> &sink);
 /// Raises `python_class` if `diagnostics` hold an error, and empties them.
 void raise_reported_errors(std::vector<Diagnostic> &diagnostics, const char *python_class);
 
+/// LLVM's own context frees `token none` twice, if metadata holds it.
+struct SoundContext : LLVMContext {
+  ~SoundContext() { ValueAsMetadata::handleDeletion(ConstantTokenNone::get(*this)); }
+};
+
 /// The base of llforge.Context.
 struct Context {
   Context();
@@ -22,7 +27,7 @@ struct Context {
   void forget_types();
 
   std::vector<Diagnostic> diagnostics;
-  std::unique_ptr<LLVMContext> llvm;
+  std::unique_ptr<SoundContext> llvm;
   SmallPtrSet<Owner *, 1> modules;
 
   /// Counts calls that may have changed IR. It is per context as modules can share metadata.

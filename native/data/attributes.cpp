@@ -26,7 +26,7 @@ static uint64_t pack(Attribute::AttrKind kind, const std::string &arguments) {
   if (!all_of(arguments, [](char c) { return isAlnum(c) || StringRef(" ,:_").contains(c); }))
     refuse(text, " is no valid attribute");
   bool on_function = Attribute::canUseAsFnAttr(kind);
-  LLVMContext scratch;
+  SoundContext scratch;
   SMDiagnostic error;
   auto module = parseAssemblyString(on_function ? "declare void @f() " + text
                                                 : "declare void @f(ptr " + text + ")",

@@ -120,6 +120,8 @@ static StructType *to_struct(Owner &owner, nb::handle fields, bool packed, nb::h
     check(type->setBodyOrError(body, packed), "OperandError");
     Call::on_failure([type, context = owner.context] {
       StructInternals::remove_body(type);
+      for (Owner *each : context->modules) // A copy has forgotten the structs that were laid out.
+        each->module->setDataLayout(DataLayout(each->module->getDataLayout()));
       context->forget_types();
     });
     enclose(*owner.context, body, owner.context->type_depths.lookup(type));

@@ -152,7 +152,13 @@ void bind_control(nb::module_ &m) {
       });
 
   def_shape(
-      m, {Op::Freeze}, [](Site &s, Any operand) { return new FreezeInst(s.value(operand)); },
+      m, {Op::Freeze},
+      [](Site &s, Any operand) {
+        Value *value = s.value(operand);
+        if (!value->getType()->isFirstClassType())
+          refuse("cannot give a value of type ", value->getType());
+        return new FreezeInst(value);
+      },
       [](Reader r, FreezeInst &i) { return r.each(i.operands()); });
 }
 

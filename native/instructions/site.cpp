@@ -10,7 +10,7 @@ Type *Site::sized(Type *type) const {
 
 Type *Site::value_type(nb::handle object) const {
   Type *result = type(object);
-  if (result->isVoidTy() || result->isFunctionTy() || result->isLabelTy() || result->isMetadataTy())
+  if (!result->isFirstClassType() || result->isLabelTy() || result->isMetadataTy())
     refuse("cannot give a value of type ", result);
   return result;
 }

@@ -56,6 +56,18 @@ public:
     }
   }
 
+  std::unique_ptr<Module> copy_of(
+      const Module &module,
+      function_ref<bool(const GlobalValue *)> defines = [](const GlobalValue *) { return true; }) {
+    auto copy = CloneModule(module, copies, defines);
+    // A declaration's personality, prefix and prologue are left pointing into the original.
+    for (Function &function : *copy)
+      if (function.isDeclaration())
+        for (Use &operand : function.operands())
+          operand.set(MapValue(operand.get(), copies));
+    return copy;
+  }
+
   ValueToValueMapTy copies;
 
 private:
@@ -99,7 +111,7 @@ static nb::object clone_function(Edit<Function> function, nb::handle name_object
 
 static void clone_module(Owner &copy, Reading module) {
   Cloning cloning(module.owner);
-  on_large_stack([&] { copy.module = CloneModule(*module, cloning.copies); });
+  on_large_stack([&] { copy.module = cloning.copy_of(*module); });
 }
 
 /// What decides whether a link succeeds: the module with every function's body left out.
@@ -107,7 +119,7 @@ static std::unique_ptr<Module> outline_of(Owner &owner) {
   Module &module = *owner.module;
   Cloning cloning(owner);
   ValueToValueMapTy &copies = cloning.copies;
-  auto outline = CloneModule(module, copies, [](const GlobalValue *global) {
+  auto outline = cloning.copy_of(module, [](const GlobalValue *global) {
     auto *function = dyn_cast<Function>(global);
     auto *variable = dyn_cast<GlobalVariable>(global);
     return !function && !(variable && !variable->hasAppendingLinkage());
@@ -159,7 +171,7 @@ static void link(Owner &owner, nb::handle others, bool only_needed) {
     if (!read_without_crashing([&] { verify(*outline); }))
       fail("VerifyError", "the module to link into is malformed");
     std::vector<Diagnostic> diagnostics;
-    LLVMContext scratch;
+    SoundContext scratch;
     collect_diagnostics(scratch, diagnostics);
     link_all(*read_bitcode(write_bitcode(*outline), "", scratch), sources, only_needed,
              diagnostics);

@@ -90,7 +90,7 @@ static std::optional<std::string> readable_bitcode(const Module &module) {
   std::string bitcode = write_bitcode(module, /*preserve_use_order=*/true);
   try {
     std::vector<Diagnostic> ignored;
-    LLVMContext scratch;
+    SoundContext scratch;
     collect_diagnostics(scratch, ignored);
     read_bitcode(bitcode, "", scratch);
     return bitcode;
@@ -109,7 +109,7 @@ static nb::tuple first_reading(nb::bytes content_object, nb::str name_object, bo
   bool strip = false;
   {
     nb::gil_scoped_release unlocked;
-    LLVMContext context;
+    SoundContext context;
     collect_diagnostics(context, warnings);
     auto module = read_either(content, name, context);
     raise_reported_errors(warnings, "ParseError");

@@ -32,7 +32,7 @@ static nb::object from_generic(const GenericValue &value, Type *type) {
 
 /// Returns the result, and what the program printed.
 static nb::tuple interpret(nb::bytes bitcode, nb::str name, nb::tuple numbers, nb::str layout) {
-  LLVMContext context;
+  SoundContext context;
   auto module = read_bitcode(to_bytes(bitcode), "", context);
   module->setDataLayout(to_text(layout));
   Function *function = module->getFunction(to_text(name));

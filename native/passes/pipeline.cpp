@@ -157,7 +157,7 @@ nb::tuple run_live(Reading module, nb::handle function, std::string text, nb::ha
 nb::tuple run_on_bitcode(nb::bytes bitcode, nb::str name, nb::handle position, nb::str text,
                          nb::dict settings, nb::handle wanted) {
   std::vector<Diagnostic> diagnostics;
-  LLVMContext context;
+  SoundContext context;
   collect_diagnostics(context, diagnostics);
   auto module = read_bitcode(to_bytes(bitcode), to_text(name), context);
   Function *only = nullptr;

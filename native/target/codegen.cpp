@@ -232,7 +232,7 @@ nb::tuple compile(nb::bytes bitcode, nb::dict settings, nb::str product_name,
   SmallString<0> code;
   {
     nb::gil_scoped_release unlocked;
-    LLVMContext context;
+    SoundContext context;
     collect_diagnostics(context, diagnostics);
     auto module = part ? read_part(content, *part, context) : read_bitcode(content, "", context);
     if (for_jit && module->getOverrideStackAlignment()) {

@@ -29,6 +29,7 @@ static Type *fixed_size(Owner &owner, nb::handle data) {
 
 void bind_layout(nb::module_ &m) {
   def(m, "measure_type", [](Owner &owner, nb::handle data) {
+    Call taken_back; // It never succeeds, so measuring a struct does not define it.
     const DataLayout &layout = owner.module->getDataLayout();
     Type *type = fixed_size(owner, data);
     nb::list offsets;

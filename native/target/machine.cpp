@@ -207,7 +207,7 @@ static nb::tuple arm_defaults(std::string text) {
 
 /// LLVM ends the process over options that do not go together, so a worker tries them first.
 static void try_machine(nb::handle settings) {
-  LLVMContext context;
+  SoundContext context;
   Module module("", context);
   create_machine(settings)->getSubtargetImpl(*Function::Create(
       FunctionType::get(Type::getVoidTy(context), false), Function::ExternalLinkage, "f", module));

@@ -69,6 +69,15 @@ def test_labels_and_functions_have_types():
     assert str(ll.FunctionType(i32, [ptr], vararg=True)) == "i32 (ptr, ...)"
 
 
+def test_measuring_an_opaque_struct_leaves_it_opaque():
+    module = ll.parse("%S = type opaque\n@g = external global %S")
+    b = ll.Builder(module.add_function("f", ll.FunctionType(ll.void)).append_block())
+    for count in (1, 5):
+        call = b.malloc(ll.StructType([ll.i64] * count, name="S"))
+        assert call.args[0] == ll.const(ll.i64, 8 * count)
+    assert "%S = type opaque" in str(module)
+
+
 def test_opaque_struct_gets_its_body_later_but_only_one():
     module = ll.Module()
     node = module.add_global("node", ll.StructType(None, name="Node"))

@@ -48,6 +48,13 @@ def folded(b, type):
     b.module.add_global("g", type, const(type, one_lane))
 
 
+def described(b, **fields):
+    info = ll.debuginfo.DebugInfo(b.module, "a.c")
+    info.function(b, 1).update(**fields)
+    b.location = data.DILocation(1, 1, fields.get("scope"))
+    return info
+
+
 def misuse(mistake, reason, error=ll.OperandError):
     with raises(error, reason):
         mistake(*start(i32, [i32, ptr]))
@@ -71,6 +78,10 @@ cases(
         "aliasing_what_is_detached": [lambda b, x, p: detached_access(b, p), "detached", ll.VerifyError],
         "size_that_wraps_around": [lambda b, x, p: b.malloc(ll.ArrayType(i64, 2**62)), "too large"],
         "parameter_without_values": [lambda b, x, p: b.module.add_function("g", FunctionType(void, [StructType(None, name="s")])), "has no values"],
+        "phi_without_values": [lambda b, x, p: b.phi(StructType(None, name="s")), "cannot give a value"],
+        "freeze_without_values": [lambda b, x, p: b.freeze(ll.Undef(StructType(None, name="s"))), "cannot give a value"],
+        "debug_scope_that_is_text": [lambda b, x, p: described(b, scope="text").local(b, "v", None), "for a scope"],
+        "debug_function_without_a_type": [lambda b, x, p: described(b, type=None).parameter(b, "v", None, x), "no list of"],
         "folding_billions_of_lanes": [lambda b, x, p: folded(b, ll.VectorType(i64, 2**31)), "lanes"],
     },
     misuse,
@@ -103,6 +114,24 @@ def cloning_debug_nodes_with_fields_of_the_wrong_kind():
                 function.clone("copy").erase()
                 cloned += 1
     assert cloned > 200
+
+
+@case
+def token_in_metadata():
+    for isolate in [False, True] * 20:
+        with ll.parse(GOOD + "\n!n = !{!0}\n!0 = !{token none}", isolate=isolate) as module:
+            module.link(ll.parse("!n = !{!0}\n!0 = !{token none, i8 1}"))
+            assert str(module).count("token none") == 2
+
+
+@case
+def copying_the_prologue_of_a_function_without_a_body():
+    source = "@g = global i8 0\ndeclare void @f() prefix ptr @g prologue ptr @g\n"
+    with ll.parse(source + GOOD.replace("{", "prologue ptr @g {", 1)) as module:
+        module.link(ll.parse("@other = global i8 1"))
+        copy, text = module.clone(), str(module)
+    assert copy.functions["f"].prologue == copy.globals["g"]
+    assert str(copy) == text
 
 
 def chain_of_structs(order):

@@ -170,8 +170,8 @@ class DebugInfo(Types):
         """
         if value is None and address is None:
             raise OperandError(f"the parameter {describe(name)} needs a value or an address")
-        subprogram: Any = self._subprogram(builder)
-        types = subprogram.data.type.data.types.data
+        subprogram = self._subprogram(builder)
+        types = _signature_of(subprogram)
         variable = self._variable(builder, name, type, subprogram, position=len(types))
         # Code without a line counts as the prologue, so that a debugger stops after the store.
         location, builder.location = builder.location, None
@@ -243,7 +243,10 @@ class DebugInfo(Types):
 
     def _scope(self, builder: Builder) -> Metadata:
         location = self._checked(builder).location
-        return (location and location.scope) or self._subprogram(builder)
+        scope = (location and location.scope) or self._subprogram(builder)
+        if not isinstance(scope, Metadata):
+            raise OperandError(f"the builder's location has {describe(scope)} for a scope")
+        return scope
 
     def _location(self, builder: Builder) -> Location | DILocation[Any]:
         return builder.location or DILocation(0, 0, self._subprogram(builder))
@@ -276,6 +279,14 @@ class DebugInfo(Types):
 
 def _file_of(scope: Metadata) -> Metadata | None:
     return getattr(scope.data, "file", None)
+
+
+def _signature_of(subprogram: Any) -> list[Any]:
+    """Return the type of a function's result, and those of the parameters described so far."""
+    try:
+        return [*subprogram.data.type.data.types.data]
+    except (AttributeError, TypeError):
+        raise OperandError("the function's debug info has no list of parameter types") from None
 
 
 def _inlined_at(builder: Builder) -> Metadata | None:
