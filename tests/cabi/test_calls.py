@@ -196,6 +196,13 @@ def test_other_targets_raise(triple):
         cabi.declare(module, "g", None, [c.c_int])
 
 
+def test_a_stack_in_another_address_space_raises():
+    module = ll.Module()
+    module.data_layout = "e-A5"
+    with refused(module, "address space of its own", ll.CompileError):
+        cabi.declare(module, "g", None, [c.c_int])
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [

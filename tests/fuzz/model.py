@@ -21,6 +21,7 @@ from tests.fuzz.members import plan_member
 SAMPLE = Path(__file__).with_name("sample.ll")
 
 OVERRIDING = "define i32 @sum(ptr %list, i32 %n) {\n  ret i32 %n\n}"
+PATIENCE = 20  # Seconds. LLVM's code generator does not finish with some valid IR.
 PIPELINES = ["dce", "simplifycfg", "instcombine", "globaldce", "mem2reg", "default<O1>"]
 
 
@@ -184,7 +185,7 @@ class World:
                 lambda: self.module.link(ll.parse("@text = global i8 0\n@more = global ptr @text")),
                 lambda: ll.Module().link(self.module),
                 lambda: str(self.module.clone()),
-                lambda: ll.Target().emit_object(self.module),
+                lambda: ll.Target().emit_object(self.module, timeout=PATIENCE),
                 lambda: self.link_in_a_jit(arguments.pick([False, True]), arguments.draw("name")),
                 lambda: ll.from_data(ll.from_json(ll.to_json(ll.to_data(self.module)))),
                 lambda: ll.optimize(function, pipeline),
@@ -194,7 +195,7 @@ class World:
 
     def link_in_a_jit(self, lazy, name):
         """Random code is not run, and so neither are constructors."""
-        with self.module.clone() as copy, ll.JIT() as jit:
+        with self.module.clone() as copy, ll.JIT(timeout=PATIENCE) as jit:
             if "llvm.global_ctors" in copy.globals:
                 copy.globals["llvm.global_ctors"].erase()
             jit.define("personality", 1)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from ..errors import CompileError, OperandError, describe
 from ..ir import Module
 from ..ir.triples import UNSET_TRIPLES, host_triple, parse_triple
@@ -17,6 +19,11 @@ def convention_of(module: Module) -> type[Convention]:
     """Raise `CompileError` unless the target's rules are known here."""
     if not isinstance(module, Module):
         raise OperandError(f"expected a Module, not {describe(module)}")
+    if re.search(r"(^|-)[AP]0*[1-9]", module.data_layout):
+        raise CompileError(
+            "llforge does not know how C passes arguments where the stack or the code has an "
+            f"address space of its own, as in the layout {module.data_layout!r}"
+        )
     triple = parse_triple(host_triple() if module.triple in UNSET_TRIPLES else module.triple)
     environment = "".join(triple.text.split("-")[3:4])
     match triple.architecture, triple.system:
