@@ -42,8 +42,6 @@ define i32 @pthread_atfork(ptr %prepare, ptr %parent, ptr %child) {
 _companions: dict[Target, bytes] = {}
 _trampolines: dict[tuple[Signature, Target], LinkUnit] = {}
 
-Compiled = tuple[bytes]
-
 
 class Compiler(NamedTuple):
     """How one JIT makes objects."""
