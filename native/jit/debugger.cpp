@@ -2,15 +2,26 @@
 
 #include <llvm/Object/ELF.h>
 
+#include <dlfcn.h>
+
 extern "C" jit_descriptor __jit_debug_descriptor;
 extern "C" void __jit_debug_register_code();
 
 namespace llforge {
 
+/// gdb prefers the program's own list of JIT code to a library's, and Python has one from 3.15.
+template <class Symbol> static Symbol &shared(const char *name, Symbol &ours) {
+  void *found = dlsym(RTLD_DEFAULT, name);
+  return found ? *reinterpret_cast<Symbol *>(found) : ours;
+}
+
+static jit_descriptor &descriptor = shared("__jit_debug_descriptor", __jit_debug_descriptor);
+static void (&register_code)() = shared("__jit_debug_register_code", __jit_debug_register_code);
+
 static void notify(jit_actions_t action, jit_code_entry &entry) {
-  __jit_debug_descriptor.action_flag = action;
-  __jit_debug_descriptor.relevant_entry = &entry;
-  __jit_debug_register_code();
+  descriptor.action_flag = action;
+  descriptor.relevant_entry = &entry;
+  register_code();
 }
 
 static Error set_addresses(StringRef object, const StringMap<uint64_t> &addresses) {
@@ -34,7 +45,7 @@ static Error set_addresses(StringRef object, const StringMap<uint64_t> &addresse
 void DebuggerEntry::announce(const StringMap<uint64_t> &sections) {
   if (errorToBool(set_addresses(object, sections)))
     return;
-  jit_code_entry *&first = __jit_debug_descriptor.first_entry;
+  jit_code_entry *&first = descriptor.first_entry;
   entry = {first, nullptr, object.data(), object.size()};
   if (first)
     first->prev_entry = &entry;
@@ -45,8 +56,7 @@ void DebuggerEntry::announce(const StringMap<uint64_t> &sections) {
 DebuggerEntry::~DebuggerEntry() {
   if (!entry.symfile_addr)
     return;
-  (entry.prev_entry ? entry.prev_entry->next_entry : __jit_debug_descriptor.first_entry) =
-      entry.next_entry;
+  (entry.prev_entry ? entry.prev_entry->next_entry : descriptor.first_entry) = entry.next_entry;
   if (entry.next_entry)
     entry.next_entry->prev_entry = entry.prev_entry;
   notify(JIT_UNREGISTER_FN, entry);

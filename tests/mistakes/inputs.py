@@ -1,5 +1,6 @@
 """Invalid IR, files that are none, and sizes past all reason."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -188,8 +189,8 @@ def deepest_allowed():
     module = ll.Module()
     try:
         module.add_global("g", type, ll.Undef(type))
-    except ll.OperandError as error:
-        assert "small stack" in str(error)  # noqa: PT017
+    except (ll.OperandError, RecursionError) as error:  # From 3.14, Python may notice first.
+        assert re.search("small stack|Stack overflow", str(error))  # noqa: PT017
     else:
         assert str(module).count("{") == 255
 

@@ -82,9 +82,9 @@ class Signatures:
             field = self._record(palette, depth - 1) if nests else pick(palette)
             fields.append((f"m{index}", field * pick([1, 2, 3]) if pick(range(6)) == 0 else field))
         kind = pick([c.Structure] * 4 + [c.Union])
-        members = {"_pack_": pick([0] * 20 + [1, 2, 4]), "_fields_": fields}
-        if members["_pack_"]:
-            members["_layout_"] = "ms"
+        members = {"_fields_": fields}
+        if pack := pick([0] * 20 + [1, 2, 4]):
+            members |= {"_pack_": pack, "_layout_": "ms"}
         record = type(f"T{len(self.records)}", (kind,), members)
         self.names[record] = record.__name__
         self.records.append(record)
@@ -99,7 +99,7 @@ class Signatures:
                 for name, type in record._fields_
             )
             kind = "union" if issubclass(record, c.Union) else "struct"
-            yield f"#pragma pack({record._pack_ or ''})"
+            yield f"#pragma pack({getattr(record, '_pack_', '')})"
             yield f"typedef {kind} {{ {fields} }} {record.__name__};"
 
     def prototype(self, function, name):

@@ -73,6 +73,13 @@ def llc(target, module, *flags):
     return run_tool("llc", *options, *flags, "-o", "-", stdin=module.to_bitcode())
 
 
+def test_spirv_comes_out_the_same_every_time():
+    target, module = ll.Target("spirv64"), ll.parse(SPECIAL_SOURCES["spirv64"])
+    assert {target.emit_assembly(module) for _ in range(20)} == {llc(target, module).decode()}
+    with pytest.raises(ll.OperandError, match="only once in a process"):
+        target.emit_object(module, isolate=False)
+
+
 def test_we_have_each_of_llcs_targets():
     listing = run_tool("llc", "--version").decode().partition("Registered Targets:")[2]
     theirs = {line.partition(" - ")[2] for line in listing.strip().splitlines()}

@@ -283,6 +283,10 @@ class Target(Data, frozen=True, dict=True):
         timeout: float | None = None,
     ) -> tuple[bytes, DiagnosticRows]:
         """Return the code and LLVM's warnings. Any thread may call this."""
+        # That back end remembers instructions by their address, and drops later ones that share it.
+        works_once = self.triple.startswith("spirv")
+        if works_once and not isolate:
+            raise OperandError("LLVM compiles SPIR-V only once in a process; pass isolate=True")
         code, warnings = worker.run(
             "compile",
             bitcode,
@@ -293,6 +297,7 @@ class Target(Data, frozen=True, dict=True):
             doing=f"compiling for {self.triple}",
             isolate=isolate,
             timeout=timeout,
+            spoils_worker=works_once,
         )
         return code, warnings
 

@@ -35,6 +35,7 @@ def run(
     isolate: bool = True,
     timeout: float | None = None,
     memory_limit: int | None = None,
+    spoils_worker: bool = False,
 ) -> Any:
     """Call the core's function `job`, in a worker if `isolate`.
 
@@ -46,7 +47,7 @@ def run(
             raise OperandError("a timeout needs isolate=True, as only a worker can be stopped")
         return getattr(_core, job)(*arguments)
     try:
-        with _pool.borrow() as worker:
+        with _pool.borrow(reuse=not spoils_worker) as worker:
             for option in options[worker.options_set :]:
                 worker.ask(("set_option", option, None), None)
                 worker.options_set += 1

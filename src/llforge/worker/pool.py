@@ -34,8 +34,8 @@ class Pool:
         _pools.add(self)
 
     @contextmanager
-    def borrow(self) -> Iterator[Worker]:
-        """Lend a worker. If the block raises, be it for Ctrl-C, the worker is ended."""
+    def borrow(self, *, reuse: bool = True) -> Iterator[Worker]:
+        """Lend a worker. It is ended if the block raises, be it for Ctrl-C, or unless `reuse`."""
         worker = self._take()
         try:
             yield worker
@@ -44,7 +44,10 @@ class Pool:
             raise
         if worker.output and sys.stderr:
             sys.stderr.write(worker.output.decode(errors="replace"))
-        self._idle.append(worker)
+        if reuse:
+            self._idle.append(worker)
+        else:
+            self._discard(worker)
 
     def close(self) -> None:
         """End all workers, for good. The threads that wait for busy ones get `WorkerDied`."""
