@@ -11,7 +11,7 @@ namespace llforge {
 
 /// gdb prefers the program's own list of JIT code to a library's, and Python has one from 3.15.
 template <class Symbol> static Symbol &shared(const char *name, Symbol &ours) {
-  void *found = dlsym(RTLD_DEFAULT, name);
+  void *found = dlsym(dlopen(nullptr, RTLD_LAZY), name); // RTLD_DEFAULT would find ours first.
   return found ? *reinterpret_cast<Symbol *>(found) : ours;
 }
 
