@@ -46,16 +46,20 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 
 
 def batch():
-    # LLVM's own O2 fails on a few files, and would end the plain loop.
-    paths = [r.path for r in ll.batch.map(optimise, corpus_files("valid")) if r.error is None]
     with warnings.catch_warnings(action="ignore"):
-        spread, plain = fastest(
+        # LLVM's own O2 fails on a few files, and would end the plain loop.
+        paths = [r.path for r in ll.batch.map(optimise, corpus_files("valid")) if r.error is None]
+        by_size = sorted(paths, key=lambda path: -path.stat().st_size)
+        by_name, largest_first, plain = fastest(
             lambda: list(ll.batch.map(optimise, paths)),
+            lambda: list(ll.batch.map(optimise, by_size)),
             lambda: [optimise(ll.load(path)) for path in paths],
-            rounds=3,
         )
-    work = f"`batch.map` of O2 over {len(paths):,} files, against a loop"
-    yield Figure(work, plain / spread, "times as fast", times(spread, plain), least=1.7)
+    for work, spread in [
+        (f"`batch.map` of O2 over {len(paths):,} files, against a loop", by_name),
+        ("The same with the largest files first", largest_first),
+    ]:
+        yield Figure(work, plain / spread, "times as fast", times(spread, plain), least=1.7)
     few, many = peak_of_batch(paths[:500]), peak_of_batch(paths[:500] * 10)
     detail = f"{many:.0f} MB against {few:.0f} MB"
     yield Figure("Its memory at ten times the files", many / few, "times as much", detail, most=1.1)

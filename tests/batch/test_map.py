@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import nullcontext
 
@@ -152,3 +153,19 @@ def test_dask_cluster_that_loses_a_worker(files):
         seen += results
     assert [(r.error, r.value[0]) for r in seen] == [(None, path.stem) for path in paths]
     assert survivor in {r.value[1] for r in seen}
+
+
+def test_warnings_meet_the_filters_of_the_caller(tmp_path):
+    path = tmp_path / "empty.ll"
+    path.touch()
+
+    def grumble(module):
+        warnings.warn("nothing here", FutureWarning, stacklevel=1)
+        return 1
+
+    with pytest.warns(FutureWarning, match="nothing here") as caught:
+        assert [result.value for result in ll.batch.map(grumble, [path] * 5)] == [1] * 5
+    assert len(caught) == 5
+    with warnings.catch_warnings(action="error"):
+        (result,) = ll.batch.map(grumble, [path])
+    assert isinstance(result.error, FutureWarning)

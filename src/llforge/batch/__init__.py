@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import pickle
 import sys
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sized
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -23,11 +24,11 @@ from ..worker import jobs
 from ..worker.pool import Pool, WorkerDied
 from . import runner
 from .progress import progress_bar
+from .runner import Answer
 
 __all__ = ["Result", "map"]
 
 T = TypeVar("T")
-Answer = tuple[bytes, str]
 
 # The runners of this process, when it works for someone's executor.
 _shared_pool = runner.new_pool()
@@ -112,8 +113,10 @@ def _submit(
 
 def _collect(path: StrPath, future: Future[Answer]) -> Result[T]:
     try:
-        outcome, printed = future.result()
+        outcome, printed, warned = future.result()
         print(printed, end="")
+        for warning in pickle.loads(warned):
+            warnings.warn_explicit(*warning)
         return Result(path, *pickle.loads(outcome))
     except Exception as error:
         return Result(path, error=error)
@@ -124,7 +127,7 @@ def _run(pool: Pool, job: bytes, directory: str, path: str, timeout: float | Non
         with pool.borrow() as worker:
             answer: Answer = worker.ask((job, directory, path), timeout)
     except WorkerDied as death:
-        return pickle.dumps((None, Error(f"{path}: its worker {death}"))), ""
+        return pickle.dumps((None, Error(f"{path}: its worker {death}"))), "", pickle.dumps([])
     return answer
 
 

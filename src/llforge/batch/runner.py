@@ -7,6 +7,7 @@ import os
 import pickle
 import sys
 import traceback
+import warnings
 from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from functools import lru_cache
@@ -19,6 +20,9 @@ from ..errors import Error
 from ..ir import Module, load, set_llvm_option
 from ..worker.pool import Pool
 from ..worker.serve import serve
+
+Answer = tuple[bytes, str, bytes]
+"""A pickled pair of a value and an error, what the function printed, and its pickled warnings."""
 
 # It must find the user's modules as its parent does, so it gets that one's search path.
 _START = "import sys; sys.path[:] = sys.argv[1:-1]; import llforge.batch.runner as r; r.main()"
@@ -43,9 +47,11 @@ def _unpack(job: bytes) -> Callable[[Module], object]:
     return cast("Callable[[Module], object]", function)
 
 
-def _answer(job: bytes, directory: str, path: str) -> tuple[bytes, str]:
-    """Return a pickled pair of a value and an error, and what the function printed."""
-    with redirect_stdout(io.StringIO()) as printed:
+def _answer(job: bytes, directory: str, path: str) -> Answer:
+    with (
+        redirect_stdout(io.StringIO()) as printed,
+        warnings.catch_warnings(record=True, action="default") as caught,
+    ):
         try:
             with suppress(OSError):  # Another machine may have only the absolute paths.
                 os.chdir(directory)
@@ -54,7 +60,8 @@ def _answer(job: bytes, directory: str, path: str) -> tuple[bytes, str]:
                 outcome = cloudpickle.dumps((function(module), None))
         except BaseException as error:
             outcome = _pack_error(error)
-    return outcome, printed.getvalue()
+    warned = [(str(each.message), each.category, each.filename, each.lineno) for each in caught]
+    return outcome, printed.getvalue(), cloudpickle.dumps(warned)
 
 
 def _pack_error(error: BaseException) -> bytes:

@@ -54,9 +54,7 @@ def execute(options: argparse.Namespace) -> int:
     """Report on all files that can be read, and return 1 if one cannot."""
     paths = list(with_directories_opened(options.files))
     require_apart([options.output], paths)
-    # Warnings are for `verify` to show. The variable is for the workers.
-    warnings.simplefilter("ignore")
-    os.environ["PYTHONWARNINGS"] = "ignore"
+    warnings.simplefilter("ignore")  # They are for `verify` to show.
     with closing(_survey(paths)) as survey:
         outcomes = list(zip(map(name_of, paths), _collected(survey, len(paths)), strict=True))
 
