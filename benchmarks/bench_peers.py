@@ -30,7 +30,7 @@ class Cost(NamedTuple):
         peak = f", {self.peak_bytes / 1e6:.0f} MB" if self.peak_bytes else ""
         return (
             f"{self.seconds * 1000:.3g} ms{peak}"
-            if self.seconds < 1
+            if round(self.seconds, 3) < 1
             else f"{self.seconds:.3g} s{peak}"
         )
 
