@@ -283,7 +283,7 @@ class Target(Data, frozen=True, dict=True):
         timeout: float | None = None,
     ) -> tuple[bytes, DiagnosticRows]:
         """Return the code and LLVM's warnings. Any thread may call this."""
-        # That back end remembers instructions by their address, and drops later ones that share it.
+        # That back end keeps state from one module to the next, and then loses instructions.
         works_once = self.triple.startswith("spirv")
         if works_once and not isolate:
             raise OperandError("LLVM compiles SPIR-V only once in a process; pass isolate=True")
