@@ -46,7 +46,9 @@ def _run(path, folder, way):
     assert way != "cached" or (jit.cache.hits, jit.cache.misses) == (1, 0)
     main, libc = jit["main"], ctypes.CDLL(None)
     argv = (ctypes.c_char_p * 2)(os.fsencode(path))
-    status = main(*(1, argv, ctypes.c_void_p.in_dll(libc, "environ"))[: len(main.type.params)])
+    status = main(
+        *(1, argv, ctypes.c_void_p.in_dll(libc, "environ"))[: len(main.function_type.params)]
+    )
     libc.exit(status & 0xFF if isinstance(status, int) else 0)
 
 
