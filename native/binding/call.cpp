@@ -38,7 +38,7 @@ void Call::enter(const void *context, bool editing) {
     innermost->context = context;
   for (Call *call = innermost->outer; call && editing; call = call->outer)
     if (call->context == context)
-      fail("Error", "a module cannot be changed from inside a call that is using it");
+      fail(ErrorKind::Other, "a module cannot be changed from inside a call that is using it");
 }
 
 Call::Pause::Pause() : paused(std::exchange(innermost, nullptr)) {}

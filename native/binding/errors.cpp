@@ -58,9 +58,34 @@ nb::list to_python(ArrayRef<Diagnostic> diagnostics) {
   return rows;
 }
 
+/// A name, and not the class, since a worker sends it to its parent.
+static const char *class_name(ErrorKind kind) {
+  switch (kind) {
+  case ErrorKind::Other:
+    return "Error";
+  case ErrorKind::Operand:
+    return "OperandError";
+  case ErrorKind::OutOfRange:
+    return "OutOfRangeError";
+  case ErrorKind::StaleHandle:
+    return "StaleHandleError";
+  case ErrorKind::Parse:
+    return "ParseError";
+  case ErrorKind::Verify:
+    return "VerifyError";
+  case ErrorKind::Compile:
+    return "CompileError";
+  case ErrorKind::Link:
+    return "LinkError";
+  case ErrorKind::File:
+    return "FileError";
+  }
+  llvm_unreachable("unknown kind of error");
+}
+
 void set_python_error(const Failure &failure) {
   try {
-    nb::object error = exported("make_error")(failure.python_class, from_prose(failure.message),
+    nb::object error = exported("make_error")(class_name(failure.kind), from_prose(failure.message),
                                               to_python(failure.diagnostics));
     PyErr_SetObject(error.type().ptr(), error.ptr());
   } catch (nb::python_error &error) {

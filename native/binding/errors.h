@@ -15,8 +15,21 @@ struct Diagnostic {
   std::string source_line = "";
 };
 
+/// Which class of llforge.errors a failure becomes. `Other` is their base.
+enum class ErrorKind {
+  Other,
+  Operand,
+  OutOfRange,
+  StaleHandle,
+  Parse,
+  Verify,
+  Compile,
+  Link,
+  File
+};
+
 struct Failure {
-  const char *python_class;
+  ErrorKind kind;
   std::string message;
   std::vector<Diagnostic> diagnostics = {};
 };
@@ -46,24 +59,22 @@ std::string with_type(const Value *value);
 /// "; did you mean 'x'?", or nothing if no candidate is near.
 std::string suggestion(StringRef wrong, ArrayRef<StringRef> candidates);
 
-template <class... Parts>
-[[noreturn, gnu::cold]] void fail(const char *python_class, const Parts &...parts) {
-  throw Failure{python_class, message(parts...)};
+template <class... Parts> [[noreturn, gnu::cold]] void fail(ErrorKind kind, const Parts &...parts) {
+  throw Failure{kind, message(parts...)};
 }
 
 template <class... Parts> [[noreturn, gnu::cold]] void refuse(const Parts &...parts) {
-  fail("OperandError", parts...);
+  fail(ErrorKind::Operand, parts...);
 }
 
-/// Raises `python_class` with LLVM's own message if `error` holds one.
-inline void check(Error error, const char *python_class, const Twine &context = "") {
+/// Raises `kind` with LLVM's own message if `error` holds one.
+inline void check(Error error, ErrorKind kind, const Twine &context = "") {
   if (error)
-    fail(python_class, context, toString(std::move(error)));
+    fail(kind, context, toString(std::move(error)));
 }
 
-template <class T>
-T check(Expected<T> result, const char *python_class, const Twine &context = "") {
-  check(result.takeError(), python_class, context);
+template <class T> T check(Expected<T> result, ErrorKind kind, const Twine &context = "") {
+  check(result.takeError(), kind, context);
   return std::move(*result);
 }
 

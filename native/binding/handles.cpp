@@ -60,9 +60,9 @@ nb::object handle_to(Owner &owner, Value *value) {
 
 void Handle::raise_stale() const {
   if (!owner->module)
-    fail("StaleHandleError", "this value's module is closed");
+    fail(ErrorKind::StaleHandle, "this value's module is closed");
   nb::handle self(const_cast<PyObject *>(&ob_base));
-  fail("StaleHandleError", "this ", to_text(self.type().attr("__name__")), " was erased");
+  fail(ErrorKind::StaleHandle, "this ", to_text(self.type().attr("__name__")), " was erased");
 }
 
 Function *function_of(const Owner &owner, const Value *value) {
@@ -102,8 +102,9 @@ static Py_hash_t hash(PyObject *object) {
 }
 
 static PyObject *refuse_to_construct(PyTypeObject *, PyObject *, PyObject *) {
-  set_python_error({"OperandError", "values are made by a Module, Function or Builder, such as "
-                                    "by add_function, append_block or add, and cannot be copied"});
+  set_python_error({ErrorKind::Operand,
+                    "values are made by a Module, Function or Builder, such as "
+                    "by add_function, append_block or add, and cannot be copied"});
   return nullptr;
 }
 

@@ -32,12 +32,12 @@ void collect_diagnostics(LLVMContext &context, std::vector<Diagnostic> &sink) {
       &sink, /*RespectFilters=*/true);
 }
 
-void raise_reported_errors(std::vector<Diagnostic> &diagnostics, const char *python_class) {
+void raise_reported_errors(std::vector<Diagnostic> &diagnostics, ErrorKind kind) {
   auto is_error = [](const Diagnostic &d) { return d.kind == "error"; };
   if (none_of(diagnostics, is_error))
     return;
   std::stable_partition(diagnostics.begin(), diagnostics.end(), is_error);
-  throw Failure{python_class, diagnostics.front().message, std::exchange(diagnostics, {})};
+  throw Failure{kind, diagnostics.front().message, std::exchange(diagnostics, {})};
 }
 
 Context::Context() : llvm(std::make_unique<SoundContext>()) {
@@ -108,7 +108,7 @@ void Owner::abandon() {
 
 void Owner::require_idle(const char *action) const {
   if (running_passes)
-    fail("Error", "a module cannot ", action, " while passes are running on it");
+    fail(ErrorKind::Other, "a module cannot ", action, " while passes are running on it");
 }
 
 ModuleSlotTracker &Owner::numbered() {
@@ -137,7 +137,7 @@ void bind_owners(nb::module_ &m) {
           [](Owner *self, nb::handle context, nb::handle name) {
             Call call;
             if (!instance<Context>(context, "a Context").llvm)
-              fail("StaleHandleError", "the context is closed");
+              fail(ErrorKind::StaleHandle, "the context is closed");
             new (self) Owner(context, to_text(name));
           },
           nb::arg().none(), nb::arg().none());

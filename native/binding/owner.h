@@ -10,8 +10,8 @@ struct Owner;
 /// Makes `context` append its diagnostics to `sink`; without a handler, LLVM exits on an error.
 void collect_diagnostics(LLVMContext &context, std::vector<Diagnostic> &sink);
 
-/// Raises `python_class` if `diagnostics` hold an error, and empties them.
-void raise_reported_errors(std::vector<Diagnostic> &diagnostics, const char *python_class);
+/// Raises `kind` if `diagnostics` hold an error, and empties them.
+void raise_reported_errors(std::vector<Diagnostic> &diagnostics, ErrorKind kind);
 
 /// LLVM's own context frees `token none` twice, if metadata holds it.
 struct SoundContext : LLVMContext {
@@ -72,7 +72,7 @@ struct Owner {
   /// Raises if the module is closed.
   void enter(bool editing) {
     if (!module)
-      fail("StaleHandleError", "the module is closed");
+      fail(ErrorKind::StaleHandle, "the module is closed");
     Call::enter(context, editing);
     context->edits += editing;
   }

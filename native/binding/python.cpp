@@ -145,7 +145,7 @@ void refuse_base(nb::handle data) {
 size_t to_index(nb::handle index, size_t size) {
   Py_ssize_t position = PyNumber_AsSsize_t(to_int(index).ptr(), nullptr);
   if (position < -Py_ssize_t(size) || position >= Py_ssize_t(size))
-    fail("OutOfRangeError", "index ", index, " is out of range for ", size, " items");
+    fail(ErrorKind::OutOfRange, "index ", index, " is out of range for ", size, " items");
   return position < 0 ? position + size : position;
 }
 

@@ -107,7 +107,7 @@ template <class Enum> struct Spellings {
     for (auto [spelling, value] : entries)
       if (value == wanted)
         return from_text(spelling);
-    fail("Error", "llforge has no name for ", what, " ", static_cast<int>(wanted));
+    fail(ErrorKind::Other, "llforge has no name for ", what, " ", static_cast<int>(wanted));
   }
 };
 

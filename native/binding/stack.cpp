@@ -141,7 +141,7 @@ std::string print_safely(function_ref<void(raw_ostream &)> print) {
   std::string text;
   raw_string_ostream out(text);
   if (!read_without_crashing([&] { print(out); }))
-    fail("VerifyError", "this IR is too malformed for LLVM to print, which got as far as: ",
+    fail(ErrorKind::Verify, "this IR is too malformed for LLVM to print, which got as far as: ",
          StringRef(text).take_back(200).trim());
   return text;
 }

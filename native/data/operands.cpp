@@ -63,7 +63,7 @@ static Value *to_inline_asm(Owner &owner, nb::handle data) {
   nb::tuple f = fields_of(data);
   auto *type = cast<FunctionType>(to_type(owner, f[0]));
   std::string constraints = to_text(f[2]);
-  check(InlineAsm::verify(type, constraints), "OperandError",
+  check(InlineAsm::verify(type, constraints), ErrorKind::Operand,
         message("the constraints \"", constraints, "\" do not fit inline assembly of type ", type,
                 ": "));
   return InlineAsm::get(type, to_text(f[1]), constraints, to_bool(f[3]), to_bool(f[4]),

@@ -117,7 +117,7 @@ static StructType *to_struct(Owner &owner, nb::handle fields, bool packed, nb::h
   if (fields.is_none())
     return type;
   if (type->isOpaque()) {
-    check(type->setBodyOrError(body, packed), "OperandError");
+    check(type->setBodyOrError(body, packed), ErrorKind::Operand);
     Call::on_failure([type, context = owner.context] {
       StructInternals::remove_body(type);
       for (Owner *each : context->modules) // A copy has forgotten the structs that were laid out.
@@ -161,7 +161,7 @@ static Type *create_type(Owner &owner, nb::handle data) {
   if (is_a(data, "TargetExtensionType"))
     return check(TargetExtType::getOrError(llvm, to_text(f[0]), to_types(owner, f[1]),
                                            map_items(f[2], to_integer<unsigned>)),
-                 "OperandError");
+                 ErrorKind::Operand);
   return Type::getPrimitiveType(llvm, simple_types.parse(nb::str(data)));
 }
 

@@ -109,7 +109,7 @@ void bind_cursor(nb::module_ &m) {
   def(m, "cursor_function", [](nb::handle object) {
     Cursor &cursor = placed_cursor(object, /*editing=*/false);
     if (!cursor.function)
-      fail("StaleHandleError", "the function in which the builder stood was erased");
+      fail(ErrorKind::StaleHandle, "the function in which the builder stood was erased");
     return handle_to(*cursor.owner, cursor.function);
   });
   def(m, "cursor_module",

@@ -47,7 +47,8 @@ template <> struct Argument<Cursor &> {
   static Cursor &from(nb::handle object) {
     Cursor &cursor = placed_cursor(object, /*editing=*/true);
     if (!cursor.anchor)
-      fail("StaleHandleError", "the ", cursor.relation >= Cursor::Before ? "instruction" : "block",
+      fail(ErrorKind::StaleHandle, "the ",
+           cursor.relation >= Cursor::Before ? "instruction" : "block",
            " at which the builder stood was erased");
     return cursor;
   }

@@ -150,7 +150,7 @@ static void link_all(Module &destination, ArrayRef<std::pair<std::string, std::s
     if (source->getDataLayoutStr().empty())
       source->setDataLayout(destination.getDataLayout());
     linker.linkInModule(std::move(source), only_needed ? Linker::LinkOnlyNeeded : Linker::None);
-    raise_reported_errors(diagnostics, "LinkError");
+    raise_reported_errors(diagnostics, ErrorKind::Link);
   }
 }
 
@@ -162,14 +162,14 @@ static void link(Owner &owner, nb::handle others, bool only_needed) {
   auto sources = map_items(others, [&](nb::handle object) {
     Reading source(object);
     if (&source.owner == &owner)
-      fail("LinkError", "a module cannot be linked into itself");
+      fail(ErrorKind::Link, "a module cannot be linked into itself");
     verify(source.owner);
     return std::pair(source->getName().str(), write_bitcode(*source));
   });
   on_large_stack([&] {
     auto outline = outline_of(owner);
     if (!read_without_crashing([&] { verify(*outline); }))
-      fail("VerifyError", "the module to link into is malformed");
+      fail(ErrorKind::Verify, "the module to link into is malformed");
     std::vector<Diagnostic> diagnostics;
     SoundContext scratch;
     collect_diagnostics(scratch, diagnostics);

@@ -11,9 +11,8 @@ template <class Node> class Walk {
 public:
   using Parts = SmallVector<const Node *, 4>;
 
-  Walk(size_t limit, const char *python_class, const char *what,
-       std::function<Parts(const Node *)> parts_of)
-      : limit(limit), python_class(python_class), what(what), parts_of(std::move(parts_of)) {}
+  Walk(size_t limit, ErrorKind kind, const char *what, std::function<Parts(const Node *)> parts_of)
+      : limit(limit), kind(kind), what(what), parts_of(std::move(parts_of)) {}
 
   void visit(const Node *root) {
     struct Step {
@@ -27,7 +26,7 @@ public:
     while (!path.empty()) {
       Step &step = path.back();
       if (std::max(step.height, path.size()) > limit)
-        fail(python_class, what, " more than ", limit, " deep, which is llforge's limit");
+        fail(kind, what, " more than ", limit, " deep, which is llforge's limit");
       if (step.waiting.empty()) {
         heights[step.node] = step.height;
         path.pop_back();
@@ -45,7 +44,8 @@ public:
 
 private:
   size_t limit;
-  const char *python_class, *what;
+  ErrorKind kind;
+  const char *what;
   std::function<Parts(const Node *)> parts_of;
 };
 
@@ -109,7 +109,7 @@ static void forbid_circles(const Nodes &nodes, const Metadata *(*next)(const MDN
     for (const MDNode *node = start; node && next(node); node = dyn_cast<MDNode>(next(node)))
       if (auto [entry, is_new] = reached_from.try_emplace(node, start); !is_new) {
         if (entry->second == start)
-          fail("VerifyError", "invalid IR: ", problem);
+          fail(ErrorKind::Verify, "invalid IR: ", problem);
         break;
       }
 }
@@ -131,13 +131,13 @@ static void forbid_debug_intrinsics(const Module &module) {
   for (const char *name :
        {"llvm.dbg.assign", "llvm.dbg.declare", "llvm.dbg.label", "llvm.dbg.value"})
     if (Function *function = module.getFunction(name); function && !function->use_empty())
-      fail("VerifyError", "invalid IR: LLVM has replaced calls of @", name,
+      fail(ErrorKind::Verify, "invalid IR: LLVM has replaced calls of @", name,
            " by debug records; emit a DbgValue, DbgDeclare, DbgAssign or DbgLabel");
 }
 
 void check_metadata(const Module &module, const Function *only) {
   forbid_debug_intrinsics(module);
-  Walk<MDNode> walk(max_metadata_depth, "VerifyError", "metadata is chained",
+  Walk<MDNode> walk(max_metadata_depth, ErrorKind::Verify, "metadata is chained",
                     [](const MDNode *node) {
                       Walk<MDNode>::Parts parts;
                       for (const Metadata *operand : reverse(node->operands()))
@@ -148,13 +148,14 @@ void check_metadata(const Module &module, const Function *only) {
   for_each_root(module, only,
                 [&](const Metadata *root) { walk.visit(dyn_cast_or_null<MDNode>(root)); });
   if (!all_of(make_first_range(walk.heights), has_sound_strings))
-    fail("ParseError", "invalid bitcode: a debug node holds something else in place of a string");
+    fail(ErrorKind::Parse,
+         "invalid bitcode: a debug node holds something else in place of a string");
   forbid_circles(make_first_range(walk.heights), enclosing,
                  "a debug scope or inlined location lies within itself");
   forbid_circles(make_first_range(walk.heights), underlying,
                  "a debug type without a size is based on itself");
   if (only && any_of(make_first_range(walk.heights), has_wrong_scope))
-    fail("VerifyError", "invalid IR in ", only,
+    fail(ErrorKind::Verify, "invalid IR in ", only,
          ": a debug location, block or variable lies in no function");
 }
 
@@ -168,18 +169,20 @@ static Walk<Value>::Parts nested_parts(const Value *value) {
 
 void check_nesting(const Constant *constant) {
   if (is_nested(constant))
-    Walk<Value>(max_nesting, "OperandError", "a constant is nested", nested_parts).visit(constant);
+    Walk<Value>(max_nesting, ErrorKind::Operand, "a constant is nested", nested_parts)
+        .visit(constant);
 }
 
 void check_nesting(const Module &module) {
-  Walk<Type> types(max_nesting, "ParseError", "a type is nested",
+  Walk<Type> types(max_nesting, ErrorKind::Parse, "a type is nested",
                    [](const Type *type) { return Walk<Type>::Parts(type->subtypes()); });
-  Walk<Value> constants(max_nesting, "ParseError", "a constant is nested", [&](const Value *value) {
-    types.visit(value->getType());
-    if (auto *gep = dyn_cast<GEPOperator>(value))
-      types.visit(gep->getSourceElementType());
-    return nested_parts(value);
-  });
+  Walk<Value> constants(max_nesting, ErrorKind::Parse, "a constant is nested",
+                        [&](const Value *value) {
+                          types.visit(value->getType());
+                          if (auto *gep = dyn_cast<GEPOperator>(value))
+                            types.visit(gep->getSourceElementType());
+                          return nested_parts(value);
+                        });
   auto visit_user = [&](const User &user, Type *own_type) {
     types.visit(own_type);
     for (const Value *operand : user.operand_values())

@@ -32,8 +32,8 @@ void bind_modules(nb::module_ &m) {
   def_setting(
       m, "data_layout", [](Reading module) { return from_text(module->getDataLayoutStr()); },
       [](Owner &owner, std::string text) {
-        owner.module->setDataLayout(
-            check(DataLayout::parse(text), "OperandError", "invalid data layout '" + text + "': "));
+        owner.module->setDataLayout(check(DataLayout::parse(text), ErrorKind::Operand,
+                                          "invalid data layout '" + text + "': "));
       });
   def_setting(
       m, "module_asm", [](Reading module) { return from_text(module->getModuleInlineAsm()); },

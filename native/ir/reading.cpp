@@ -16,7 +16,7 @@ std::unique_ptr<Module> read_bitcode(StringRef bitcode, StringRef name, LLVMCont
   auto module = parseBitcodeFile(MemoryBufferRef(bitcode, name), context);
   if (!module) {
     std::string reason = "invalid bitcode: " + toString(module.takeError());
-    throw Failure{"ParseError", reason, {{"error", reason, name.str()}}};
+    throw Failure{ErrorKind::Parse, reason, {{"error", reason, name.str()}}};
   }
   return std::move(*module);
 }
@@ -40,7 +40,7 @@ static std::unique_ptr<Module> read_text(StringRef text, StringRef name, LLVMCon
   // Upgrading debug info would verify the module, and abort if it is invalid.
   if (LLParser(text, sources, error, module.get(), &summary, context)
           .Run(/*UpgradeDebugInfo=*/false))
-    throw Failure{"ParseError", error.getMessage().str(), {to_diagnostic(error, "error")}};
+    throw Failure{ErrorKind::Parse, error.getMessage().str(), {to_diagnostic(error, "error")}};
   return module;
 }
 
@@ -112,7 +112,7 @@ static nb::tuple first_reading(nb::bytes content_object, nb::str name_object, bo
     SoundContext context;
     collect_diagnostics(context, warnings);
     auto module = read_either(content, name, context);
-    raise_reported_errors(warnings, "ParseError");
+    raise_reported_errors(warnings, ErrorKind::Parse);
     check_nesting(*module);
     try {
       strip = verify_and_strip(*module, warnings);
@@ -122,7 +122,7 @@ static nb::tuple first_reading(nb::bytes content_object, nb::str name_object, bo
       strip = strip && !bitcode;
     } catch (Failure &failure) {
       failure.diagnostics.push_back({"error", failure.message, name});
-      if (must_verify || failure.python_class != StringRef("VerifyError"))
+      if (must_verify || failure.kind != ErrorKind::Verify)
         throw;
     }
   }

@@ -8,7 +8,7 @@ namespace llforge {
 
 [[noreturn]] static void raise_findings(const Function *function, StringRef findings) {
   constexpr size_t longest_report = 4000;
-  fail("VerifyError", "invalid IR", function ? message(" in ", function) : "", ": ",
+  fail(ErrorKind::Verify, "invalid IR", function ? message(" in ", function) : "", ": ",
        findings.take_front(longest_report).rtrim(), findings.size() > longest_report ? "..." : "");
 }
 
@@ -33,8 +33,8 @@ void verify(Module &module, bool *broken_debug_info) {
 /// A live module cannot be tried in a worker, since only a valid one can be sent there.
 static void verify_live(function_ref<void()> work) {
   if (!read_without_crashing(work))
-    fail("VerifyError", "invalid IR, so malformed that LLVM's verifier cannot finish; look for "
-                        "metadata that lacks an operand or has one of the wrong kind");
+    fail(ErrorKind::Verify, "invalid IR, so malformed that LLVM's verifier cannot finish; look for "
+                            "metadata that lacks an operand or has one of the wrong kind");
 }
 
 void drop_forgotten(Owner &owner) {

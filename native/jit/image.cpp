@@ -93,11 +93,11 @@ struct Session {
     return session;
   }
 
-  Session() : orc(check(SelfExecutorProcessControl::Create(), "LinkError")), linker(orc) {
+  Session() : orc(check(SelfExecutorProcessControl::Create(), ErrorKind::Link)), linker(orc) {
     orc.setErrorReporter([this](Error error) { reasons.push_back(toString(std::move(error))); });
     // Python says only whether a symbol is weak, and ORC expects all flags to match the object's.
     linker.setOverrideObjectFlagsWithResponsibilityFlags(true);
-    linker.addPlugin(check(EHFrameRegistrationPlugin::Create(orc), "LinkError"));
+    linker.addPlugin(check(EHFrameRegistrationPlugin::Create(orc), ErrorKind::Link));
     linker.addPlugin(inspector);
   }
 
@@ -131,7 +131,7 @@ public:
   void import_address(nb::str name, uint64_t address) {
     check(library->define(
               absoluteSymbols({{intern(name), {ExecutorAddr(address), JITSymbolFlags::Exported}}})),
-          "LinkError");
+          ErrorKind::Link);
   }
 
   /// For images that need each other, and so are linked together.
@@ -139,7 +139,7 @@ public:
     SymbolAliasMap alias{{intern(name), {intern(name), JITSymbolFlags::Exported}}};
     check(library->define(
               reexports(*other.library, std::move(alias), JITDylibLookupFlags::MatchAllSymbols)),
-          "LinkError");
+          ErrorKind::Link);
   }
 
   /// Returns the constructors and destructors in order of priority, and where each symbol lies.
@@ -148,7 +148,7 @@ public:
     std::vector<std::string> reasons = std::exchange(session.reasons, {});
     if (!found) {
       std::string outcome = toString(found.takeError());
-      fail("LinkError", reasons.empty() ? outcome : reasons.front());
+      fail(ErrorKind::Link, reasons.empty() ? outcome : reasons.front());
     }
     for_debugger->announce(std::exchange(contents.sections, {}));
     auto address = [](auto &entry) { return entry.second; };
@@ -163,7 +163,7 @@ public:
     if (JITDylib *removed = std::exchange(library, nullptr)) {
       for_debugger.reset();
       session.inspector->contents.erase(removed);
-      check(session.orc.removeJITDylib(*removed), "LinkError");
+      check(session.orc.removeJITDylib(*removed), ErrorKind::Link);
       session.orc.getSymbolStringPool()->clearDeadEntries();
     }
   }

@@ -42,7 +42,7 @@ static nb::tuple interpret(nb::bytes bitcode, nb::str name, nb::tuple numbers, n
                                               .setErrorStr(&error)
                                               .create());
   if (!engine)
-    fail("CompileError", error);
+    fail(ErrorKind::Compile, error);
   SmallVector<GenericValue> arguments;
   for (llvm::Argument &parameter : function->args())
     arguments.push_back(to_generic(numbers[parameter.getArgNo()], parameter.getType()));
@@ -53,7 +53,7 @@ static nb::tuple interpret(nb::bytes bitcode, nb::str name, nb::tuple numbers, n
     nb::gil_scoped_release unlocked;
     std::unique_ptr<FILE, int (*)(FILE *)> printed(tmpfile(), fclose);
     if (!printed)
-      fail("FileError", "cannot make a temporary file: ", strerror(errno));
+      fail(ErrorKind::File, "cannot make a temporary file: ", strerror(errno));
     dup2(fileno(printed.get()), STDOUT_FILENO);
     engine->runStaticConstructorsDestructors(false);
     result = engine->runFunction(function, arguments);

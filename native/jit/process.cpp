@@ -49,7 +49,7 @@ void bind_process(nb::module_ &m) {
   m.def("open_library", [](nb::handle path) {
     void *library = dlopen(to_name(path).c_str(), RTLD_NOW | RTLD_LOCAL);
     if (!library)
-      fail("LinkError", "cannot load a library: ", dlerror());
+      fail(ErrorKind::Link, "cannot load a library: ", dlerror());
     return reinterpret_cast<uintptr_t>(library);
   });
   // Library 0 is the process, with the C, maths and compiler runtimes that the core needs too.

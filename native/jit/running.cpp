@@ -63,7 +63,7 @@ void run_code(Gate &gate, StringRef name, void (*code)(void *, void *), void *fi
   if (!returned && PyErr_Occurred())
     nb::raise_python_error();
   if (!returned)
-    fail("Error", "@", name, " let a C++ exception escape");
+    fail(ErrorKind::Other, "@", name, " let a C++ exception escape");
 }
 
 bool succeeds(function_ref<void()> work) {

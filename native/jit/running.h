@@ -9,7 +9,7 @@ namespace llforge {
 struct Gate {
   void require_open(StringRef function) const {
     if (!why_closed.empty())
-      fail("StaleHandleError", "cannot call @", function, ": ", why_closed);
+      fail(ErrorKind::StaleHandle, "cannot call @", function, ": ", why_closed);
   }
 
   std::string why_closed;

@@ -47,7 +47,7 @@ template <class Convert, class Place> void blaming(Place place, Convert convert)
   try {
     convert();
   } catch (Failure &failure) {
-    fail(failure.python_class, place(), ": ", failure.message);
+    fail(failure.kind, place(), ": ", failure.message);
   } catch (nb::python_error &error) {
     if (!error.matches(exported("OperandError")))
       throw;

@@ -33,14 +33,14 @@ public:
   uint64_t add() {
     std::string name = utostr(names.size());
     check(manager->createStub(name, ExecutorAddr::fromPtr(return_zero), JITSymbolFlags::Exported),
-          "LinkError");
+          ErrorKind::Link);
     uint64_t stub = manager->findStub(name, false).getAddress().getValue();
     names[stub] = name;
     return stub;
   }
 
   void point(uint64_t stub, uint64_t address) {
-    check(manager->updatePointer(names.lookup(stub), ExecutorAddr(address)), "LinkError");
+    check(manager->updatePointer(names.lookup(stub), ExecutorAddr(address)), ErrorKind::Link);
   }
 
   /// Adds a stub that goes on to `owner.compile(stub)`. The caller keeps both arguments alive.
@@ -50,8 +50,8 @@ public:
       trampolines =
           check(LocalTrampolinePool<HostABI>::Create(
                     [=, this, &gate](auto from, auto go) { go(destination(from, owner, gate)); }),
-                "LinkError");
-    ExecutorAddr trampoline = check(trampolines->getTrampoline(), "LinkError");
+                ErrorKind::Link);
+    ExecutorAddr trampoline = check(trampolines->getTrampoline(), ErrorKind::Link);
     uint64_t stub = waiting[trampoline] = add();
     point(stub, trampoline.getValue());
     return stub;

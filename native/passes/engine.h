@@ -39,7 +39,7 @@ public:
       consumeError(std::move(error));
       refuse(problem);
     }
-    check(std::move(error), "OperandError");
+    check(std::move(error), ErrorKind::Operand);
   }
 
   /// Gives the parser more passes. `add` says whether it knows the name, and may raise.

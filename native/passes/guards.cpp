@@ -36,8 +36,8 @@ static void require_fitting_processor(const Function &function, const TargetMach
     for (const char *name : {"target-cpu", "tune-cpu", "target-features"})
       if (function.hasFnAttribute(name))
         attributes += " " + function.getFnAttribute(name).getAsString();
-    fail("CompileError", &function, attributes, " does not fit ", machine.getTargetTriple().str(),
-         ": ", error.reason);
+    fail(ErrorKind::Compile, &function, attributes, " does not fit ",
+         machine.getTargetTriple().str(), ": ", error.reason);
   }
 }
 
@@ -50,7 +50,7 @@ static void require_one_final_suspend(const Function &function) {
     return !is_final || is_final->isOne();
   };
   if (function.isPresplitCoroutine() && count_if(instructions(function), is_final_suspend) > 1)
-    fail("CompileError", "the coroutine ", &function, " has more than one final suspend");
+    fail(ErrorKind::Compile, "the coroutine ", &function, " has more than one final suspend");
 }
 
 void require_optimizable(const Function &function, const TargetMachine &machine) {

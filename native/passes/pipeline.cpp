@@ -140,7 +140,7 @@ nb::tuple run_live(Reading module, nb::handle function, std::string text, nb::ha
     run->execute();
   } catch (const FatalError &error) {
     owner.abandon();
-    fail("CompileError", "while optimising, LLVM gave up: ", error.reason,
+    fail(ErrorKind::Compile, "while optimising, LLVM gave up: ", error.reason,
          "; the modules of this context are lost, as they would not be with isolate=True");
   }
   ++owner.context->edits;
@@ -148,7 +148,7 @@ nb::tuple run_live(Reading module, nb::handle function, std::string text, nb::ha
     throw std::move(*interruption);
   if (run->python)
     run->python->check_module();
-  raise_reported_errors(owner.context->diagnostics, "CompileError");
+  raise_reported_errors(owner.context->diagnostics, ErrorKind::Compile);
   return nb::make_tuple(run->changed(), run->observer.results());
 }
 
@@ -169,7 +169,7 @@ nb::tuple run_on_bitcode(nb::bytes bitcode, nb::str name, nb::handle position, n
   {
     nb::gil_scoped_release unlocked;
     run.execute();
-    raise_reported_errors(diagnostics, "CompileError");
+    raise_reported_errors(diagnostics, ErrorKind::Compile);
     verify(*module);
     result = write_bitcode(*module, /*preserve_use_order=*/true);
   }

@@ -69,16 +69,16 @@ void PythonPasses::guarded(function_ref<void()> work) {
 
 template <class Verify> static void blame(const std::string &pass, Verify verify) {
   auto raise = [&](StringRef findings) {
-    fail("VerifyError", "the pass '", pass, "' left ", findings);
+    fail(ErrorKind::Verify, "the pass '", pass, "' left ", findings);
   };
   try {
     verify();
   } catch (const Failure &failure) {
-    if (StringRef(failure.python_class) != "VerifyError")
+    if (failure.kind != ErrorKind::Verify)
       throw;
     raise(failure.message);
   } catch (nb::python_error &error) {
-    if (!error.matches(exported("make_error")("VerifyError", "", nb::tuple()).type()))
+    if (!error.matches(exported("make_error")(ErrorKind::Verify, "", nb::tuple()).type()))
       throw;
     raise(to_text(nb::str(error.value())));
   }
@@ -97,7 +97,7 @@ void PythonPasses::check_function(Function &function) {
   if (!suspect || !checked.insert({&function, true}).second)
     return;
   if (function.isDeclaration() && (graph || &function == setup.only))
-    fail("Error", "the pass '", *suspect, "' deleted the body of ", &function,
+    fail(ErrorKind::Other, "the pass '", *suspect, "' deleted the body of ", &function,
          ", which passes are running on; use a module pass for that");
   ++owner.context->edits; // LLVM's passes do not count theirs.
   blame(*suspect, [&] { verify_alone(owner, function); });
@@ -123,7 +123,7 @@ void PythonPasses::check_call_graph(Function &function) {
       stranger = &target;
   });
   if (stranger)
-    fail("Error", "the pass '", *suspect, "' made ", &function, " refer to ", stranger,
+    fail(ErrorKind::Other, "the pass '", *suspect, "' made ", &function, " refer to ", stranger,
          outside_the_walk);
 }
 
@@ -159,7 +159,7 @@ bool PythonPasses::call(unsigned index, nb::handle argument) {
     pass[1](argument);
   }
   if (!owner.module)
-    fail("StaleHandleError", "the module was lost during the pass '", name, "'");
+    fail(ErrorKind::StaleHandle, "the module was lost during the pass '", name, "'");
   if (owner.context->edits == edits)
     return false;
   suspect = name;
@@ -188,10 +188,10 @@ bool PythonPasses::run_on_function(unsigned index, Function &function) {
     if (!changed)
       return;
     if (!alive || function.isDeclaration())
-      fail("Error", "the pass '", *suspect, "' erased @", name, alive ? "'s body" : "",
+      fail(ErrorKind::Other, "the pass '", *suspect, "' erased @", name, alive ? "'s body" : "",
            " while running on it; use a module pass for that");
     if (graph && walked.size() < nodes)
-      fail("Error", "the pass '", *suspect, "' erased a function", outside_the_walk);
+      fail(ErrorKind::Other, "the pass '", *suspect, "' erased a function", outside_the_walk);
     if (last)
       for (Function &added :
            make_range(std::next(cast<Function>(last)->getIterator()), owner.module->end()))

@@ -79,13 +79,13 @@ void check_cpu(const Function &function, StringRef cpu, const TargetMachine &mac
   if (!machine.getMCSubtargetInfo()->isCPUStringValid(cpu)) {
     auto known = map_to_vector(machine.getMCSubtargetInfo()->getAllProcessorDescriptions(),
                                [](auto &entry) { return StringRef(entry.Key); });
-    fail("CompileError", &function, " asks for the CPU '", cpu, "', which ", triple.str(),
+    fail(ErrorKind::Compile, &function, " asks for the CPU '", cpu, "', which ", triple.str(),
          " does not have", suggestion(cpu, known));
   }
   std::unique_ptr<MCSubtargetInfo> info(machine.getTarget().createMCSubtargetInfo(triple, cpu, ""));
   if (triple.getArch() == Triple::x86_64 && !info->checkFeatures("+64bit"))
-    fail("CompileError", &function, " asks for the CPU '", cpu, "', which cannot run the 64-bit ",
-         "code of ", triple.str());
+    fail(ErrorKind::Compile, &function, " asks for the CPU '", cpu,
+         "', which cannot run the 64-bit ", "code of ", triple.str());
 }
 
 /// Instruction selection counts the scalars of a value in 16 bits.
@@ -95,7 +95,7 @@ public:
     auto *store = dyn_cast<StoreInst>(&inst);
     Type *type = store ? store->getValueOperand()->getType() : inst.getType();
     if (scalars_in(type) > most)
-      fail("CompileError", inst.getFunction(), " handles a value of type ", type,
+      fail(ErrorKind::Compile, inst.getFunction(), " handles a value of type ", type,
            ", but LLVM can compile none of more than ", most,
            " elements; copy or fill it with llvm.memcpy or llvm.memset");
   }
@@ -126,7 +126,7 @@ void check_compilable(Module &module, const TargetMachine &machine) {
     for (Instruction &inst : instructions(function))
       limit.check(inst);
     if (function.isPresplitCoroutine() && !function.isDeclaration())
-      fail("CompileError", &function, " is a coroutine that is not lowered yet; optimize the ",
+      fail(ErrorKind::Compile, &function, " is a coroutine that is not lowered yet; optimize the ",
            "module first, at any level");
     StringRef cpu = function.getFnAttribute("target-cpu").getValueAsString();
     if (!function.isDeclaration() && checked_cpus.insert(cpu).second)
@@ -211,7 +211,7 @@ SmallString<0> generate(Module &module, TargetMachine &machine,
   bool is_object = file_type == CodeGenFileType::ObjectFile;
   if ((is_object && !machine.getTarget().hasMCAsmBackend()) ||
       machine.addPassesToEmitFile(passes, out, nullptr, file_type))
-    fail("CompileError", "LLVM cannot write ", is_object ? "objects" : "assembly", " for ",
+    fail(ErrorKind::Compile, "LLVM cannot write ", is_object ? "objects" : "assembly", " for ",
          machine.getTargetTriple().str(), is_object ? "; use emit_assembly" : "");
   passes.run(module);
   return code;
@@ -257,7 +257,7 @@ nb::tuple compile(nb::bytes bitcode, nb::dict settings, nb::str product_name,
                                                  : CodeGenFileType::ObjectFile);
   }
   // After an error LLVM still writes something, which must not be used.
-  raise_reported_errors(diagnostics, "CompileError");
+  raise_reported_errors(diagnostics, ErrorKind::Compile);
   return nb::make_tuple(from_bytes(code), to_python(diagnostics));
 }
 

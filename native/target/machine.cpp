@@ -36,7 +36,7 @@ const Target &find_target(const Triple &triple) {
   SmallVector<StringRef> architectures;
   for (int arch = 1; arch <= Triple::LastArchType; ++arch)
     architectures.push_back(Triple::getArchTypeName(Triple::ArchType(arch)));
-  fail("CompileError", "LLVM has no target for the triple '", triple.str(), "'",
+  fail(ErrorKind::Compile, "LLVM has no target for the triple '", triple.str(), "'",
        triple.getArch() == Triple::UnknownArch ? suggestion(triple.getArchName(), architectures)
                                                : "");
 }

@@ -16,7 +16,7 @@ namespace llforge {
 using namespace object;
 
 template <class T> static T read(Expected<T> result) {
-  return check(std::move(result), "LinkError", "invalid object file: ");
+  return check(std::move(result), ErrorKind::Link, "invalid object file: ");
 }
 
 static std::unique_ptr<ObjectFile> open_object(nb::handle content) {
@@ -81,7 +81,7 @@ static void check_relocations(const ObjectFile &file) {
       continue;
     for (const RelocationRef &relocation : section.relocations())
       if (relocation.getOffset() >= patched->getSize() || file.symbols().empty())
-        fail("LinkError", "invalid object file: a relocation of ", read(patched->getName()),
+        fail(ErrorKind::Link, "invalid object file: a relocation of ", read(patched->getName()),
              " lies outside it, or has no symbol");
   }
 }
@@ -98,17 +98,17 @@ static nb::tuple describe_object(nb::handle content) {
 
 static nb::list read_archive(nb::handle content) {
   auto valid = [](auto result) {
-    return check(std::move(result), "LinkError", "invalid archive: ");
+    return check(std::move(result), ErrorKind::Link, "invalid archive: ");
   };
   auto archive = valid(Archive::create(MemoryBufferRef(to_bytes(content), "")));
   if (archive->isThin())
-    fail("LinkError", "a thin archive holds no objects; add those that it names");
+    fail(ErrorKind::Link, "a thin archive holds no objects; add those that it names");
   nb::list members;
   Error error = Error::success();
   for (const Archive::Child &child : archive->children(error))
     members.append(
         nb::make_tuple(from_text(valid(child.getName())), from_bytes(valid(child.getBuffer()))));
-  check(std::move(error), "LinkError", "invalid archive: ");
+  check(std::move(error), ErrorKind::Link, "invalid archive: ");
   return members;
 }
 
@@ -120,7 +120,7 @@ static nb::bytes write_archive(nb::handle names, nb::handle objects) {
   auto archive = writeArchiveToBuffer(members, SymtabWritingMode::NormalSymtab,
                                       members.front().detectKindFromObject(),
                                       /*Deterministic=*/true, /*Thin=*/false);
-  return from_bytes(check(std::move(archive), "LinkError")->getBuffer());
+  return from_bytes(check(std::move(archive), ErrorKind::Link)->getBuffer());
 }
 
 /// The address, bytes and text of each instruction in `content`, which lies at `address`.
@@ -135,7 +135,7 @@ static nb::list disassemble(nb::handle settings, nb::handle content, uint64_t ad
       triple, syntax.getAssemblerDialect(), syntax, *machine->getMCInstrInfo(),
       *machine->getMCRegisterInfo()));
   if (!decoder || !printer)
-    fail("CompileError", "LLVM cannot disassemble code for ", triple.str());
+    fail(ErrorKind::Compile, "LLVM cannot disassemble code for ", triple.str());
   printer->setPrintBranchImmAsAddress(true);
 
   nb::list instructions;

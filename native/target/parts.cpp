@@ -185,8 +185,9 @@ static void add_anchor(Module &module, const Part &part) {
 }
 
 std::unique_ptr<Module> read_part(StringRef bitcode, const Part &part, LLVMContext &context) {
-  auto module = check(getLazyBitcodeModule(MemoryBufferRef(bitcode, ""), context), "CompileError");
-  check(module->materializeMetadata(), "CompileError");
+  auto module =
+      check(getLazyBitcodeModule(MemoryBufferRef(bitcode, ""), context), ErrorKind::Compile);
+  check(module->materializeMetadata(), ErrorKind::Compile);
   DenseSet<unsigned> listed(part.functions.begin(), part.functions.end());
 
   // Functions come first among the globals, so positions agree with `separable_functions`.
@@ -204,7 +205,7 @@ std::unique_ptr<Module> read_part(StringRef bitcode, const Part &part, LLVMConte
     } else if (!name.empty())
       share(*global, name);
   }
-  check(module->materializeAll(), "CompileError");
+  check(module->materializeAll(), ErrorKind::Compile);
 
   for (auto &[global, name] : foreign) {
     if (global->hasAppendingLinkage()) {
