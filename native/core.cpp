@@ -12,8 +12,8 @@
   PART(control) PART(call_instructions) PART(exceptions) PART(intrinsics)                          \
   PART(machines) PART(layout) PART(codegen) PART(parts) PART(objects)                              \
   PART(pipeline) PART(analyses)                                                                    \
-  PART(images) PART(process) PART(gates) PART(callables) PART(callbacks) PART(stubs)               \
-  PART(symbols) PART(interpreter)
+  PART(object_symbols) PART(images) PART(running) PART(runtime) PART(stubs) PART(callables)        \
+  PART(callbacks) PART(interface) PART(passing) PART(interpreter)
 // clang-format on
 
 namespace llforge {

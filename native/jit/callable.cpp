@@ -1,4 +1,5 @@
 // Calls JIT code from Python.
+#include "binding/call.h"
 #include "jit/slots.h"
 
 #include <structmember.h>
@@ -11,8 +12,7 @@ struct Plan {
   void *address;
   void (*trampoline)(void *function, void *slots);
   SmallVector<SlotKind, 8> parameters, results;
-  nb::object gate_object;
-  Gate *gate;
+  CallTracker *tracker;         // The details keep it alive, and the trampoline too.
   nb::object flatten, assemble; // Python's help for what takes more than a slot; or None.
 };
 
@@ -45,7 +45,7 @@ nb::object call_with(Plan &plan, ArrayRef<PyObject *> arguments) {
     blaming([&] { return message(flat ? "value " : "argument ", index + 1, " of @", plan.name); },
             [&] { slots[index] = to_slot(arguments[index], plan.parameters[index], loans); });
 
-  run_code(*plan.gate, plan.name, plan.trampoline, plan.address, slots.data());
+  run_code(*plan.tracker, plan.name, plan.trampoline, plan.address, slots.data());
   if (!plan.assemble.is_none())
     return plan.assemble(tuple_of(seq(plan.results.size()), [&](size_t index) {
       return from_slot(slots[index], plan.results[index]);
@@ -116,8 +116,7 @@ void *borrow_callable(nb::handle object, Loans &loans) {
   if (Py_TYPE(object.ptr()) != callable_type)
     return nullptr;
   Plan &plan = *reinterpret_cast<Callable *>(object.ptr())->plan;
-  plan.gate->require_open(plan.name);
-  loans.borrow_function(*plan.gate);
+  loans.borrow_function(*plan.tracker, plan.name);
   return plan.address;
 }
 
@@ -125,14 +124,15 @@ void bind_callables(nb::module_ &m) {
   callable_type = create_type();
   m.attr("JITFunction") = nb::handle(reinterpret_cast<PyObject *>(callable_type));
   def(m, "make_callable",
-      [](nb::handle details, nb::handle gate, uintptr_t trampoline, nb::handle parameters,
-         nb::handle results, nb::handle flatten, nb::handle assemble) {
-        auto plan = std::make_unique<Plan>(Plan{
-            to_text(details.attr("name")),
-            reinterpret_cast<void *>(to_integer<uintptr_t>(details.attr("address"))),
-            reinterpret_cast<void (*)(void *, void *)>(trampoline),
-            map_items(parameters, SlotKind::from), map_items(results, SlotKind::from),
-            nb::borrow(gate), nb::inst_ptr<Gate>(gate), nb::borrow(flatten), nb::borrow(assemble)});
+      [](nb::handle details, uintptr_t trampoline, nb::handle parameters, nb::handle results,
+         nb::handle flatten, nb::handle assemble) {
+        auto plan = std::make_unique<Plan>(
+            Plan{to_text(details.attr("name")),
+                 reinterpret_cast<void *>(to_integer<uintptr_t>(details.attr("address"))),
+                 reinterpret_cast<void (*)(void *, void *)>(trampoline),
+                 map_items(parameters, SlotKind::from), map_items(results, SlotKind::from),
+                 &nb::cast<CallTracker &>(details.attr("tracker")), nb::borrow(flatten),
+                 nb::borrow(assemble)});
         nb::object object = owned(PyType_GenericAlloc(callable_type, 0));
         auto *callable = reinterpret_cast<Callable *>(object.ptr());
         callable->call = call;

@@ -16,16 +16,24 @@ struct Callback {
     Loans loans;
     blaming([&] { return message("the result of the callback @", name); },
             [&] {
-              for (auto [index, kind] : enumerate(results))
-                slots[index] =
-                    to_slot(gives_slots ? nb::object(result[index]) : result, kind, loans);
+              for (auto [index, kind] : enumerate(results)) {
+                nb::object value = gives_slots ? nb::object(result[index]) : result;
+                slots[index] = to_slot(kept(value, kind), kind, loans);
+              }
             });
+  }
+
+  /// The code goes on using the memory of an object that stands for a pointer.
+  nb::object kept(nb::object value, const SlotKind &kind) const {
+    if (kind.family != SlotKind::Pointer || value.is_none() || PyLong_Check(value.ptr()))
+      return value;
+    return keep(value, outermost_call().value_or(0));
   }
 
   std::string name;
   // Python keeps these alive, in a place where its garbage collector can see them.
-  nb::handle function;
-  Gate *gate;
+  nb::handle function, keep;
+  uint64_t tracker_id;
   SmallVector<SlotKind, 8> parameters, results;
   bool gives_slots; // The function returns a list with an item for each slot.
 };
@@ -33,7 +41,7 @@ struct Callback {
 void dispatch(const Callback *callback, Slot *slots) {
   fflush(stdout);
   Outcome outcome =
-      reenter(*callback->gate, callback->function.ptr(), [&] { callback->call(slots); });
+      reenter(callback->tracker_id, callback->function.ptr(), [&] { callback->call(slots); });
   if (outcome == Outcome::Raised)
     abandon_call();
   if (outcome == Outcome::Reported)
@@ -45,12 +53,13 @@ void dispatch(const Callback *callback, Slot *slots) {
 void bind_callbacks(nb::module_ &m) {
   nb::class_<Callback>(m, "Callback")
       .def("__init__",
-           [](Callback *self, nb::str name, nb::handle function, Gate &gate, nb::handle parameters,
-              nb::handle results, bool gives_slots) {
+           [](Callback *self, nb::str name, nb::handle function, nb::handle keep,
+              CallTracker &tracker, nb::handle parameters, nb::handle results, bool gives_slots) {
              expect_reentry();
              new (self) Callback{to_text(name),
                                  function,
-                                 &gate,
+                                 keep,
+                                 tracker.id,
                                  map_items(parameters, SlotKind::from),
                                  map_items(results, SlotKind::from),
                                  gives_slots};

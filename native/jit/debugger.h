@@ -7,19 +7,18 @@
 
 namespace llforge {
 
-/// ORC's own plug-in never takes an object off the list. The GIL guards it.
+/// Keeps an object on the list. ORC's own plug-in never takes one off. The GIL guards the list.
 class DebuggerEntry {
 public:
-  explicit DebuggerEntry(StringRef object) : object(object) {}
+  /// The headers of `object` give the addresses of its sections.
+  explicit DebuggerEntry(std::string object);
   DebuggerEntry(const DebuggerEntry &) = delete;
   ~DebuggerEntry();
 
-  /// Puts the object on the list, with the addresses that its sections have been given.
-  void announce(const StringMap<uint64_t> &sections);
+  const std::string object;
 
 private:
-  std::string object;
-  jit_code_entry entry{};
+  jit_code_entry entry;
 };
 
 } // namespace llforge

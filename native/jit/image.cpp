@@ -1,204 +1,145 @@
-// Links objects into this process with ORC. Python decides where each symbol comes from, so every
-// image is a library of its own, with its imports spelt out.
-#include "binding/call.h"
-#include "jit/debugger.h"
-
-#include <llvm/ExecutionEngine/JITLink/JITLink.h>
-#include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
-#include <llvm/ExecutionEngine/Orc/EHFrameRegistrationPlugin.h>
-#include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
-#include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
+#include "jit/image.h"
+#include "binding/python.h"
+#include "jit/elf.h"
 
 namespace llforge {
-using namespace orc;
+
+LoadedImage::~LoadedImage() {
+  for (char *frames : reverse(registered_frames))
+    platform::deregister_frames(frames);
+}
+
+Image::~Image() {
+  // Other threads may still be in JIT code while Python ends.
+  if (!Py_IsInitialized())
+    (void)loaded.release();
+}
 
 namespace {
 
-/// Each object is given this symbol, as ORC links only what is looked up.
-constexpr StringLiteral anchor_name = "llforge.image";
-
-/// What the link of one image found.
-struct Contents {
-  std::vector<std::pair<unsigned, uint64_t>> constructors, destructors; // With their priorities.
-  std::vector<std::tuple<std::string, uint64_t, uint64_t>> symbols;     // With address and size.
-  StringMap<uint64_t> sections;
-};
-
-std::optional<unsigned> priority_in(const jitlink::Section &section, StringRef list) {
-  StringRef name = section.getName();
-  unsigned priority = 65536;
-  if (!name.consume_front(list) || (!name.empty() && name.drop_front().getAsInteger(10, priority)))
-    return std::nullopt;
-  return priority;
+LinkPlan &plan_of(Image &image) {
+  if (!image.plan)
+    fail(ErrorKind::Other, "the image is loaded already");
+  return *image.plan;
 }
 
-/// Without its runtime library ORC runs no constructors, so they are collected for Python to run.
-struct Inspector : LinkGraphLinkingLayer::Plugin {
-  static void keep_everything(jitlink::LinkGraph &graph) {
-    graph.addAbsoluteSymbol(anchor_name, ExecutorAddr(1), 0, jitlink::Linkage::Strong,
-                            jitlink::Scope::Default, true);
-    for (jitlink::Section &section : graph.sections())
-      if (priority_in(section, ".init_array") || priority_in(section, ".fini_array"))
-        for (jitlink::Block *block : section.blocks())
-          graph.addAnonymousSymbol(*block, 0, block->getSize(), false, /*IsLive=*/true);
+LoadedImage &loaded(Image &image) {
+  if (!image.loaded)
+    fail(ErrorKind::StaleHandle, "the image is not in memory");
+  return *image.loaded;
+}
+
+void set_objects(Image &image, nb::handle objects) {
+  for (nb::handle object : to_tuple(objects))
+    plan_of(image).objects.emplace_back(to_bytes(object));
+}
+
+nb::object find_definition(Image &image, nb::str name) {
+  auto found = loaded(image).definitions.find(to_text(name));
+  if (found == loaded(image).definitions.end())
+    return none();
+  return nb::cast(found->second, nb::rv_policy::copy);
+}
+
+/// The name and the loaded bytes of each section that has one of `names`, in the objects' order.
+nb::list read_sections(Image &image, nb::handle names) {
+  auto wanted = map_items(names, to_text);
+  nb::list sections;
+  for (DebuggerEntry &entry : loaded(image).objects) {
+    ElfObject object(entry.object);
+    for (const ElfObject::Section &section : object.sections)
+      if (StringRef name = object.name_of(section); section.sh_addr && is_contained(wanted, name))
+        sections.append(nb::make_tuple(
+            from_text(name),
+            from_bytes({reinterpret_cast<char *>(uintptr_t(section.sh_addr)), section.sh_size})));
   }
+  return sections;
+}
 
-  static void collect(jitlink::LinkGraph &graph, StringRef list,
-                      std::vector<std::pair<unsigned, uint64_t>> &into) {
-    for (jitlink::Section &section : graph.sections())
-      if (auto priority = priority_in(section, list)) {
-        auto blocks = to_vector(section.blocks());
-        sort(blocks, [](auto *a, auto *b) { return a->getAddress() < b->getAddress(); });
-        for (jitlink::Block *block : blocks)
-          for (size_t offset = 0; offset + sizeof(void *) <= block->getSize();
-               offset += sizeof(void *))
-            into.emplace_back(*priority,
-                              support::endian::read<uintptr_t>(block->getContent().data() + offset,
-                                                               endianness::native));
-      }
-    stable_sort(into, less_first());
+/// The name, address and size of each function, local ones too.
+nb::list list_functions(Image &image) {
+  nb::list functions;
+  for (DebuggerEntry &entry : loaded(image).objects) {
+    ElfObject object(entry.object);
+    for (const ElfObject::Symbol &symbol : object.symbols)
+      if (uint64_t start = object.section(object.section_of(symbol)).sh_addr;
+          start && symbol.getType() == ELF::STT_FUNC)
+        functions.append(nb::make_tuple(from_text(object.name_of(symbol)), start + symbol.st_value,
+                                        +symbol.st_size));
   }
+  return functions;
+}
 
-  void modifyPassConfig(MaterializationResponsibility &work, jitlink::LinkGraph &,
-                        jitlink::PassConfiguration &config) override {
-    config.PrePrunePasses.push_back([](jitlink::LinkGraph &graph) {
-      keep_everything(graph);
-      return Error::success();
-    });
-    config.PostFixupPasses.push_back([found = contents.lookup(&work.getTargetJITDylib())](
-                                         jitlink::LinkGraph &graph) {
-      collect(graph, ".init_array", found->constructors);
-      collect(graph, ".fini_array", found->destructors);
-      for (jitlink::Section &section : graph.sections())
-        found->sections[section.getName()] = jitlink::SectionRange(section).getStart().getValue();
-      for (jitlink::Symbol *symbol : graph.defined_symbols())
-        if (symbol->hasName())
-          found->symbols.emplace_back((*symbol->getName()).str(), symbol->getAddress().getValue(),
-                                      symbol->getSize());
-      return Error::success();
-    });
-  }
+/// The definition, whether the library itself holds it, and whether it is the program's variable.
+nb::object find_library_symbol(uintptr_t library, nb::handle name) {
+  auto symbol = platform::find_symbol(reinterpret_cast<void *>(library), to_name(name));
+  if (!symbol)
+    return none();
+  Definition definition{symbol->address};
+  if (symbol->tls_module)
+    definition.tls = TLSModule::of_library(symbol->tls_module);
+  return nb::make_tuple(std::move(definition), symbol->is_direct, symbol->is_program_data);
+}
 
-  Error notifyFailed(MaterializationResponsibility &) override { return Error::success(); }
-  Error notifyRemovingResources(JITDylib &, ResourceKey) override { return Error::success(); }
-  void notifyTransferringResources(JITDylib &, ResourceKey, ResourceKey) override {}
-
-  DenseMap<JITDylib *, Contents *> contents;
-};
-
-/// One for the process, and never freed: JIT code may run until the very end. The GIL guards it.
-struct Session {
-  static Session &get() {
-    static Session &session = *new Session;
-    return session;
-  }
-
-  Session() : orc(check(SelfExecutorProcessControl::Create(), ErrorKind::Link)), linker(orc) {
-    orc.setErrorReporter([this](Error error) { reasons.push_back(toString(std::move(error))); });
-    // Python says only whether a symbol is weak, and ORC expects all flags to match the object's.
-    linker.setOverrideObjectFlagsWithResponsibilityFlags(true);
-    linker.addPlugin(check(EHFrameRegistrationPlugin::Create(orc), ErrorKind::Link));
-    linker.addPlugin(inspector);
-  }
-
-  ExecutionSession orc;
-  ObjectLinkingLayer linker;
-  std::shared_ptr<Inspector> inspector = std::make_shared<Inspector>();
-  std::vector<std::string> reasons;
-  uint64_t images_made = 0;
-};
-
-class Image {
-public:
-  /// `exports` are the object's symbols that are to be its own, each with whether it is weak.
-  Image(nb::bytes object, nb::dict exports)
-      : library(&session.orc.createBareJITDylib(utostr(++session.images_made))),
-        for_debugger(std::make_unique<DebuggerEntry>(to_bytes(object))) {
-    session.inspector->contents[library] = &contents;
-    SymbolFlagsMap symbols{{session.orc.intern(anchor_name), JITSymbolFlags::Exported}};
-    for (auto [name, weak] : exports)
-      symbols[intern(name)] = to_bool(weak) ? JITSymbolFlags::Exported | JITSymbolFlags::Weak
-                                            : JITSymbolFlags::Exported;
-    cantFail(session.linker.add(*library,
-                                MemoryBuffer::getMemBufferCopy(to_bytes(object), "the object"),
-                                MaterializationUnit::Interface(std::move(symbols), nullptr)));
-  }
-  Image(const Image &) = delete;
-
-  /// An image that is dropped unremoved stays in memory, as its code may still be needed.
-  ~Image() { session.inspector->contents.erase(library); }
-
-  void import_address(nb::str name, uint64_t address) {
-    check(library->define(
-              absoluteSymbols({{intern(name), {ExecutorAddr(address), JITSymbolFlags::Exported}}})),
-          ErrorKind::Link);
-  }
-
-  /// For images that need each other, and so are linked together.
-  void import_from(nb::str name, Image &other) {
-    SymbolAliasMap alias{{intern(name), {intern(name), JITSymbolFlags::Exported}}};
-    check(library->define(
-              reexports(*other.library, std::move(alias), JITDylibLookupFlags::MatchAllSymbols)),
-          ErrorKind::Link);
-  }
-
-  /// Returns the constructors and destructors in order of priority, and where each symbol lies.
-  nb::tuple link() {
-    auto found = session.orc.lookup({library}, anchor_name);
-    std::vector<std::string> reasons = std::exchange(session.reasons, {});
-    if (!found) {
-      std::string outcome = toString(found.takeError());
-      fail(ErrorKind::Link, reasons.empty() ? outcome : reasons.front());
-    }
-    for_debugger->announce(std::exchange(contents.sections, {}));
-    auto address = [](auto &entry) { return entry.second; };
-    nb::dict symbols;
-    for (auto &[name, start, size] : std::exchange(contents.symbols, {}))
-      symbols[from_text(name)] = nb::make_tuple(start, size);
-    return nb::make_tuple(tuple_of(contents.constructors, address),
-                          tuple_of(contents.destructors, address), symbols);
-  }
-
-  void remove() {
-    if (JITDylib *removed = std::exchange(library, nullptr)) {
-      for_debugger.reset();
-      session.inspector->contents.erase(removed);
-      check(session.orc.removeJITDylib(*removed), ErrorKind::Link);
-      session.orc.getSymbolStringPool()->clearDeadEntries();
-    }
-  }
-
-private:
-  SymbolStringPtr intern(nb::handle name) { return session.orc.intern(to_text(name)); }
-
-  Session &session = Session::get();
-  JITDylib *library;
-  std::unique_ptr<DebuggerEntry> for_debugger;
-  Contents contents;
-};
-
-/// A job for a worker, which a damaged object may crash. Errors are left for the real link to find.
-void try_link(nb::bytes object, nb::dict exports, nb::dict needs) {
-  Image image(object, exports);
+/// A job for a worker, which a damaged object may crash. Errors are left for the real load to find.
+void try_load(nb::tuple objects) {
+  Image image;
+  set_objects(image, objects);
+  image.plan->is_trial = true;
   try {
-    for (auto [name, weak] : needs)
-      image.import_address(nb::borrow<nb::str>(name), reinterpret_cast<uintptr_t>(&try_link));
-    image.link();
+    load_together({&image});
   } catch (const Failure &) {
   }
-  image.remove();
 }
 
 } // namespace
 
 void bind_images(nb::module_ &m) {
-  m.def("try_link", try_link);
+  nb::class_<Definition>(m, "Definition")
+      .def("__init__", [](Definition *self, uint64_t address) { new (self) Definition{address}; })
+      .def_ro("address", &Definition::address)
+      .def_ro("size", &Definition::size)
+      .def_ro("is_function", &Definition::is_function)
+      .def_prop_ro("is_thread_local", [](Definition &self) { return self.tls != nullptr; });
+
   nb::class_<Image>(m, "Image")
-      .def(nb::init<nb::bytes, nb::dict>())
-      .def("import_address", &Image::import_address)
-      .def("import_from", &Image::import_from)
-      .def("link", &Image::link)
-      .def("remove", &Image::remove);
+      .def("__init__",
+           [](Image *self, nb::tuple objects) { set_objects(*new (self) Image, objects); })
+      .def("bind", [](Image &self, nb::str name,
+                      Definition &source) { plan_of(self).imports[to_text(name)] = source; })
+      .def("bind_to_sibling",
+           [](Image &self, nb::str name, Image &sibling) {
+             plan_of(self).siblings[to_text(name)] = &sibling;
+           })
+      .def("discard_comdat",
+           [](Image &self, nb::str name) { plan_of(self).discarded_comdats.insert(to_text(name)); })
+      .def("size_common",
+           [](Image &self, nb::str name, uint64_t size, uint64_t alignment) {
+             plan_of(self).commons[to_text(name)] = {size, alignment};
+           })
+      .def("join_section",
+           [](Image &self, nb::str name, nb::str start, nb::str stop) {
+             plan_of(self).joined_sections[to_text(name)] = {to_text(start), to_text(stop)};
+           })
+      .def_ro("is_at_fault", &Image::is_at_fault)
+      .def_prop_ro("dso_handle",
+                   [](Image &self) { return reinterpret_cast<uintptr_t>(loaded(self).dso_handle); })
+      .def_prop_ro("ifunc_slots",
+                   [](Image &self) { return tuple_of(loaded(self).ifunc_slots, std::identity()); })
+      .def("find", find_definition)
+      .def("read_sections", read_sections)
+      .def("list_functions", list_functions)
+      .def("unload", [](Image &self) { self.loaded.reset(); });
+
+  m.def("load_together", [](nb::handle images) {
+    load_together(map_items(images, [](nb::handle each) {
+      auto &image = nb::cast<Image &>(each);
+      plan_of(image);
+      return &image;
+    }));
+  });
+  m.def("try_load", try_load);
+  m.def("find_library_symbol", find_library_symbol);
 }
 
 } // namespace llforge

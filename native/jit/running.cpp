@@ -1,11 +1,72 @@
 #include "jit/running.h"
+#include "platform/platform.h"
 
+#include <condition_variable>
 #include <csetjmp>
 #include <cstdio>
 #include <cxxabi.h>
+#include <mutex>
+#include <pthread.h>
 
 namespace llforge {
 namespace {
+
+struct RunningCall {
+  bool is_on_this_thread() const { return pthread_equal(thread, pthread_self()); }
+
+  uint64_t tracker_id, serial;
+  pthread_t thread;
+  CallKind kind;
+};
+
+/// Wakes the threads that wait for a call to end, or for a tracker to be paused no more.
+class Changes {
+public:
+  void announce() {
+    if (!waiters)
+      return;
+    std::scoped_lock locked(lock);
+    ++count;
+    changed.notify_all();
+  }
+
+  /// Releases the GIL until `is_over()`, or for `seconds`. Returns which it was.
+  bool wait_until(function_ref<bool()> is_over, double seconds) {
+    auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+    for (bool has_time = true; has_time && !is_over();) {
+      uint64_t seen = count;
+      ++waiters;
+      {
+        nb::gil_scoped_release unlocked;
+        std::unique_lock locked(lock);
+        has_time = changed.wait_until(locked, deadline, [&] { return count != seen; });
+      }
+      --waiters;
+    }
+    return is_over();
+  }
+
+private:
+  std::mutex lock;
+  std::condition_variable changed;
+  uint64_t count = 0;
+  unsigned waiters = 0;
+};
+
+// These are never destroyed, since threads may be in JIT code while the process ends.
+auto &running = *new std::vector<RunningCall>; // Oldest first.
+Changes *changes = new Changes;
+uint64_t calls_begun = 0;
+
+uint64_t list_call(uint64_t tracker_id, CallKind kind) {
+  running.push_back({tracker_id, ++calls_begun, pthread_self(), kind});
+  return calls_begun;
+}
+
+void forget_other_threads() {
+  erase_if(running, [](RunningCall &call) { return !call.is_on_this_thread(); });
+  changes = new Changes;
+}
 
 /// Where an exception of Python's lands. JIT code need have no unwind tables, so it is jumped over.
 struct Landing {
@@ -27,6 +88,7 @@ bool reentry_expected = false;
   } catch (abi::__forced_unwind &) {
     throw;
   } catch (...) {
+    platform::note_foreign_catch();
     return false;
   }
 }
@@ -36,34 +98,99 @@ bool reentry_expected = false;
   return _setjmp(here.place) == 0 && run_caught(code, first, second);
 }
 
+[[gnu::cold]] void wait_until_open(CallTracker &tracker, StringRef function) {
+  using State = CallTracker::State;
+  // A signal's handler may raise, so that a pause which never ends cannot hang the caller.
+  while (!changes->wait_until([&] { return tracker.state != State::Paused; }, 0.1))
+    if (PyErr_CheckSignals())
+      nb::raise_python_error();
+  if (tracker.state == State::Closed)
+    fail(ErrorKind::StaleHandle, "@", function, " is gone: ", tracker.why_closed);
+}
+
+/// In one step, or another thread could start a call between the check and the closing.
+bool close_trackers(nb::list trackers, nb::str reason) {
+  DenseSet<uint64_t> busy;
+  for (RunningCall &call : running)
+    busy.insert(call.tracker_id);
+  for (nb::handle tracker : trackers)
+    if (busy.contains(nb::cast<CallTracker &>(tracker).id))
+      return false;
+  for (nb::handle each : trackers) {
+    auto &tracker = nb::cast<CallTracker &>(each);
+    tracker.state = CallTracker::State::Closed;
+    tracker.why_closed = to_text(reason);
+  }
+  changes->announce();
+  return true;
+}
+
 } // namespace
+
+uint64_t CallTracker::begin_call(StringRef function, CallKind kind) {
+  if (state != State::Open)
+    wait_until_open(*this, function);
+  return list_call(id, kind);
+}
+
+void end_call(uint64_t serial) {
+  if (!running.empty() && running.back().serial == serial)
+    running.pop_back();
+  else
+    erase_if(running, [&](RunningCall &call) { return call.serial == serial; });
+  changes->announce();
+}
+
+std::optional<uint64_t> outermost_call() {
+  std::optional<uint64_t> outermost;
+  for (RunningCall &call : running) {
+    if (!call.is_on_this_thread())
+      continue;
+    if (call.kind == CallKind::Initializer || (!outermost && call.kind != CallKind::FromPython))
+      return std::nullopt;
+    outermost = outermost.value_or(call.serial);
+  }
+  return outermost;
+}
 
 void expect_reentry() { reentry_expected = true; }
 
-void run_code(Gate &gate, StringRef name, void (*code)(void *, void *), void *first, void *second) {
-  if (gate.may_print)
+void run_code(CallTracker &tracker, StringRef name, void (*code)(void *, void *), void *first,
+              void *second, CallKind kind) {
+  bool may_print = tracker.may_print;
+  if (may_print)
     exported("flush_output")();
-  gate.require_open(name);
   Landing here;
   bool may_land = reentry_expected;
-  if (may_land) {
+  if (may_land)
     here.caller = PyEval_GetFrame();
+  uint64_t call = tracker.begin_call(name, kind);
+  if (may_land)
     here.outer = std::exchange(landing, &here);
-  }
-  ++gate.running;
   PyThreadState *state = PyEval_SaveThread();
   bool returned =
       may_land ? run_with_landing(here, code, first, second) : run_caught(code, first, second);
-  if (gate.may_print)
+  if (may_print)
     fflush(stdout);
   PyEval_RestoreThread(state);
-  --gate.running;
+  end_call(call);
   if (may_land)
     landing = here.outer;
   if (!returned && PyErr_Occurred())
     nb::raise_python_error();
   if (!returned)
     fail(ErrorKind::Other, "@", name, " let a C++ exception escape");
+}
+
+void run_finalizer(void (*function)(void *), void *argument) {
+  auto call = [](void *function, void *argument) {
+    reinterpret_cast<void (*)(void *)>(function)(argument);
+  };
+  // No exception of a callback may jump over the caller, which holds locks.
+  Landing *outer = std::exchange(landing, nullptr);
+  if (!run_caught(call, reinterpret_cast<void *>(function), argument))
+    reenter(0, nullptr, [] { fail(ErrorKind::Other, "a destructor let a C++ exception escape"); });
+  landing = outer;
 }
 
 bool succeeds(function_ref<void()> work) {
@@ -78,44 +205,61 @@ bool succeeds(function_ref<void()> work) {
   return false;
 }
 
-Outcome reenter(Gate &gate, PyObject *culprit, function_ref<void()> work) {
+Outcome reenter(uint64_t tracker_id, PyObject *culprit, function_ref<void()> work) {
   if (!landing && !Py_IsInitialized())
     return Outcome::TooLate;
   int saved_errno = errno;
   PyGILState_STATE state = PyGILState_Ensure();
   // Python's own frames cannot be jumped over, and would lie between if it had called by ctypes.
   bool can_land = landing && landing->caller == PyEval_GetFrame();
-  ++gate.running, gate.entered_unseen += !can_land;
+  uint64_t call = list_call(tracker_id, can_land ? CallKind::Reentry : CallKind::UnseenReentry);
   Outcome outcome = succeeds(work) ? Outcome::Done : can_land ? Outcome::Raised : Outcome::Reported;
   if (outcome == Outcome::Reported)
     PyErr_WriteUnraisable(culprit);
-  --gate.running, gate.entered_unseen -= !can_land;
+  end_call(call);
   PyGILState_Release(state);
   errno = saved_errno;
   return outcome;
 }
 
+void attribute_reentry(uint64_t tracker_id) { running.back().tracker_id = tracker_id; }
+
 void abandon_call() { _longjmp(landing->place, 1); }
 
-void bind_gates(nb::module_ &m) {
-  nb::class_<Gate>(m, "Gate")
+void bind_running(nb::module_ &m) {
+  using State = CallTracker::State;
+  pthread_atfork(nullptr, nullptr, forget_other_threads);
+  nb::class_<CallTracker>(m, "CallTracker")
       .def(nb::init<>())
-      .def_rw("running", &Gate::running)
-      .def_ro("entered_unseen", &Gate::entered_unseen)
-      .def_rw("may_print", &Gate::may_print)
-      .def("require_open", [](Gate &gate, nb::str name) { gate.require_open(to_text(name)); })
-      .def_prop_ro("is_open", [](Gate &gate) { return gate.why_closed.empty(); });
-  // In one step, or another thread could start a call between the check and the closing.
-  m.def("close_gates", [](nb::list closing, nb::str reason, nb::list watched) {
-    auto is_running = [](nb::handle gate) { return nb::cast<Gate &>(gate).running != 0; };
-    for (const nb::list &gates : {closing, watched})
-      for (nb::handle gate : gates)
-        if (is_running(gate))
-          return false;
-    for (nb::handle gate : closing)
-      nb::cast<Gate &>(gate).why_closed = to_text(reason);
-    return true;
+      .def_ro("id", &CallTracker::id)
+      .def_rw("may_print", &CallTracker::may_print)
+      .def("begin_call",
+           [](CallTracker &self, nb::str name) { return self.begin_call(to_text(name)); })
+      .def("set_paused", [](CallTracker &self, bool paused) {
+        if (self.state != State::Closed)
+          self.state = paused ? State::Paused : State::Open;
+        changes->announce();
+      });
+  nb::class_<RunningCall>(m, "RunningCall")
+      .def_ro("tracker_id", &RunningCall::tracker_id)
+      .def_ro("serial", &RunningCall::serial)
+      .def_prop_ro("is_on_this_thread", &RunningCall::is_on_this_thread)
+      .def_prop_ro("is_unseen",
+                   [](RunningCall &self) { return self.kind == CallKind::UnseenReentry; });
+  m.def("end_call", end_call);
+  m.def("calls_begun", [] { return calls_begun; });
+  m.def("running_calls", [] {
+    // From a copy, as making an object can run a finaliser, which can make a call.
+    return tuple_of(std::vector(running),
+                    [](RunningCall call) { return nb::cast(call, nb::rv_policy::copy); });
   });
+  m.def("wait_for_call", [](uint64_t serial, double seconds) {
+    auto is_over = [&] {
+      return none_of(running, [&](RunningCall &call) { return call.serial == serial; });
+    };
+    return changes->wait_until(is_over, seconds);
+  });
+  m.def("close_trackers", close_trackers);
 }
 
 } // namespace llforge

@@ -6,20 +6,22 @@ static const Spellings<SlotKind::Family> families{"kind of slot",
                                                   {{"integer", SlotKind::Integer},
                                                    {"unsigned", SlotKind::Unsigned},
                                                    {"float", SlotKind::Float},
+                                                   {"double", SlotKind::Double},
                                                    {"pointer", SlotKind::Pointer},
                                                    {"buffer", SlotKind::Buffer}}};
 
 SlotKind SlotKind::from(nb::handle object) {
   auto fields = nb::borrow<nb::tuple>(object);
-  return {families.parse(fields[0]), to_integer<unsigned>(fields[1]), to_text(fields[2]),
-          to_text(fields[3]), to_bool(fields[4])};
+  return {families.parse(fields[0]), to_integer<unsigned>(fields[1]),
+          to_text(fields[2]),        nb::object(fields[3]),
+          to_bool(fields[4]),        to_integer<uint64_t>(fields[5])};
 }
 
 Loans::~Loans() {
   for (Py_buffer &view : views)
     PyBuffer_Release(&view);
-  for (Gate *gate : gates)
-    --gate->running;
+  for (uint64_t call : calls)
+    end_call(call);
 }
 
 /// Returns null if `object` is no buffer.
@@ -49,14 +51,20 @@ static double to_float_slot(nb::handle object) {
   return value;
 }
 
-static void *start_of(Py_buffer &view, char order) {
+static void *start_of(nb::handle object, Py_buffer &view, const SlotKind &kind, char order) {
   if (!PyBuffer_IsContiguous(&view, order))
     refuse("this buffer is not contiguous", order == 'C' ? " in C's order" : "",
            ", so no pointer can stand for it; pass a copy, such as numpy.ascontiguousarray makes");
+  if (kind.writable && view.readonly && (view.len || kind.family == SlotKind::Buffer))
+    refuse("expected a writable buffer, but this ", to_text(object.type().attr("__name__")),
+           " is read-only");
+  if (view.len && (reinterpret_cast<uintptr_t>(view.buf) & (kind.alignment - 1)))
+    refuse("this buffer is not aligned to ", kind.alignment, " bytes, as the function needs; ",
+           "pass an aligned copy");
   return view.buf;
 }
 
-static void *to_pointer_slot(nb::handle object, Loans &loans) {
+static void *to_pointer_slot(nb::handle object, const SlotKind &kind, Loans &loans) {
   if (object.is_none())
     return nullptr;
   if (PyLong_Check(object.ptr()))
@@ -68,33 +76,42 @@ static void *to_pointer_slot(nb::handle object, Loans &loans) {
   if (!view || view->ndim == 0)
     if (nb::object address = make("address_in", object, view != nullptr); !address.is_none())
       return reinterpret_cast<void *>(to_integer<uintptr_t>(address));
-  return start_of(*view, 'A');
+  return start_of(object, *view, kind, 'A');
+}
+
+static bool holds_elements(const SlotKind &kind, StringRef format, size_t item_size) {
+  if (item_size != kind.size)
+    return false;
+  if (!kind.formats.empty()) {
+    StringRef code = format.ltrim(endianness::native == endianness::little ? "@=<" : "@=>!");
+    return code.size() == 1 && StringRef(kind.formats).contains(code);
+  }
+  if (format != kind.accepted_format &&
+      !to_bool(make("items_fit", kind.element, from_text(format))))
+    return false;
+  kind.accepted_format = format;
+  return true;
 }
 
 static void *to_buffer_slot(nb::handle object, const SlotKind &kind, Loans &loans) {
   Py_buffer *view = loans.borrow_buffer(object);
   if (!view)
     refuse("expected a buffer, such as a NumPy array, not ", object);
-  if (kind.writable && view->readonly)
-    refuse("expected a writable buffer, but this ", to_text(object.type().attr("__name__")),
-           " is read-only");
   StringRef format = view->format ? view->format : "B";
-  StringRef code = format.ltrim(endianness::native == endianness::little ? "@=<" : "@=>!");
-  bool fits = kind.formats.empty() || (code.size() == 1 && StringRef(kind.formats).contains(code));
-  if (!fits || (kind.size && kind.size != view->itemsize))
-    refuse("expected a buffer of ", kind.element, ", but this one holds ",
+  if (!kind.element.is_none() && !holds_elements(kind, format, view->itemsize))
+    refuse("expected a buffer of ", to_text(nb::str(kind.element)), ", but this one holds ",
            to_text(make("describe_items", object, from_text(format), view->itemsize)));
-  if (!kind.formats.empty() && view->len && reinterpret_cast<uintptr_t>(view->buf) % kind.size)
-    refuse("this buffer is not aligned for ", kind.element, "; pass a copy");
-  return start_of(*view, 'C');
+  return start_of(object, *view, kind, 'C');
 }
 
 Slot to_slot(nb::handle object, const SlotKind &kind, Loans &loans) {
   switch (kind.family) {
   case SlotKind::Float:
+    return {.single = float(to_float_slot(object))};
+  case SlotKind::Double:
     return {.number = to_float_slot(object)};
   case SlotKind::Pointer:
-    return {.pointer = to_pointer_slot(object, loans)};
+    return {.pointer = to_pointer_slot(object, kind, loans)};
   case SlotKind::Buffer:
     return {.pointer = to_buffer_slot(object, kind, loans)};
   default:
@@ -109,6 +126,8 @@ nb::object from_slot(Slot slot, const SlotKind &kind) {
   case SlotKind::Unsigned:
     return nb::int_(slot.bits & maskTrailingOnes<uint64_t>(kind.size));
   case SlotKind::Float:
+    return nb::float_(double(slot.single));
+  case SlotKind::Double:
     return nb::float_(slot.number);
   default:
     return nb::int_(slot.bits);

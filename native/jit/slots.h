@@ -10,21 +10,24 @@ namespace llforge {
 
 union Slot {
   uint64_t bits;
+  float single;
   double number;
   void *pointer;
 };
 
 /// What a slot holds. Mirrors llforge.jit.slots.SlotKind.
 struct SlotKind {
-  enum Family { Integer, Unsigned, Float, Pointer, Buffer };
+  enum Family { Integer, Unsigned, Float, Double, Pointer, Buffer };
 
   static SlotKind from(nb::handle fields);
 
   Family family;
   unsigned size;       // An integer's bits; or the bytes of a buffer's items, with 0 for any.
-  std::string formats; // The `struct` codes that a buffer's items may have; empty for any.
-  std::string element; // Their type, for messages.
+  std::string formats; // The `struct` codes that a buffer's items may have; empty to ask Python.
+  nb::object element;  // What they are; None for anything.
   bool writable;
+  uint64_t alignment;                       // Of a buffer's start.
+  mutable std::string accepted_format = {}; // The last for which Python said yes.
 };
 
 /// Keeps what pointers point to in place while the code runs: buffers, and other JIT functions.
@@ -32,11 +35,13 @@ class Loans {
 public:
   ~Loans();
   Py_buffer *borrow_buffer(nb::handle object);
-  void borrow_function(Gate &gate) { ++gates.emplace_back(&gate)->running; }
+  void borrow_function(CallTracker &tracker, StringRef name) {
+    calls.push_back(tracker.begin_call(name));
+  }
 
 private:
   std::forward_list<Py_buffer> views;
-  SmallVector<Gate *, 2> gates;
+  SmallVector<uint64_t, 2> calls;
 };
 
 Slot to_slot(nb::handle object, const SlotKind &kind, Loans &loans);

@@ -1,5 +1,6 @@
 // Jumps that can be pointed elsewhere, for functions that are replaced or not yet compiled.
 #include "jit/running.h"
+#include "platform/platform.h"
 
 #include <llvm/ExecutionEngine/Orc/IndirectionUtils.h>
 #include <llvm/ExecutionEngine/Orc/OrcABISupport.h>
@@ -21,66 +22,102 @@ using HostABI = OrcGenericABI;
 
 uint64_t return_zero() { return 0; }
 
-/// Python knows a stub by its address. All are freed with this object.
-class Stubs {
-public:
-  /// Other threads may still be in JIT code while Python ends.
-  ~Stubs() {
-    if (!Py_IsInitialized())
-      manager.release(), trampolines.release();
+struct Jump {
+  void *code;
+  void **destination;
+};
+
+/// Whom a lazy stub asks for its code. Python keeps `owner` alive for as long as the stub.
+struct Request {
+  nb::handle owner;
+  uint64_t tracker_id;
+  unsigned position;
+};
+
+/// One for all JITs, since it maps pages of its own. What stubs give back is used again.
+struct Pool {
+  static Pool &get() {
+    static Pool &pool = *new Pool;
+    return pool;
   }
 
-  uint64_t add() {
-    std::string name = utostr(names.size());
-    check(manager->createStub(name, ExecutorAddr::fromPtr(return_zero), JITSymbolFlags::Exported),
-          ErrorKind::Link);
-    uint64_t stub = manager->findStub(name, false).getAddress().getValue();
-    names[stub] = name;
-    return stub;
+  Jump take_jump() {
+    if (jumps.empty()) {
+      auto &batch = batches.emplace_back(check(
+          LocalIndirectStubsInfo<HostABI>::create(4096, platform::page_size()), ErrorKind::Link));
+      for (unsigned index : reverse(seq(batch.getNumStubs())))
+        jumps.push_back({batch.getStub(index), batch.getPtr(index)});
+    }
+    return jumps.pop_back_val();
   }
 
-  void point(uint64_t stub, uint64_t address) {
-    check(manager->updatePointer(names.lookup(stub), ExecutorAddr(address)), ErrorKind::Link);
-  }
-
-  /// Adds a stub that goes on to `owner.compile(stub)`. The caller keeps both arguments alive.
-  uint64_t add_lazy(nb::handle owner, Gate &gate) {
-    expect_reentry();
+  ExecutorAddr take_trampoline(Request request) {
     if (!trampolines)
-      trampolines =
-          check(LocalTrampolinePool<HostABI>::Create(
-                    [=, this, &gate](auto from, auto go) { go(destination(from, owner, gate)); }),
-                ErrorKind::Link);
+      trampolines = check(LocalTrampolinePool<HostABI>::Create(
+                              [](ExecutorAddr from, auto go) { go(get().destination(from)); }),
+                          ErrorKind::Link);
     ExecutorAddr trampoline = check(trampolines->getTrampoline(), ErrorKind::Link);
-    uint64_t stub = waiting[trampoline] = add();
-    point(stub, trampoline.getValue());
-    return stub;
+    requests[trampoline] = request;
+    return trampoline;
   }
 
-private:
-  ExecutorAddr destination(ExecutorAddr trampoline, nb::handle owner, Gate &gate) const {
+  ExecutorAddr destination(ExecutorAddr trampoline) const {
     ExecutorAddr address = ExecutorAddr::fromPtr(return_zero);
-    Outcome outcome = reenter(gate, owner.ptr(), [&] {
-      address.setValue(to_integer<uint64_t>(owner.attr("compile")(waiting.lookup(trampoline))));
+    Outcome outcome = reenter(0, nullptr, [&] {
+      Request request = requests.lookup(trampoline); // Only now, with the GIL.
+      attribute_reentry(request.tracker_id);
+      address.setValue(to_integer<uint64_t>(request.owner.attr("compile")(request.position)));
     });
     return outcome == Outcome::Raised ? ExecutorAddr::fromPtr(abandon_call) : address;
   }
 
-  std::unique_ptr<IndirectStubsManager> manager =
-      std::make_unique<LocalIndirectStubsManager<HostABI>>();
+  std::vector<LocalIndirectStubsInfo<HostABI>> batches;
+  SmallVector<Jump> jumps;
   std::unique_ptr<TrampolinePool> trampolines;
-  DenseMap<uint64_t, std::string> names;
-  DenseMap<ExecutorAddr, uint64_t> waiting;
+  DenseMap<ExecutorAddr, Request> requests;
+};
+
+class Stub {
+public:
+  Stub() : jump(pool.take_jump()) { point(reinterpret_cast<uintptr_t>(return_zero)); }
+  Stub(const Stub &) = delete;
+
+  ~Stub() {
+    pool.jumps.push_back(jump);
+    if (trampoline) {
+      pool.requests.erase(trampoline);
+      pool.trampolines->releaseTrampoline(trampoline);
+    }
+  }
+
+  uintptr_t address() const { return reinterpret_cast<uintptr_t>(jump.code); }
+
+  /// Other threads may be going through it.
+  void point(uintptr_t address) {
+    __atomic_store_n(jump.destination, reinterpret_cast<void *>(address), __ATOMIC_RELEASE);
+  }
+
+  /// Has calls go on to the address that `owner.compile(position)` returns.
+  void compile_on_call(nb::handle owner, CallTracker &tracker, unsigned position) {
+    expect_reentry();
+    trampoline = pool.take_trampoline({owner, tracker.id, position});
+    point(trampoline.getValue());
+  }
+
+private:
+  Pool &pool = Pool::get();
+  Jump jump;
+  ExecutorAddr trampoline;
 };
 
 } // namespace
 
 void bind_stubs(nb::module_ &m) {
-  nb::class_<Stubs>(m, "Stubs")
+  nb::class_<Stub>(m, "Stub")
       .def(nb::init<>())
-      .def("add", &Stubs::add)
-      .def("add_lazy", &Stubs::add_lazy)
-      .def("point", &Stubs::point);
+      .def_prop_ro("address", &Stub::address)
+      .def("point", &Stub::point)
+      .def("compile_on_call", &Stub::compile_on_call);
 }
 
 } // namespace llforge

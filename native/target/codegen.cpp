@@ -1,11 +1,11 @@
 // Code generation: a job that takes bitcode and touches no live module, so it can run in a worker.
 #include "ir/ir.h"
+#include "jit/prepare.h"
 #include "target/machine.h"
 #include "target/parts.h"
 
 #include <llvm/ADT/StringSet.h>
 #include <llvm/Analysis/RuntimeLibcallInfo.h>
-#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/MC/MCSubtargetInfo.h>
@@ -14,7 +14,7 @@
 namespace llforge {
 namespace {
 
-enum class Product { Assembly, Object, Executable, Shared, JIT, Replaceable };
+enum class Product { Assembly, Object, Executable, Shared, JIT, JITWithStubs };
 
 const Spellings<Product> products{"product",
                                   {{"assembly", Product::Assembly},
@@ -22,7 +22,7 @@ const Spellings<Product> products{"product",
                                    {"executable", Product::Executable},
                                    {"shared", Product::Shared},
                                    {"jit", Product::JIT},
-                                   {"replaceable", Product::Replaceable}}};
+                                   {"jit with stubs", Product::JITWithStubs}}};
 
 /// The options that LLVM takes from the IR, and not from its target machine.
 struct OptionsInIR {
@@ -138,64 +138,9 @@ void check_compilable(Module &module, const TargetMachine &machine) {
 void loosen_symbols(Module &module, Product product) {
   if (product == Product::Shared && module.getPIELevel() != PIELevel::Default)
     module.setModuleFlag(Module::Max, "PIE Level", uint32_t(PIELevel::Default));
-  for (GlobalValue &global : module.global_values()) {
-    if (product >= Product::JIT && (global.isDeclarationForLinker() || global.isWeakForLinker()))
-      global.setVisibility(GlobalValue::DefaultVisibility), global.setDSOLocal(false);
-    if (product >= Product::JIT && global.hasCommonLinkage())
-      global.setLinkage(GlobalValue::WeakAnyLinkage);
+  for (GlobalValue &global : module.global_values())
     if (!global.isImplicitDSOLocal() && (product == Product::Shared || global.isDeclaration()))
       global.setDSOLocal(false);
-  }
-}
-
-/// ORC links no ifuncs, so each becomes a function that asks its resolver once and jumps on.
-void lower_ifuncs(Module &module) {
-  for (GlobalIFunc &ifunc : make_early_inc_range(module.ifuncs())) {
-    IRBuilder<> b(module.getContext());
-    auto *type = FunctionType::get(b.getVoidTy(), /*isVarArg=*/true);
-    Function *thunk = Function::Create(type, ifunc.getLinkage(), "", module);
-    thunk->addFnAttr("thunk");
-    auto *chosen = new GlobalVariable(module, b.getPtrTy(), false, GlobalValue::PrivateLinkage,
-                                      Constant::getNullValue(b.getPtrTy()));
-    auto block = [&] { return BasicBlock::Create(b.getContext(), "", thunk); };
-    BasicBlock *entry = block(), *resolve = block(), *jump = block();
-    b.SetInsertPoint(entry);
-    b.CreateCondBr(b.CreateIsNull(b.CreateLoad(b.getPtrTy(), chosen)), resolve, jump);
-    b.SetInsertPoint(resolve);
-    b.CreateStore(b.CreateCall(FunctionType::get(b.getPtrTy(), false), ifunc.getResolver()),
-                  chosen);
-    b.CreateBr(jump);
-    b.SetInsertPoint(jump);
-    b.CreateCall(type, b.CreateLoad(b.getPtrTy(), chosen))->setTailCallKind(CallInst::TCK_MustTail);
-    b.CreateRetVoid();
-    thunk->takeName(&ifunc);
-    ifunc.replaceAllUsesWith(thunk);
-    ifunc.eraseFromParent();
-  }
-}
-
-/// Has the module reach its own function by way of the JIT, which may put a stub between.
-void refer_through_stub(Function &function, StringRef symbol) {
-  Function *stub =
-      Function::Create(function.getFunctionType(), GlobalValue::ExternalLinkage,
-                       function.getAddressSpace(), "llforge.stub." + symbol, function.getParent());
-  stub->setCallingConv(function.getCallingConv());
-  stub->setAttributes(function.getAttributes());
-  function.replaceUsesWithIf(
-      stub, [](Use &use) { return !isa<GlobalAlias, BlockAddress>(use.getUser()); });
-}
-
-void add_stubs(Module &module, bool is_lazy_function) {
-  for (Function *function : to_vector(make_pointer_range(module))) {
-    if (function->isDeclaration() || !function->hasName() ||
-        !(is_lazy_function || function->hasExternalLinkage()))
-      continue;
-    // The one alias in a lazy part is the shared name of its function.
-    const GlobalValue *named = function;
-    if (is_lazy_function && !module.alias_empty())
-      named = &*module.alias_begin();
-    refer_through_stub(*function, GlobalValue::dropLLVMManglingEscape(named->getName()));
-  }
 }
 
 SmallString<0> generate(Module &module, TargetMachine &machine,
@@ -242,15 +187,12 @@ nb::tuple compile(nb::bytes bitcode, nb::dict settings, nb::str product_name,
     module->setTargetTriple(machine->getTargetTriple());
     module->setDataLayout(machine->createDataLayout());
     check_compilable(*module, *machine);
-    if (bool is_lazy_function = for_jit && part && !part->is_rest && part->anchor.empty();
-        is_lazy_function || product == Product::Replaceable)
-      add_stubs(*module, is_lazy_function);
     if (for_jit)
-      lower_ifuncs(*module);
+      prepare_for_jit(*module, *machine, product == Product::JITWithStubs);
     else
       name_cpu_in_functions(*module, *machine);
     options.apply(*module);
-    if (product >= Product::Executable)
+    if (product == Product::Executable || product == Product::Shared)
       loosen_symbols(*module, product);
     code = generate(*module, *machine, library,
                     product == Product::Assembly ? CodeGenFileType::AssemblyFile

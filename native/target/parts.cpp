@@ -107,26 +107,44 @@ static bool can_wait(const Function &function) {
          !function.isVarArg() && !holds_vector(function.getFunctionType());
 }
 
-/// The position, symbol, size, weakness and `can_wait` of each function that can stand alone.
+/// The fields of llforge.target.parts.SeparableFunction, for each function that can stand alone.
 static nb::list separable_functions(Reading module, std::string tag) {
   Ties ties(*module);
   nb::list rows;
   for (auto [position, function] : enumerate(module->functions()))
-    if (ties.stands_alone(function))
+    if (ties.stands_alone(function)) {
+      const Comdat *group = function.getComdat();
+      bool is_merged = group && group->getSelectionKind() != Comdat::NoDeduplicate;
       rows.append(nb::make_tuple(position, from_text(shared_name(function, position, tag)),
                                  function.getInstructionCount(), function.isWeakForLinker(),
+                                 is_merged ? from_text(group->getName()) : none(),
                                  can_wait(function)));
+    }
   return rows;
+}
+
+/// Whether any code or data that is compiled refers to `constant`.
+static bool is_referred_to(const Constant &constant, DenseSet<const User *> &seen) {
+  return any_of(constant.users(), [&](const User *user) {
+    if (auto *inst = dyn_cast<Instruction>(user))
+      return inst->getParent() && inst->getFunction() &&
+             !inst->getFunction()->hasAvailableExternallyLinkage();
+    if (auto *global = dyn_cast<GlobalValue>(user))
+      return !global->isDeclarationForLinker() && global->getName() != "llvm.used" &&
+             global->getName() != "llvm.compiler.used";
+    return isa<Constant>(user) && seen.insert(user).second &&
+           is_referred_to(*cast<Constant>(user), seen);
+  });
 }
 
 /// The symbols that the module uses and does not define, each with whether it may be missing.
 static nb::dict used_declarations(Reading module) {
   nb::dict names;
   for (GlobalValue &global : module->global_values())
-    if (global.isDeclarationForLinker() && !global.getName().starts_with("llvm.") &&
-        !is_named_in_assembly(global) && !live_uses(&global).empty())
-      names[from_text(message(global.isThreadLocal() ? "__emutls_v." : "",
-                              GlobalValue::dropLLVMManglingEscape(global.getName())))] =
+    if (DenseSet<const User *> seen; global.isDeclarationForLinker() &&
+                                     !global.getName().starts_with("llvm.") &&
+                                     !is_named_in_assembly(global) && is_referred_to(global, seen))
+      names[from_text(GlobalValue::dropLLVMManglingEscape(global.getName()))] =
           global.hasExternalWeakLinkage();
   return names;
 }
@@ -148,12 +166,14 @@ static void share(GlobalValue &global, StringRef name) {
 /// Returns the declaration that is left of `global`.
 static GlobalValue &drop_definition(GlobalValue &global) {
   if (auto *object = dyn_cast<GlobalObject>(&global))
-    object->setComdat(nullptr), object->clearMetadata();
+    object->setComdat(nullptr);
   if (auto *function = dyn_cast<Function>(&global)) {
+    function->clearMetadata();
     function->deleteBody();
     return global;
   }
   if (auto *variable = dyn_cast<GlobalVariable>(&global)) {
+    variable->eraseMetadataIf([](unsigned kind, MDNode *) { return kind != LLVMContext::MD_dbg; });
     variable->setInitializer(nullptr);
     variable->setLinkage(GlobalValue::ExternalLinkage);
     return global;
@@ -172,6 +192,25 @@ static GlobalValue &drop_definition(GlobalValue &global) {
   global.replaceAllUsesWith(declaration);
   global.eraseFromParent();
   return *declaration;
+}
+
+/// A debugger would show a variable that is described without an address as optimised out, and
+/// not go on to the part that has it.
+static void describe_only_used_variables(Module &module) {
+  DenseSet<const DIGlobalVariable *> used;
+  for (GlobalVariable &variable : module.globals()) {
+    SmallVector<DIGlobalVariableExpression *, 1> descriptions;
+    variable.getDebugInfo(descriptions);
+    for (DIGlobalVariableExpression *description : descriptions)
+      used.insert(description->getVariable());
+  }
+  for (DICompileUnit *unit : module.debug_compile_units()) {
+    SmallVector<Metadata *> kept;
+    for (DIGlobalVariableExpression *description : unit->getGlobalVariables())
+      if (used.contains(description->getVariable()) || description->getExpression()->isConstant())
+        kept.push_back(description);
+    unit->replaceGlobalVariables(MDTuple::get(module.getContext(), kept));
+  }
 }
 
 /// A linker takes only the members of an archive that are referred to, so the parts form a ring.
@@ -219,8 +258,10 @@ std::unique_ptr<Module> read_part(StringRef bitcode, const Part &part, LLVMConte
   for (GlobalValue &global : make_early_inc_range(module->global_values()))
     if (global.isDeclaration() && global.use_empty() && !global.isUsedByMetadata())
       global.eraseFromParent();
-  if (!part.is_rest)
+  if (!part.is_rest) {
     module->setModuleInlineAsm("");
+    describe_only_used_variables(*module);
+  }
   if (!part.anchor.empty())
     add_anchor(*module, part);
   return module;

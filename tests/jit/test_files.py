@@ -78,7 +78,4 @@ def test_wrong_files_raise_and_leave_the_jit_usable(build, tmp_path):
     for add, source, reason in mistakes:
         with pytest.raises(ll.LinkError, match=reason):
             add(source)
-    jit.add_object(build("t.o", "_Thread_local int t; int get(void) { return t; }", "-c"))
-    with pytest.raises(ll.LinkError, match="thread-local @t"):
-        jit.address("get")
     assert jit["f"]() == 1

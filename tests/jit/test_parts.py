@@ -4,7 +4,6 @@ import pytest
 
 import llforge as ll
 from llforge import i64
-from llforge.jit.parted import PartedUnit
 from tests.support.modules import compiled
 from tests.support.tools import clang_ir, run_llforge
 
@@ -58,15 +57,26 @@ def test_parts_act_as_one_module(tmp_path, cached):
         jit = compiled(cache=tmp_path if cached else None)
         jit.add(chain("first"))
         second = jit.add(chain("second"))
+        assert len(second._unit.objects) > 1
         with pytest.raises(ll.LinkError, match="undefined symbol @outside,"):
             jit["first"]
         jit.add(ll.parse(OUTSIDE))
-        assert isinstance(second._unit, PartedUnit)
         assert jit["first"]() == jit["second"]() == SUM + 5
         assert "link0" not in jit
         assert "ret" in jit.disassemble("second")
         second.remove()
         assert ("second" in jit, jit["first"]()) == (False, SUM + 5)
+
+
+def test_parts_reach_a_replacement():
+    module, jit = chain("first"), ll.JIT()
+    module.functions["link9"].linkage = "external"
+    assert len(jit.add(module, replaceable=True)._unit.objects) > 1
+    jit.add(ll.parse(OUTSIDE))
+    first = jit["first"]
+    assert first() == SUM + 5
+    jit.add(ll.parse("define i64 @link9() { ret i64 0 }"))
+    assert first() == (LINKS - 10) * 400
 
 
 REGEX_PROGRAM = r"""

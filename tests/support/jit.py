@@ -1,6 +1,7 @@
 """Small modules for the JIT's tests."""
 
 import llforge as ll
+from tests.support.tools import clang_ir, run_tool
 
 
 def returning(name, value):
@@ -16,3 +17,18 @@ def calling(name, callee):
           %result = call i32 @{callee}()
           ret i32 %result
         }}""")
+
+
+def c_module(source, *flags):
+    """Return what clang makes of C."""
+    return ll.parse(clang_ir(source, *flags))
+
+
+def cxx_module(source, *flags):
+    """Return what clang makes of C++."""
+    return ll.parse(clang_ir(source, *flags, language="c++"))
+
+
+def c_object(source, *flags, language="c"):
+    """Return clang's object for `source`."""
+    return run_tool("clang", "-x", language, "-c", *flags, "-", "-o", "-", stdin=source)

@@ -28,6 +28,7 @@ from .signatures import Signature
 from .slots import members_of, slot_kinds, word_count
 
 TRAMPOLINE = "llforge_trampoline"
+PROBE = "llforge.probe"
 DISPATCHER = "llforge.dispatcher"
 CALLBACK = "llforge.callback"
 
@@ -76,6 +77,14 @@ def callback_module(name: str, signature: Signature) -> Module:
     return entry.module
 
 
+def probe_module(signature: Signature) -> Module:
+    """Define `PROBE`, an empty function with the type, convention and CPU of `signature`."""
+    probe = _start(PROBE, signature.type, signature)
+    probe.calling_convention = signature.calling_convention
+    Builder(probe.append_block()).unreachable()
+    return probe.module
+
+
 def _start(name: str, type: FunctionType, signature: Signature) -> Function:
     function = Module("adapter").add_function(name, type)
     function.attributes.update(["uwtable", *signature.cpu_attributes])
@@ -95,8 +104,8 @@ def _load(b: Builder, type: Type, slots: Iterator[Value]) -> Operand:
         return whole
     if isinstance(type, PointerType):
         return b.pointer_cast(b.load(ptr, next(slots)), type)
-    if type in (f32, f64):
-        return b.float_cast(b.load(f64, next(slots)), type)
+    if type in (f32, f64):  # Not converted here, where the CPU may have no float registers.
+        return b.load(type, next(slots))
     assert isinstance(type, IntType | FloatType)
     first, *_ = islice(slots, word_count(type))
     words = b.load(IntType(64 * word_count(type)), first, align=8)
@@ -112,7 +121,7 @@ def _store(b: Builder, value: Value, slots: Iterator[Value]) -> None:
     elif isinstance(type, PointerType):
         b.store(b.ptrtoint(value, i64), next(slots))
     elif type in (f32, f64):
-        b.store(b.float_cast(value, f64), next(slots))
+        b.store(value, next(slots))
     else:
         assert isinstance(type, IntType | FloatType)
         first, *_ = islice(slots, word_count(type))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from .. import _core
@@ -11,13 +12,38 @@ from ..errors import Error, LinkError, OperandError
 from . import slots
 from .adapters import CALLBACK, DISPATCHER, callback_module
 from .compiler import Compiler
-from .linker import Linker
+from .interfaces import Interface
+from .objects import ObjectSymbols, Strength
+from .resolver import Resolver
 from .signatures import Signature
-from .units import LinkUnit
+from .units import Unit
 
 
-class CallbackUnit(LinkUnit):
-    """Its code is made when it is linked, by when a module may have declared its type."""
+class KeptResults:
+    """The objects whose memory a callback has handed to JIT code."""
+
+    def __init__(self) -> None:
+        self.are_used_briefly = True
+        """Whether each is of no more use once the call from Python has ended."""
+        self._for_good: dict[Hashable, object] = {}
+        self._of_thread = threading.local()
+
+    def keep(self, value: object, call: int) -> object:
+        """Return the object to hand over. `call` is the call from Python that runs, or 0."""
+        if (key := slots.identity_of_memory(value)) is None:
+            return value
+        if not (call and self.are_used_briefly):
+            return self._for_good.setdefault(key, value)
+        own = self._of_thread
+        if getattr(own, "call", None) != call:
+            own.call, own.objects = call, {}
+        return own.objects.setdefault(key, value)
+
+
+class CallbackUnit(Unit):
+    """Its code is made when it is needed, by when a module may have declared its type."""
+
+    is_linked_on_demand = True
 
     def __init__(
         self,
@@ -26,53 +52,72 @@ class CallbackUnit(LinkUnit):
         type: FunctionType | None,
         compiler: Compiler,
     ) -> None:
-        super().__init__(f"the callback @{symbol}")
-        self.defines[symbol] = False
-        self.gate.may_print = True
-        self._symbol, self._function, self._compiler = symbol, function, compiler
+        symbols = ObjectSymbols({symbol: Strength.STRONG})
+        super().__init__(f"the callback @{symbol}", (), symbols, Interface({}))
+        self.tracker.may_print = True
+        self._symbol, self._compiler = symbol, compiler
+        self._function: Callable[..., Any] | None = function
+        self._results = KeptResults()
+        self._used_by_core: object = None
         if type is not None:
             _check_callable(symbol, type)
             self.interface.defined[symbol] = Signature.of_c(type.params, type.result)
 
-    def prepare(self, linker: Linker) -> None:
+    def prepare(self, resolver: Resolver) -> None:
         """Compile the function that leads into Python."""
-        if self.code:
+        if self._used_by_core:
             return
-        signature = self._signature(linker)
+        signature = self._signature(resolver)
         try:
             _check_callable(self._symbol, signature.type)
             bitcode = self._compiler.bitcode_of(callback_module(self._symbol, signature))
-            self.take_code(self._compiler.compile(bitcode))
+            self.objects = (self._compiler.compile(bitcode),)
         except Error as error:  # As a LinkError it holds up only the units that need this one.
             raise LinkError(f"cannot link {self.name}: {error}") from None
         self.interface.defined[self._symbol] = signature
-        type = signature.type
+        callback = self._make_callback(signature.type)
+        self.addresses = {
+            CALLBACK: _core.Definition(callback.address),
+            DISPATCHER: _core.Definition(callback.dispatcher),
+        }
+        helpers = ObjectSymbols.of(self.objects).needed.keys() - self.addresses.keys()
+        self.addresses |= resolver.libraries.find_all(helpers)
+
+    def _signature(self, resolver: Resolver) -> Signature:
+        for known in resolver.declarations_of(self._symbol):
+            if isinstance(known, Signature):
+                return known.for_callback()
+        raise LinkError(f"no module declares a function @{self._symbol}; give define its type")
+
+    def _make_callback(self, type: FunctionType) -> _core.Callback:
+        assert self._function is not None
         is_plain = all(
             each == void or slots.takes_one_slot(each) for each in (type.result, *type.params)
         )
         function = self._function if is_plain else _on_slots(self._function, type)
+        keep = self._results.keep
         kinds = slots.slot_kinds(type.params), slots.slot_kinds([type.result])
-        callback = _core.Callback(self._symbol, function, self.gate, *kinds, not is_plain)
-        self.keeps_alive = function, callback
-        self.entries = {CALLBACK: callback.address, DISPATCHER: callback.dispatcher}
+        callback = _core.Callback(self._symbol, function, keep, self.tracker, *kinds, not is_plain)
+        self._used_by_core = function, keep, callback
+        return callback
 
-    def _signature(self, linker: Linker) -> Signature:
-        given = self.interface.defined.get(self._symbol)
-        declared = (unit.interface.declared.get(self._symbol) for unit in linker.units)
-        for known in (*declared, linker.declaration_of(self._symbol)):
-            if isinstance(known, Signature) and (given is None or given.type == known.type):
-                return known
-        raise LinkError(f"no module declares a function @{self._symbol}; give define its type")
-
-    def check_user(self, user: LinkUnit) -> None:
+    def accept_user(self, user: Unit | None) -> None:
         """Raise if `user` declares the callback as something else."""
-        own, declared = (
-            self.interface.defined[self._symbol],
-            user.interface.declared.get(self._symbol),
-        )
+        own = self.interface.defined[self._symbol]
         assert isinstance(own, Signature)
-        if declared and not (isinstance(declared, Signature) and declared.agrees_with(own)):
-            raise LinkError(f"{self.name} is {own.type}, but {user.name} declares {declared.type}")
+        declared = user.interface.declared.get(self._symbol) if user else None
+        if user and declared:
+            registers_for = self._compiler.registers_for
+            if not (isinstance(declared, Signature) and own.accepts(declared, registers_for)):
+                how = declared.type if declared.type != own.type else "it to be called otherwise"
+                raise LinkError(f"{self.name} is {own.type}, but {user.name} declares {how}")
+        if not user or self._symbol not in user.interface.briefly_used_results:
+            self._results.are_used_briefly = False
+
+    def free(self) -> None:
+        """Let go of the function and its results too."""
+        super().free()
+        self._function, self._used_by_core, self._results = None, None, KeptResults()
 
 
 def _check_callable(symbol: str, type: FunctionType) -> None:

@@ -1,66 +1,45 @@
-"""Code generation for the JIT, and the code that llforge itself puts there."""
+"""Code generation for the JIT."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
-from .. import errors
-from ..errors import DiagnosticRows
-from ..ir import Module, parse
+from .. import _core, errors, worker
+from ..errors import CompileError, DiagnosticRows
+from ..ir import Module
 from ..target import Target
+from ..target.cpus import host_features
 from ..target.parts import Part
-from .adapters import TRAMPOLINE, trampoline_module
+from .adapters import PROBE, probe_module
 from .cache import CodeCache
-from .linker import Linker
 from .signatures import Signature
-from .units import LinkUnit
 
 T = TypeVar("T")
 
-_COMPANION = """
-@__dso_handle = external global i8
-declare i32 @__cxa_atexit(ptr, ptr, ptr)
-declare i32 @__cxa_at_quick_exit(ptr, ptr)
-declare i32 @__register_atfork(ptr, ptr, ptr, ptr)
-
-define i32 @atexit(ptr %function) {
-  %status = call i32 @__cxa_atexit(ptr %function, ptr null, ptr @__dso_handle)
-  ret i32 %status
-}
-define i32 @at_quick_exit(ptr %function) {
-  %status = call i32 @__cxa_at_quick_exit(ptr %function, ptr @__dso_handle)
-  ret i32 %status
-}
-define i32 @pthread_atfork(ptr %prepare, ptr %parent, ptr %child) {
-  %status = call i32 @__register_atfork(ptr %prepare, ptr %parent, ptr %child, ptr @__dso_handle)
-  ret i32 %status
-}
-"""
-
-# Both are shared by all JITs, and never freed.
-_companions: dict[Target, bytes] = {}
-_trampolines: dict[tuple[Signature, Target], LinkUnit] = {}
+Product: TypeAlias = Literal["jit", "jit with stubs"]
+"""In the second, code reaches its own functions by their symbols, so that stubs can stand in."""
 
 
 class Compiler(NamedTuple):
-    """How one JIT makes objects."""
+    """How one JIT makes code."""
 
     target: Target
     isolate: bool
     timeout: float | None
     cache: CodeCache | None
+    for_perf: bool
 
     def bitcode_of(self, module: Module) -> bytes:
         """Raise unless the module is valid and fits the target."""
         return self.target._bitcode_of(module, keep_use_order=False)
 
-    def compile(self, bitcode: bytes, product: str = "jit", part: Part | None = None) -> bytes:
+    def compile(self, bitcode: bytes, product: Product = "jit", part: Part | None = None) -> bytes:
         """Return the object, from the cache if it is there."""
         return self.cached(bitcode, (product, part), lambda: self.generate(bitcode, product, part))
 
     def generate(
-        self, bitcode: bytes, product: str, part: Part | None
+        self, bitcode: bytes, product: Product, part: Part | None
     ) -> tuple[bytes, DiagnosticRows]:
         """Return a new object, and LLVM's warnings."""
         return self.target._compile(bitcode, product, part, self.isolate, self.timeout)
@@ -69,29 +48,23 @@ class Compiler(NamedTuple):
         self, bitcode: bytes, what: object, make: Callable[[], tuple[T, DiagnosticRows]]
     ) -> T:
         """Return `what` is made of the bitcode, which is plain values, and issue its warnings."""
-        key = self.cache._key(bitcode, self.target._settings, what) if self.cache else ""
-        entry: tuple[T, DiagnosticRows] | None = self.cache._load(key) if self.cache else None
+        cache = self.cache
+        # The features that this CPU lacks are left out of a function's own.
+        key = cache._key(bitcode, self.target._settings, host_features(), what) if cache else ""
+        entry: tuple[T, DiagnosticRows] | None = cache._load(key) if cache else None
         if entry is None:
             entry = make()
-            if self.cache:
-                self.cache._store(key, entry)
+            if cache:
+                cache._store(key, entry)
         errors.warn(entry[1])
         return entry[0]
 
-    def companion(self) -> bytes:
-        """Return the part of the C runtime that each unit has its own copy of."""
-        if self.target not in _companions:
-            _companions[self.target] = self.compile(
-                self.bitcode_of(parse(_COMPANION, isolate=False))
-            )
-        return _companions[self.target]
-
-    def trampoline(self, signature: Signature) -> int:
-        """Return the address of `void (function, slots)`, which makes calls with `signature`."""
-        unit = _trampolines.get((signature, self.target))
-        if unit is None:
-            code = self.compile(self.bitcode_of(trampoline_module(signature)))
-            unit = LinkUnit("llforge's own code", code)
-            Linker(self.companion).link_piece(LinkUnit(unit.name), unit)
-            unit = _trampolines.setdefault((signature, self.target), unit)
-        return unit.places[TRAMPOLINE][0]
+    def registers_for(self, signature: Signature) -> object:
+        """Return something that is equal for two CPUs just if they pass these values alike."""
+        ask = worker.job(
+            _core.passing_registers,
+            failure=CompileError,
+            doing=f"finding the registers for {signature.type}",
+            isolate=self.isolate,
+        )
+        return ask(self.bitcode_of(probe_module(signature)), self.target._settings, PROBE)

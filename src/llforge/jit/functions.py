@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 from .. import _core
 from ..data import ArrayType, FunctionType, IntType, PointerType, StructType, f32, f64, i1, void
 from ..errors import OperandError
+from ..target import Target
 from . import slots
+from .interfaces import PointerDemands
+from .signatures import Signature, lacks_float_registers
 from .usages import Buffer, Unsigned, Usage, type_of
 
 __all__ = ["JITFunction"]
@@ -27,7 +30,9 @@ class Conversions(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def conversions(name: str, params: tuple[Usage, ...], result: Usage) -> Conversions:
+def conversions(
+    name: str, params: tuple[Usage, ...], result: Usage, demands: PointerDemands
+) -> Conversions:
     """Raise if the types cannot pass between Python and compiled code."""
 
     def flatten(*arguments: object) -> list[object]:
@@ -44,8 +49,15 @@ def conversions(name: str, params: tuple[Usage, ...], result: Usage) -> Conversi
     def assemble(flat: tuple[object, ...]) -> object:
         return slots.assemble(type_of(result), iter(flat), isinstance(result, Unsigned))
 
+    kinds = slots.slot_kinds(params)
+    for index, alignment, is_written in demands:
+        place = len(slots.slot_kinds(params[:index]))
+        kinds[place] = kinds[place]._replace(
+            alignment=max(kinds[place].alignment, alignment),
+            writable=kinds[place].writable or is_written,
+        )
     return Conversions(
-        slots.slot_kinds(params),
+        kinds,
         slots.slot_kinds([result]),
         None if all(map(slots.takes_one_slot, params)) else flatten,
         None if result == void or slots.takes_one_slot(result) else assemble,
@@ -56,25 +68,43 @@ class Details(NamedTuple):
     """What a `JITFunction` tells about itself. `owner` is whatever keeps its code in memory."""
 
     name: str
-    function_type: FunctionType
+    signature: Signature
     address: int
     params: tuple[Usage, ...]
     result: Usage
-    is_c: bool
-    gate: _core.Gate
+    demands: PointerDemands
+    target: Target
+    tracker: _core.CallTracker
     owner: object
+
+    @property
+    def function_type(self) -> FunctionType:
+        """The function's signature in the IR."""
+        return self.signature.type
 
     @property
     def ctypes(self) -> Any:
         """The function as a ctypes function pointer."""
-        if not self.is_c:
+        signature, target = self.signature, self.target
+        is_soft = target.soft_float or lacks_float_registers(target.features)
+        params = tuple(_as_widened(signature, n, usage) for n, usage in enumerate(self.params))
+        prototype = _prototype(self.result, params)
+        if not signature.is_c or (is_soft and signature.holds_float and not signature.is_assumed):
             raise OperandError(f"@{self.name} is not called as a C function is")
-        pointer = _prototype(self.result, self.params)(self.address)
+        pointer = prototype(self.address)
         pointer._details = self
         return pointer
 
     def __repr__(self) -> str:
         return f"<JITFunction @{self.name}: {self.function_type} at {self.address:#x}>"
+
+
+def _as_widened(signature: Signature, index: int, usage: Usage) -> Usage:
+    """ctypes widens an integer by the sign of its own type, so that must be what the IR asks."""
+    extension, type = signature.extension_of(index), type_of(usage)
+    if extension is None or type == i1:
+        return usage
+    return Unsigned(type) if extension == "zeroext" else type
 
 
 @lru_cache(maxsize=256)
@@ -84,13 +114,15 @@ def _prototype(result: Usage, params: tuple[Usage, ...]) -> Any:
     plain: Any = ctypes.CFUNCTYPE(*map(_c_type, (result, *params)))
 
     def call(self: Any, *arguments: object) -> object:
-        gate = self._details.gate
-        gate.running += 1
+        details = self._details
+        for index, _, is_written in details.demands:
+            if is_written and index < len(arguments) and isinstance(arguments[index], bytes | str):
+                raise OperandError(f"argument {index + 1} of @{details.name} must be writable")
+        serial = details.tracker.begin_call(details.name)
         try:
-            gate.require_open(self._details.name)
             return plain.__call__(self, *arguments)
         finally:
-            gate.running -= 1
+            _core.end_call(serial)
 
     # ctypes looks for these in the class itself.
     members = {name: getattr(plain, name) for name in ("_argtypes_", "_restype_", "_flags_")}

@@ -9,14 +9,22 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import NoReturn, Self
+from typing import NamedTuple, NoReturn, Self
 
 from msgspec.structs import replace
 
 from .. import _core, hints
 from ..data import FunctionType, void
 from ..data.arguments import as_tuple
-from ..errors import LinkError, OperandError, StaleHandleError, counted, describe, suggestion
+from ..errors import (
+    CompileError,
+    LinkError,
+    OperandError,
+    StaleHandleError,
+    counted,
+    describe,
+    suggestion,
+)
 from ..ir import Module
 from ..ir.files import StrPath, as_path
 from ..target import Target
@@ -27,12 +35,14 @@ from .callbacks import CallbackUnit
 from .compiler import Compiler
 from .foreign import ForeignUnit
 from .functions import Details, JITFunction, conversions
-from .lazy import LazyUnit
+from .host import require_runnable
+from .interfaces import Interface
 from .linker import Linker
-from .parted import compile_unit
-from .process import find_outside, require_runnable
+from .prepare import prepare
+from .removal import remove
 from .signatures import Signature, Storage
-from .units import LinkUnit
+from .trampolines import trampoline_for
+from .units import AddressUnit, Unit
 from .usages import Buffer, Usage, UsageLike, as_usage
 from .variables import JITVariable
 
@@ -48,13 +58,14 @@ def _run_destructors() -> None:
     """At exit the code stays in memory, since other threads may still be in it."""
     for jit in reversed(list(_open)):
         _never_freed.append(jit._linker)
-        jit._linker.run_destructors()
+        jit._linker.run_finalizers(list(jit._linker.units), of_all_threads=False)
 
 
 def _renew_locks() -> None:
     """The thread that held one does not exist in a forked child."""
     for jit in _open:
         jit._lock = threading.RLock()
+        jit._linker.resolver.references_lock = threading.RLock()
 
 
 os.register_at_fork(after_in_child=_renew_locks)
@@ -64,9 +75,17 @@ os.register_at_fork(after_in_child=_renew_locks)
 def _for_jit(target: Target | None) -> Target:
     if target:
         require_runnable(target)
-    # The dynamic loader knows nothing of JIT code, so it cannot give it real thread-locals.
-    fixed = {"relocation": "pic", "pie": False, "emulated_tls": True, "init_array": True}
+    fixed = {"relocation": "pic", "pie": False, "emulated_tls": False, "init_array": True}
     return replace(target or Target.host(), **fixed, compress_debug_sections=None)
+
+
+class _Symbol(NamedTuple):
+    """What a look-up finds. `interface` is that of the unit which knows most about it."""
+
+    address: int
+    declaration: Signature | Storage | None
+    interface: Interface
+    tracker: _core.CallTracker
 
 
 @hints.hinting(hints.JIT)
@@ -97,8 +116,8 @@ class JIT:
             raise OperandError(f"expected a Target or a triple, not {describe(target)}")
         target = Target(target) if isinstance(target, str) else target
         store = cache if isinstance(cache, CodeCache | None) else CodeCache(cache)
-        self._compiler = Compiler(_for_jit(target), isolate, timeout, store)
-        self._linker = Linker(self._compiler.companion, perf)
+        self._compiler = Compiler(_for_jit(target), isolate, timeout, store, perf)
+        self._linker = Linker(self._compiler)
         self._lock = threading.RLock()
         self._is_open = True
         _open[self] = None
@@ -122,19 +141,8 @@ class JIT:
         self._check_open()
         if not isinstance(module, Module):
             raise OperandError(f"expected a module, not {describe(module)}")
-        name = f"the module {module.name!r}" if module.name else "a module"
-        product = "replaceable" if replaceable else "jit"
-        if lazy:
-            unit: LinkUnit = LazyUnit(name, module, product, self._compiler)
-        else:
-            unit = compile_unit(name, module, product, self._compiler)
-        if replaceable:
-            unit.replaceable = frozenset(
-                symbol
-                for symbol, summary in unit.interface.defined.items()
-                if isinstance(summary, Signature) and unit.defines.get(symbol) is False
-            )
-        return self._add(unit)
+        stubbed = self._linker.resolver.stubs
+        return self._add(prepare(module, self._compiler, stubbed, lazy, replaceable))
 
     def define(
         self,
@@ -155,12 +163,8 @@ class JIT:
         ctypes = sys.modules.get("ctypes")
         if callable(given) and not (ctypes and isinstance(given, ctypes._CFuncPtr)):
             return self._add(CallbackUnit(name, given, type, self._compiler))
-        unit = LinkUnit(f"the definition of @{name}")
-        unit.entries[name] = slots.as_address(given, least=1)
-        unit.defines[name], unit.keeps_alive, unit.gate.may_print = False, given, True
-        if type:
-            unit.interface.defined[name] = Signature.of_c(type.params, type.result, type.vararg)
-        return self._add(unit)
+        signature = Signature.of_c(type.params, type.result, type.vararg) if type else None
+        return self._add(AddressUnit(name, slots.as_address(given, least=1), signature, given))
 
     def add_object(self, path: StrPath | bytes) -> JITUnit:
         """Add an object file, by its path or content. It should be position-independent."""
@@ -176,10 +180,7 @@ class JIT:
         ]
         with self._lock:
             self._check_open()
-            for unit in members:
-                for symbol in unit.defines:
-                    self._linker.archived.setdefault(symbol, unit)
-            self._linker.link_replacements()
+            self._linker.add_archive(members)
 
     def load_library(self, path: StrPath) -> None:
         """Let JIT code use the symbols of a shared library, given by its path or its soname."""
@@ -187,31 +188,41 @@ class JIT:
         name = as_path(path)
         library = _core.open_library(os.path.abspath(name) if os.path.exists(name) else name)
         with self._lock:
-            self._linker.libraries.append(library)
-            self._linker.link_replacements()
+            self._check_open()
+            self._linker.add_library(library)
 
-    def _add(self, unit: LinkUnit) -> JITUnit:
+    def _add(self, unit: Unit) -> JITUnit:
         with self._lock:
             self._check_open()
             self._linker.add(unit)
-            self._linker.link_replacements()
         return JITUnit(self, unit)
 
     def address(self, name: str) -> int:
         """Return where a function or variable lies: one of the JIT's own, or else the process's."""
-        return self._look_up(name)[0]
+        return self._look_up(name).address
 
-    def _look_up(self, name: str) -> tuple[int, Signature | Storage | None, _core.Gate]:
+    def _look_up(self, name: str) -> _Symbol:
         _check_name(name)
         with self._lock:
             self._check_open()
             linker = self._linker
-            address = linker.address_of(name) or find_outside(name, linker.libraries)
-            if address is not None:
-                return address, linker.declaration_of(name), linker.gate_of(name)
-            if f"__emutls_v.{name}" in linker.providers:
+            unit = linker.look_up(name)
+            self._check_open()  # A constructor's callback may have closed it.
+            if unit is None:
+                definition, tracker = linker.resolver.libraries.find(name), linker.outside_tracker
+            elif stub := linker.resolver.stubs.get(name):
+                definition, tracker = stub.definition, stub.tracker
+            else:
+                definition, tracker = unit.definition_of(name), unit.tracker
+                unit.accept_user(None)
+            if definition is None:
+                raise self._unknown(name)
+            if definition.is_thread_local:
                 raise OperandError(f"@{name} is thread-local, so only JIT code can reach it")
-            raise self._unknown(name)
+            declaration = next(linker.resolver.declarations_of(name), None)
+            source = unit or next(iter(linker.resolver.table.declarers.get(name, ())), None)
+            interface = source.interface if source else Interface({})
+            return _Symbol(definition.address, declaration, interface, tracker)
 
     def __getitem__(self, name: str) -> JITFunction:
         """Return a function whose type a module gives, to be called with Python's values."""
@@ -225,29 +236,34 @@ class JIT:
         Each of `params`, and `result`, is a type, an `Unsigned`, a `Buffer`, or None for what the
         IR says. A function that no module defines or declares is called as C would call it.
         """
-        address, signature, gate = self._look_up(name)
+        address, signature, interface, tracker = self._look_up(name)
         if isinstance(signature, Storage):
-            raise OperandError(f"@{name} is no function; jit.variable reads and writes it")
+            raise OperandError(f"@{name} is not a function; jit.variable reads and writes it")
         if signature is None and params is None and result is None:
             # The process has many names that a user may have meant for the JIT's own.
             raise LinkError(
                 f"no module in the JIT defines or declares @{name}, so its type is unknown; "
                 "give that to jit.function"
             )
-        usages, result_usage = _usages(name, signature, params, result)
-        signature = signature or Signature.of_c(usages, result_usage)
-        converting = conversions(name, usages, result_usage)
+        if lacking := interface.lacking_features.get(name):
+            raise CompileError(f"this CPU cannot run @{name}, as it lacks {', '.join(lacking)}")
+        usages, returned = _usages(name, signature, params, result)
+        signature = signature.for_usages(usages) if signature else Signature.of_c(usages, returned)
+        demands = interface.pointer_demands.get(name, ())
+        converting = conversions(name, usages, returned, demands)
+        trampoline = trampoline_for(signature, self._compiler)
+        owners = self, trampoline
         details = Details(
-            name, signature.type, address, usages, result_usage, signature.is_c, gate, self
+            name, signature, address, usages, returned, demands, self.target, tracker, owners
         )
-        return _core.make_callable(details, gate, self._compiler.trampoline(signature), *converting)
+        return _core.make_callable(details, trampoline.address, *converting)
 
     def variable(self, name: str) -> JITVariable:
         """Return a global variable that a module defines or declares."""
-        address, storage, gate = self._look_up(name)
+        address, storage, _, tracker = self._look_up(name)
         if not isinstance(storage, Storage):
             raise OperandError(f"no module in the JIT has a variable @{name}")
-        return JITVariable(name, storage, address, self.target.layout, gate, self)
+        return JITVariable(name, storage, address, self.target.layout, tracker, self)
 
     def disassemble(self, name: str) -> str:
         """Return the instructions of a function, as they lie in memory."""
@@ -255,18 +271,20 @@ class JIT:
 
         with self._lock:
             self._look_up(name)
-            unit = self._linker.providers.get(name)
-            if (extent := unit.extent_of(name) if unit else None) is None:
+            unit = self._linker.resolver.table.winners.get(name)
+            if (code := unit.code_of(name) if unit else None) is None:
                 raise OperandError(f"@{name} is no function whose code the JIT holds")
-            return listing(self.target, ctypes.string_at(*extent), extent[0])
+            return listing(self.target, ctypes.string_at(code.address, code.size), code.address)
 
     def __contains__(self, name: str) -> bool:
         """Whether something that was added defines `name`."""
         _check_name(name)
-        return name in self._linker.providers or name in self._linker.archived
+        resolver = self._linker.resolver
+        return name in resolver.table.winners or name in resolver.libraries.members
 
     def _unknown(self, name: str) -> LinkError:
-        hint = suggestion(name, [*self._linker.providers, *self._linker.archived])
+        resolver = self._linker.resolver
+        hint = suggestion(name, [*resolver.table.winners, *resolver.libraries.members])
         return LinkError(
             f"no module in the JIT defines @{name}"
             + (hint or "; private and internal names are not kept")
@@ -308,16 +326,17 @@ class JIT:
 class JITUnit:
     """What one call of `JIT.add`, `add_object` or `define` added."""
 
-    def __init__(self, jit: JIT, unit: LinkUnit) -> None:
+    def __init__(self, jit: JIT, unit: Unit) -> None:
         self._jit = jit
         self._unit = unit
 
     def remove(self) -> None:
-        """Run its destructors and free its code. Raises while it runs, or another unit needs it."""
-        with self._jit._lock:
-            if self._unit not in self._jit._linker.units:
-                raise StaleHandleError("the unit is removed already, or its JIT closed")
-            self._jit._linker.remove(self._unit)
+        """Run its destructors and free its code.
+
+        This raises if another unit needs it. It waits a second for calls of other threads that may
+        be in its code, and raises if they go on.
+        """
+        remove(self._unit, self._jit._linker, self._jit._lock)
 
     def __repr__(self) -> str:
         return f"<JITUnit of {self._unit.name}>"

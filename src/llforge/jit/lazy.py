@@ -2,59 +2,116 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
+
 from .. import _core
+from ..errors import LinkError
 from ..ir import Module
-from ..target.parts import Part, SeparableFunction, separable_functions, tag_of
-from .compiler import Compiler
-from .linker import Linker
-from .signatures import Interface
-from .units import LinkUnit
+from ..target.parts import Part, SeparableFunction, private_prefix, separable_functions, tag_of
+from .compiler import Compiler, Product
+from .host import tell_perf
+from .interfaces import Interface
+from .objects import ObjectSymbols, Strength
+from .resolver import Resolver, explain_missing
+from .units import Linked, Unit
 
 
-class LazyUnit(LinkUnit):
+class LazyUnit(Unit):
     """Its own object holds the variables, and the few functions that cannot wait."""
 
-    def __init__(self, name: str, module: Module, product: str, compiler: Compiler) -> None:
-        bitcode = compiler.bitcode_of(module)
+    def __init__(
+        self,
+        name: str,
+        module: Module,
+        bitcode: bytes,
+        interface: Interface,
+        product: Product,
+        compiler: Compiler,
+    ) -> None:
         tag = tag_of(bitcode)
-        waiting = [function for function in separable_functions(module, tag) if function.can_wait]
-        positions = tuple(function.position for function in waiting)
-        rest = Part(tag, True, positions, "", "", _core.takes_block_addresses(module))
-        interface, declarations = Interface.of(module), _core.used_declarations(module)
-        super().__init__(name, compiler.compile(bitcode, product, rest), interface)
+        waiting = {f.position: f for f in separable_functions(module, tag) if f.can_wait}
+        rest = Part(tag, True, tuple(waiting), "", "", _core.takes_block_addresses(module))
+        declarations = _core.used_declarations(module)
+        objects = (compiler.compile(bitcode, product, rest),)
+        symbols = _with_functions(ObjectSymbols.of(objects), waiting.values(), declarations)
+        super().__init__(name, objects, symbols.without_private(private_prefix(tag)), interface)
         self._bitcode, self._rest, self._compiler = bitcode, rest, compiler
+        self._symbol_at = {position: function.symbol for position, function in waiting.items()}
+        self._position_of = {symbol: position for position, symbol in self._symbol_at.items()}
+        self._bindings: Mapping[str, _core.Definition] = {}
+        self._pieces: dict[int, _core.Image] = {}
+        self._jumps: dict[int, _core.Stub] = {}
+        for position, symbol in self._symbol_at.items():
+            jump = self._jumps[position] = _core.Stub()
+            jump.compile_on_call(self, self.tracker, position)
+            self.addresses[symbol] = _core.Definition(jump.address)
 
-        self._jumps = _core.Stubs()
-        self._waiting: dict[int, SeparableFunction] = {}
-        self._compiled: dict[str, LinkUnit] = {}
-        for function in waiting:
-            self.entries[function.symbol] = stub = self._jumps.add_lazy(self, self.gate)
-            self._waiting[stub] = function
-            self.defines[function.symbol] = function.is_weak
-        local_prefix = f"llforge.{tag}."
-        self.defines = {n: weak for n, weak in self.defines.items() if local_prefix not in n}
-        # What is missing is reported at look-up, rather than in the middle of a call.
-        self.needs = declarations | self.needs
+    def prepare(self, resolver: Resolver) -> None:
+        """Remember whom to ask for symbols later."""
+        self._resolver = resolver
 
-    def prepare(self, linker: Linker) -> None:
-        """Remember who links the functions."""
-        self._linker = linker
+    def finish_link(self, linked: Linked, bindings: Mapping[str, _core.Definition]) -> None:
+        """Keep the bindings, so that each function sees the symbols that the rest does."""
+        super().finish_link(linked, bindings)
+        self._bindings = bindings
 
-    def compile(self, stub: int) -> int:
-        """Return the code behind a stub. The core calls this, on any thread and with no lock."""
-        function = self._waiting[stub]
-        if function.symbol not in self._compiled:
-            part = self._rest._replace(is_rest=False, functions=(function.position,))
-            piece = LinkUnit(self.name, self._compiler.compile(self._bitcode, "jit", part))
-            self._linker.link_piece(self, piece)
-            self._compiled.setdefault(function.symbol, piece)
-        address = self._compiled[function.symbol].places[function.symbol][0]
-        self._jumps.point(stub, address)
+    def compile(self, position: int) -> int:
+        """Return the code of a function. The core calls this, on any thread and with no lock."""
+        address = self._code_at(position).address
+        self._jumps[position].point(address)
         return address
 
-    def extent_of(self, name: str) -> tuple[int, int] | None:
+    def _code_at(self, position: int) -> _core.Definition:
+        if position not in self._pieces:
+            part = self._rest._replace(is_rest=False, functions=(position,))
+            code = self._compiler.compile(self._bitcode, "jit with stubs", part)
+            self._pieces.setdefault(position, self._load(code))
+        definition = self._pieces[position].find(self._symbol_at[position])
+        assert definition
+        return definition
+
+    def _load(self, code: bytes) -> _core.Image:
+        assert self.linked
+        image, symbols = _core.Image((code,)), ObjectSymbols.of((code,))
+        image.bind("__dso_handle", _core.Definition(self.linked.dso_handle))
+        for name in symbols.defined.keys() & self._bindings.keys():
+            image.bind(name, self._bindings[name])
+        for name, is_required in symbols.needed.items():
+            known = self._bindings.get(name) or self.linked.image.find(name)
+            definition = known or self._resolver.resolve_late(self, name)
+            if is_required and not definition:
+                raise LinkError(explain_missing(self, [name]))
+            image.bind(name, definition or _core.Definition(0))
+        try:
+            _core.load_together([image])
+        except LinkError as error:
+            raise LinkError(f"cannot link {self.name}: {error}") from None
+        if self._compiler.for_perf:
+            tell_perf(image.list_functions())
+        return image
+
+    def code_of(self, name: str) -> _core.Definition | None:
         """Compile the function, if it is still waiting."""
-        if name not in self.entries:
-            return super().extent_of(name)
-        self.compile(self.entries[name])
-        return self._compiled[name].extent_of(name)
+        position = self._position_of.get(name)
+        return super().code_of(name) if position is None else self._code_at(position)
+
+    def free(self) -> None:
+        """Free the functions too."""
+        super().free()
+        self._bitcode, self._bindings, self._pieces, self._jumps = b"", {}, {}, {}
+
+
+def _with_functions(
+    rest: ObjectSymbols, waiting: Collection[SeparableFunction], declarations: Mapping[str, bool]
+) -> ObjectSymbols:
+    """Return the symbols that the whole module would have."""
+    comdat_of = {function.symbol: function.comdat for function in waiting if function.comdat}
+    strengths = {f.symbol: Strength.WEAK if f.is_weak else Strength.STRONG for f in waiting}
+    # What is missing is reported at look-up, rather than in the middle of a call.
+    needed = {name: not is_optional for name, is_optional in declarations.items()}
+    return rest._replace(
+        defined={**rest.defined, **strengths},
+        needed={**needed, **rest.needed},
+        comdats=(*rest.comdats, *comdat_of.values()),
+        comdat_of={**rest.comdat_of, **comdat_of},
+    )

@@ -1,308 +1,229 @@
-"""Decides where each symbol of JIT code comes from, and links units when they are first needed."""
+"""Takes the units of one JIT through resolving, loading and starting."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+import heapq
+from collections import deque
+from collections.abc import Iterable
+from itertools import count
 
 from .. import _core
 from ..errors import Error, LinkError
-from .process import find_outside, flush_output
-from .signatures import Signature, Storage
-from .stubs import Stubs
-from .units import STUB_PREFIX, LinkUnit, Source
-
-_THREAD_LOCAL_PREFIX = "__emutls_v."
+from . import elf, startup
+from .compiler import Compiler
+from .host import flush_output
+from .loader import Batch, LoadError, connected_groups, dependents_in, load, reached_from
+from .pending import Obstacle, Pending
+from .resolver import Resolver
+from .stubs import Stub
+from .units import Unit
 
 
 class Linker:
-    """The units of one JIT. `make_companion` gives an object that defines `COMPANION_SYMBOLS`."""
+    """The caller holds the JIT's lock. Initialisers may call back, and find all in order."""
 
-    COMPANION_SYMBOLS = frozenset({"atexit", "at_quick_exit", "pthread_atfork"})
+    def __init__(self, compiler: Compiler) -> None:
+        self.resolver = Resolver(compiler)
+        self.units: dict[Unit, None] = {}
+        self.tracked: dict[int, Unit | Stub] = {}
+        """All that Python can call into, by the number of its tracker."""
+        self.outside_tracker = _core.CallTracker()
+        self.outside_tracker.may_print = True
+        self.pending = Pending()
+        self._positions = count()
+        self._unfinished_start: deque[startup.Step] = deque()
 
-    def __init__(self, make_companion: Callable[[], bytes], for_perf: bool = False) -> None:
-        self.units: dict[LinkUnit, None] = {}
-        self.providers: dict[str, LinkUnit] = {}
-        self.stubs = Stubs()
-        self.libraries: list[int] = []
-        self.archived: dict[str, LinkUnit] = {}
-        """The members of archives, which become units when one of their symbols is needed."""
-        self._pending: dict[LinkUnit, None] = {}
-        self._started: dict[LinkUnit, None] = {}
-        self._make_companion = make_companion
-        self._for_perf = for_perf
-        self._outside = _core.Gate()
-        self._outside.may_print = True
+    def add(self, unit: Unit) -> None:
+        """Take in a unit, or raise and change nothing."""
+        unit.position = (next(self._positions),)
+        self._link_replacements([unit, *self._enter(unit)])
 
-    def add(self, unit: LinkUnit) -> None:
-        """Take in a unit, unless it defines what another does."""
-        for name, is_weak in unit.defines.items():
-            if is_weak or (other := self.providers.get(name)) is None:
-                continue
-            if name in other.replaceable:
-                self.stubs.check(unit, name)
-            elif other.is_linked or not other.defines[name] or name in unit.replaceable:
-                raise LinkError(f"duplicate symbol @{name}: {other.name} defines it already")
-        for name, is_weak in unit.defines.items():
-            if not is_weak or name not in self.providers:
-                self.providers[name] = unit
-                if name in unit.replaceable or name in self.stubs:
-                    self.stubs.enter(unit, name)
-        self.units[unit] = self._pending[unit] = None
+    def add_archive(self, members: Iterable[Unit]) -> None:
+        """Offer the members of an archive."""
+        self.resolver.libraries.add_archive(members, next(self._positions))
+        self._link_replacements(self.pending.retry(self.pending.blocked.values()))
 
-    def link_replacements(self) -> None:
-        """Link what replaces linked code, since its callers may be called with no look-up."""
-        if self.stubs:
-            self._try_to_link(filter(self._replaces_linked_code, list(self._pending)))
+    def add_library(self, handle: int) -> None:
+        """Offer the symbols of a shared library."""
+        self.resolver.libraries.add_shared(handle, next(self._positions))
+        self._link_replacements(self.pending.retry(self.pending.blocked.values()))
 
-    def _replaces_linked_code(self, unit: LinkUnit) -> bool:
-        stubs = filter(None, map(self.stubs.get, unit.defines))
-        return any(other.is_linked for stub in stubs for other in stub.definitions)
-
-    def _try_to_link(self, units: Iterable[LinkUnit]) -> None:
-        for unit in units:
-            # One that fails may yet get what it lacks, and raises when it is asked for.
-            with suppress(LinkError):
-                self._link(unit)
-
-    def provider_of(self, name: str) -> LinkUnit | None:
-        """Return the unit that defines `name`, taking it from an archive if need be."""
-        member = self.archived.get(name)
-        if member and name not in self.providers and member not in self.units:
-            self.add(member)
-        return self.providers.get(name)
-
-    def address_of(self, name: str) -> int | None:
-        """Link whatever can be linked, and return where a unit's symbol lies."""
-        self._try_to_link(list(self._pending))
-        if (provider := self.provider_of(name)) is None:
-            return None
-        self._link(provider)
-        return self.stubs[name].address if name in self.stubs else provider.address_of(name)
-
-    def gate_of(self, name: str) -> _core.Gate:
-        """Return the gate through which Python calls `name`."""
-        holder = self.stubs.get(name) or self.providers.get(name)
-        return holder.gate if holder else self._outside
-
-    def declaration_of(self, name: str) -> Signature | Storage | None:
-        """Return what the IR of any unit says that `name` is."""
-        if (provider := self.providers.get(name)) and name in provider.interface.defined:
-            return provider.interface.defined[name]
-        if name in self.stubs:
-            return self.stubs[name].signature
-        return next(filter(None, (unit.interface.declared.get(name) for unit in self.units)), None)
-
-    def _imports(self, unit: LinkUnit) -> Iterator[str]:
-        yield from unit.needs
-        yield from (name for name in unit.exports if self._gives_way(unit, name))
-
-    def _gives_way(self, unit: LinkUnit, name: str) -> bool:
-        return unit.exports[name] and self.providers.get(name, unit) is not unit
-
-    def _dependencies(self, unit: LinkUnit) -> Iterator[LinkUnit]:
-        for symbol in self._imports(unit):
-            name = symbol.removeprefix(STUB_PREFIX)
-            # As in any linker, a weak reference takes nothing out of an archive.
-            find = self.providers.get if unit.needs.get(symbol) else self.provider_of
-            if provider := find(name):
-                yield provider
-
-    def _unlinked_closure(self, root: LinkUnit) -> list[LinkUnit]:
-        """Return `root` and the pending units that it needs, each after those that it needs."""
-        ordered, seen, path = [], {root}, [(root, self._dependencies(root))]
-        while path:
-            unit = next((u for u in path[-1][1] if u in self._pending and u not in seen), None)
-            if unit is None:
-                ordered.append(path.pop()[0])
-            else:
-                seen.add(unit)
-                path.append((unit, self._dependencies(unit)))
-        return ordered
-
-    def _link(self, root: LinkUnit) -> None:
-        if root not in self._pending:
-            return
-        group = self._unlinked_closure(root)
-        try:
-            for unit in group:
-                unit.prepare(self)
-            sources = [self._resolve(unit, self._imports(unit), unit.needs) for unit in group]
-            for unit in group:
-                unit.map(
-                    {n: weak for n, weak in unit.exports.items() if not self._gives_way(unit, n)}
-                )
-            for unit, found in zip(group, sources, strict=True):
-                unit.connect(found)
-            structors = [unit.finish(self._for_perf) for unit in group]
-        except BaseException:
-            for unit in group:
-                unit.unmap()
-            raise
-        may_print = any(self._may_print(unit) for unit in group)
-        for unit in group:
-            del self._pending[unit]
-            unit.is_linked, unit.code, unit.gate.may_print = True, b"", may_print
-            for name in self._stubs_of(unit):
-                self.stubs.aim(name)
-        for unit, (constructors, destructors) in zip(group, structors, strict=True):
-            self._start(unit, constructors, destructors)
-
-    def link_piece(self, owner: LinkUnit, piece: LinkUnit) -> None:
-        """Link a further object of `owner`. This changes nothing that other threads look at."""
-        sources = self._resolve(owner, piece.needs, piece.needs, is_piece=True)
-        try:
-            piece.map(piece.exports)
-            piece.connect(sources)
-            piece.finish(self._for_perf)
-        except BaseException:
-            piece.unmap()
-            raise
-        piece.code = b""
-        owner.pieces.append(piece)
-
-    def _stubs_of(self, unit: LinkUnit) -> list[str]:
-        names = self.stubs.keys() & unit.defines.keys() if self.stubs else ()
-        return [name for name in names if unit in self.stubs[name].definitions]
-
-    def _may_print(self, unit: LinkUnit) -> bool:
-        names = [name.removeprefix(STUB_PREFIX) for name in self._imports(unit)]
-        return unit.gate.may_print or any(
-            name in self.stubs or name not in self.providers or self.providers[name].gate.may_print
-            for name in names
-        )
-
-    def _resolve(
-        self, unit: LinkUnit, symbols: Iterable[str], weak: dict[str, bool], is_piece: bool = False
-    ) -> dict[str, Source]:
-        sources: dict[str, Source] = {}
-        missing = []
-        for symbol in symbols:
-            source = self._source(unit, symbol.removeprefix(STUB_PREFIX))
-            if source and not (is_piece and isinstance(source, LinkUnit)):
-                sources[symbol] = source
-            elif not weak[symbol]:
-                missing.append(symbol)
-        if missing:
-            raise LinkError(_explain_missing(unit, missing))
-        return sources
-
-    def _source(self, unit: LinkUnit, name: str) -> Source | None:
-        if name in self.stubs:
-            return self.stubs[name].address
-        if provider := self.providers.get(name):
-            provider.check_user(unit)
-            return provider.address_of(name) or provider
-        if name == "__dso_handle":
-            return unit.dso_handle
-        if name in self.COMPANION_SYMBOLS:
-            return self._companion_of(unit).address_of(name)
-        return unit.address_of(name) or find_outside(name, self.libraries)
-
-    def _companion_of(self, unit: LinkUnit) -> LinkUnit:
-        """The C library leaves a few functions to each program, as they pass its __dso_handle."""
-        companion = next((piece for piece in unit.pieces if piece.name == "the C runtime"), None)
-        if companion is None:
-            self.link_piece(unit, companion := LinkUnit("the C runtime", self._make_companion()))
-        return companion
-
-    def _start(
-        self, unit: LinkUnit, constructors: Iterable[int], destructors: Iterable[int]
-    ) -> None:
-        if not unit.is_linked:  # An earlier constructor has had it removed.
-            return
-        self._started[unit] = None
-        for address in destructors:
-            _core.add_destructor(address, unit.dso_handle)
-        for address in constructors:
-            _core.run_constructor(unit.gate, address)
-
-    def _gates(self) -> Iterator[_core.Gate]:
-        yield self._outside
-        yield from (unit.gate for unit in self.units)
-        yield from (stub.gate for stub in self.stubs.values())
-
-    def remove(self, unit: LinkUnit) -> None:
-        """Run a unit's destructors and free it."""
-        stubbed = self._stubs_of(unit)
-        if not self._shut_out(unit, stubbed):
-            raise Error(f"{unit.name} cannot be removed while its code may be running")
-        heirs = {name: self.stubs.withdraw(unit, name) for name in stubbed}
-        self._stop(unit)
-        unit.unmap()
-        del self.units[unit]
-        self._pending.pop(unit, None)
-        for name in unit.defines:
-            if self.providers.get(name) is unit:
-                del self.providers[name]
-                waiting = (other for other in self._pending if name in other.defines)
-                if heir := heirs.get(name) or next(waiting, None):
-                    self.providers[name] = heir
-
-    def _shut_out(self, unit: LinkUnit, stubbed: list[str]) -> bool:
-        """Keep all further calls from the unit, unless one may be running there."""
-        # There is no telling which code a stub has led to, or which has called back unseen.
-        watched = [gate for gate in self._gates() if stubbed or gate.entered_unseen]
-        if any(gate.running for gate in (unit.gate, *watched)):
-            return False
-        self._require_unused(unit, stubbed)
-        ending = [self.stubs[n].gate for n in stubbed if self.stubs[n].definitions == [unit]]
-        for name in stubbed:
-            self.stubs.aim(name, without=unit)
-        if _core.close_gates([unit.gate, *ending], "its unit was removed", watched):
-            return True
-        for name in stubbed:
-            self.stubs.aim(name)
-        return False
-
-    def _require_unused(self, unit: LinkUnit, stubbed: list[str]) -> None:
-        own = {name for name in unit.defines if self.providers.get(name) is unit}
-        for name in stubbed:
-            others = [other for other in self.stubs[name].definitions if other is not unit]
-            if others and (not unit.is_linked or any(other.is_linked for other in others)):
-                own.discard(name)
-            else:
-                own.add(name)
-        for other in self.units:
-            wanted = [*other.needs, *other.defines] if other.is_linked else other.needs
-            if other is not unit and (used := own.intersection(wanted)):
+    def _enter(self, unit: Unit) -> list[Unit]:
+        """Return the units that were waiting for what this one defines."""
+        resolver, symbols = self.resolver, unit.symbols
+        for section in elf.CODE_FRAGMENTS:
+            if section in symbols.sections:
                 raise LinkError(
-                    f"{unit.name} cannot be removed: {other.name} uses its @{min(used)}"
+                    f"cannot add {unit.name}: only a system's linker can run the code in "
+                    f"{section}; use {section}_array"
                 )
+        resolver.sections.check(unit)
+        resolver.stubs.check(unit, resolver.compiler)
+        resolver.table.add(unit)
+        resolver.stubs.enter(unit)
+        resolver.sections.enter(unit)
+        self.units[unit] = None
+        self.tracked[unit.tracker.id] = unit
+        self.tracked |= {stub.tracker.id: stub for stub in resolver.stubs.defined_by(unit)}
+        if not unit.is_linked_on_demand:
+            self.pending.ready[unit] = None
+        bounds = (b for name in elf.bounded_sections(symbols.sections) for b in elf.bounds_of(name))
+        return self.pending.retry(self.pending.obstacles_lacking((*symbols.defined, *bounds)))
 
-    def _stop(self, unit: LinkUnit) -> None:
-        if unit in self._started:
-            del self._started[unit]
-            if unit.gate.may_print:
-                flush_output()
-            _core.run_destructors(unit.dso_handle)
+    def _link_replacements(self, units: Iterable[Unit]) -> None:
+        """Link those that replace linked code, since its callers may be called with no look-up."""
+        stubs = self.resolver.stubs
+        if urgent := [u for u in units if any(stub.current for stub in stubs.defined_by(u))]:
+            self._link(urgent)
 
-    def run_destructors(self) -> None:
-        """End all units, latest first, but leave their code in memory."""
-        while self._started:
-            self._stop(next(reversed(self._started)))
+    def look_up(self, name: str) -> Unit | None:
+        """Link whatever can be linked, and return the unit that defines `name`."""
+        winners = self.resolver.table.winners
+        if self._unfinished_start:
+            self._start([])
+        if self.pending.ready:
+            self._link(list(self.pending.ready))
+        if name not in winners and (member := self.resolver.libraries.member_for(name)):
+            self._enter(member)
+        # What was missing may have come into the process, so each old obstacle gets another try.
+        fresh: set[Obstacle] = set()
+        while (unit := winners.get(name)) and not unit.linked:
+            if obstacle := self.pending.blocked.get(unit):
+                if obstacle in fresh:
+                    raise LinkError(obstacle.message)
+                self.pending.retry([obstacle])
+            fresh |= self._link([unit, *self.pending.ready])
+        return unit
+
+    def _link(self, roots: list[Unit]) -> set[Obstacle]:
+        """Link `roots` and what they need, as far as can be. Return the new obstacles."""
+        batch = self._resolve(roots)
+        failures = {u: Obstacle(r.error, r.missing) for u, r in batch.items() if r.error}
+        obstacles = set(failures.values())
+        if self.pending.blocked:
+            for unit, resolution in batch.items():
+                for needed in self.pending.blocked.keys() & resolution.needs.keys():
+                    failures.setdefault(unit, self.pending.blocked[needed])
+        groups = connected_groups(self._block(batch, failures))
+        loaded: list[Unit] = []
+        while groups:
+            group = groups.pop()
+            try:
+                load(group, self.resolver)
+                loaded += group
+            except LoadError as error:
+                obstacles.add(obstacle := Obstacle(str(error)))
+                groups += connected_groups(self._block(group, {error.culprit: obstacle}))
+        for unit in loaded:
+            self.pending.ready.pop(unit, None)
+            for stub in self.resolver.stubs.defined_by(unit):
+                unit.accept_user(None)
+                stub.aim()
+        self._start(loaded)
+        return obstacles
+
+    def _resolve(self, roots: list[Unit]) -> Batch:
+        """Resolve `roots`, and all that they need and that is neither linked nor blocked."""
+        refusals: dict[str, str] = {}
+        batch: Batch = {}
+
+        def resolve(unit: Unit) -> list[Unit]:
+            resolution = batch[unit] = self.resolver.resolve(unit)
+            wanted = (*resolution.needs, *resolution.replacements)
+            return [other for other in wanted if other not in self.pending.blocked]
+
+        members = self._extract_members(roots, refusals)
+        while members or not batch:
+            roots = roots + members
+            batch.clear()
+            reached_from(roots, resolve)
+            # A new member may hold a stronger definition than one that was just chosen.
+            members = self._extract_members(batch, refusals)
+        for unit, resolution in batch.items() if refusals else ():
+            for name in refusals.keys() & resolution.outside:
+                if unit.symbols.needed[name]:
+                    resolution.error = refusals[name]
+        return batch
+
+    def _extract_members(self, units: Iterable[Unit], refusals: dict[str, str]) -> list[Unit]:
+        """Take from archives what `units` require, and place each member where lld would.
+
+        That is the archive's own place; or right after the unit that needs it, if that comes later.
+        """
+        libraries, winners = self.resolver.libraries, self.resolver.table.winners
+        wanted: list[tuple[tuple[int, ...], str]] = []
+
+        def note_needs(unit: Unit) -> None:
+            for index, (name, is_required) in enumerate(unit.symbols.needed.items()):
+                if is_required and name not in winners and (member := libraries.member_for(name)):
+                    heapq.heappush(wanted, (max(member.position, (*unit.position, index)), name))
+
+        for unit in units if libraries.members else ():
+            note_needs(unit)
+        extracted = []
+        while wanted:
+            position, name = heapq.heappop(wanted)
+            if name in winners:
+                continue
+            member = libraries.members[name]
+            try:
+                self._enter(member)
+            except LinkError as error:
+                refusals[name] = f"{member.name} is needed for @{name}, but: {error}"
+                continue
+            member.position = position
+            extracted.append(member)
+            note_needs(member)
+        return extracted
+
+    def _block(self, batch: Batch, failures: dict[Unit, Obstacle]) -> Batch:
+        """Put aside the failed units and those that need them, and return the others."""
+        if not failures:
+            return batch
+        dependents, blocked = dependents_in(batch), self.pending.blocked
+
+        def block_dependents(unit: Unit) -> list[Unit]:
+            waiting = [other for other in dependents[unit] if other not in blocked]
+            for other in waiting:
+                self.pending.block(other, blocked[unit])
+            return waiting
+
+        for unit, obstacle in failures.items():
+            self.pending.block(unit, obstacle)
+        reached_from(failures, block_dependents)
+        return {unit: resolution for unit, resolution in batch.items() if unit not in blocked}
+
+    def _start(self, units: list[Unit]) -> None:
+        # The list is this call's own, so that a look-up from an initialiser does not run the next.
+        steps, self._unfinished_start = self._unfinished_start, deque()
+        steps += startup.schedule(units, self.resolver.stubs)
+        try:
+            startup.run(steps)
+        finally:
+            self._unfinished_start += steps
+
+    def run_finalizers(self, units: Iterable[Unit], of_all_threads: bool) -> None:
+        """End `units`, with their thread-locals, but leave their code in memory."""
+        linked = [(unit.linked, unit.tracker) for unit in units if unit.linked]
+        if any(tracker.may_print for _, tracker in linked):
+            flush_output()
+        _core.end_units([each.dso_handle for each, _ in linked], of_all_threads)
 
     @property
     def is_running(self) -> bool:
         """Whether any of the code is known to be running."""
-        return any(gate.running for gate in self._gates())
+        ids = (call.tracker_id for call in _core.running_calls())
+        return any(each in self.tracked or each == self.outside_tracker.id for each in ids)
 
     def close(self) -> None:
         """End and free all units."""
-        if not _core.close_gates(list(self._gates()), "its JIT is closed", []):
+        trackers = [self.outside_tracker, *(each.tracker for each in self.tracked.values())]
+        if not _core.close_trackers(trackers, "its JIT is closed"):
             raise Error("a JIT cannot be closed while its code is running")
-        self.run_destructors()
-        for unit in self.units:
-            unit.unmap()
-        self.units, self.providers, self.archived, self._pending = {}, {}, {}, {}
-        self.stubs = Stubs()
-
-
-def _explain_missing(unit: LinkUnit, missing: list[str]) -> str:
-    names = ", ".join(f"@{name.removeprefix(_THREAD_LOCAL_PREFIX)}" for name in missing[:10])
-    if any(name.startswith(_THREAD_LOCAL_PREFIX) for name in missing):
-        advice = "a thread-local must be defined in IR, as JIT code cannot reach the process's"
-    else:
-        advice = "add a module that defines it, load a library that does, or use jit.define"
-    more = f" and {len(missing) - 10} more" if len(missing) > 10 else ""
-    return f"undefined symbol {names}{more}, needed by {unit.name}; {advice}"
+        units, self.units = self.units, {}
+        self.run_finalizers(units, of_all_threads=True)
+        for unit in reversed(units):
+            unit.free()
+        self.resolver, self.pending = Resolver(self.resolver.compiler), Pending()
+        self.tracked.clear()
+        self._unfinished_start.clear()

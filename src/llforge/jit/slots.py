@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -20,23 +20,19 @@ from ..data import (
     Type,
     VectorType,
     const,
-    f16,
     f32,
     f64,
     i1,
-    ptr,
     void,
-    x86_f80,
 )
 from ..data.arguments import as_int, as_tuple
 from ..data.constants import element_types
 from ..errors import OperandError, describe
 from ..target import Target
+from .buffers import codes_for, items_fit
 from .usages import Buffer, Unsigned, Usage, type_of
 
 _MOST_SLOTS = 4096
-_SIGNED_CODES, _UNSIGNED_CODES = "bhilqn", "BHILQNPc"
-_FORMATS: dict[Type, str] = {i1: "?", f16: "e", f32: "f", f64: "d", x86_f80: "g", ptr: "PLQN"}
 
 
 class SlotKind(NamedTuple):
@@ -45,8 +41,9 @@ class SlotKind(NamedTuple):
     family: str
     size: int = 0
     formats: str = ""
-    element: str = ""
+    element: Type | Unsigned | None = None
     writable: bool = False
+    alignment: int = 1
 
 
 def members_of(type: Type) -> Sequence[Type] | None:
@@ -81,18 +78,16 @@ def _slots(type: Any, is_unsigned: bool) -> Iterator[SlotKind]:
     elif isinstance(type, IntType):
         yield SlotKind("unsigned" if is_unsigned else "integer", type.bits)
     else:
-        yield SlotKind("pointer" if isinstance(type, PointerType) else "float")
+        yield SlotKind({f32: "float", f64: "double"}.get(type, "pointer"))
 
 
 def _buffer_slot(buffer: Buffer) -> SlotKind:
     if buffer.element is None:
         return SlotKind("buffer", writable=bool(buffer.writable))
-    type = type_of(buffer.element)
-    formats = _FORMATS.get(type, "")
-    if isinstance(type, IntType) and not formats:
-        formats = _UNSIGNED_CODES + ("" if isinstance(buffer.element, Unsigned) else _SIGNED_CODES)
-    size = Target().layout.size_of(type)
-    return SlotKind("buffer", size, formats, str(buffer.element), bool(buffer.writable))
+    type, layout = type_of(buffer.element), Target().layout
+    formats = codes_for(type, isinstance(buffer.element, Unsigned))
+    size, alignment = layout.size_of(type), layout.align_of(type)
+    return SlotKind("buffer", size, formats, buffer.element, bool(buffer.writable), alignment)
 
 
 def slot_kinds(usages: Sequence[Usage]) -> list[SlotKind]:
@@ -175,6 +170,16 @@ def as_address(value: object, least: int, size: int = 8) -> int:
     return as_int(address, least, (1 << 8 * size) - 1, "an address")
 
 
+def identity_of_memory(value: Any) -> Hashable:
+    """Return what is equal for pointers that keep the same memory alive; None if it keeps none."""
+    if type(value) is bytes:
+        return value
+    if (address := _held_address(value)) is None:
+        return id(value)
+    referents = getattr(value, "_objects", getattr(value, "_obj", None))
+    return ("at", address) if callable(value) or referents not in (None, {}) else None
+
+
 def _address_in(value: object, is_buffer: bool) -> int | None:
     """Return the address that an argument holds, or None for a buffer whose own is meant."""
     if (address := _held_address(value)) is not None:
@@ -197,5 +202,10 @@ def _integer_bits(value: object, bits: int, is_unsigned: bool) -> int:
 
 
 _core.export(
-    {"address_in": _address_in, "describe_items": _describe_items, "integer_bits": _integer_bits}
+    {
+        "address_in": _address_in,
+        "describe_items": _describe_items,
+        "integer_bits": _integer_bits,
+        "items_fit": items_fit,
+    }
 )

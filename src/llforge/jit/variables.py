@@ -12,7 +12,7 @@ from .. import _core
 from ..data import ArrayType, FloatType, IntType, PointerType, StructType, Type, VectorType, i8
 from ..data.arguments import as_tuple
 from ..data.constants import element_types
-from ..errors import OperandError, StaleHandleError
+from ..errors import OperandError
 from ..target import DataLayout
 from . import slots
 from .signatures import Storage
@@ -31,7 +31,7 @@ class JITVariable:
         storage: Storage,
         address: int,
         layout: DataLayout,
-        gate: _core.Gate,
+        tracker: _core.CallTracker,
         owner: object,
     ) -> None:
         self.name = name
@@ -41,7 +41,7 @@ class JITVariable:
         self.address = address
         """Where it lies."""
         self._is_constant = storage.is_constant
-        self._layout, self._gate, self._owner = layout, gate, owner
+        self._layout, self._tracker, self._owner = layout, tracker, owner
 
     @property
     def value(self) -> Any:
@@ -62,16 +62,12 @@ class JITVariable:
     def _memory(self) -> Iterator[memoryview]:
         import ctypes
 
-        self._gate.running += 1
+        use = self._tracker.begin_call(self.name)
         try:
-            if not self._gate.is_open:
-                raise StaleHandleError(
-                    f"@{self.name} is gone: its unit was removed or its JIT closed"
-                )
             size = self._layout.store_size_of(self.type)
             yield memoryview((ctypes.c_char * size).from_address(self.address)).cast("B")
         finally:
-            self._gate.running -= 1
+            _core.end_call(use)
 
     def __repr__(self) -> str:
         return f"<JITVariable @{self.name}: {self.type} at {self.address:#x}>"

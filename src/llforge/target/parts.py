@@ -35,6 +35,7 @@ class SeparableFunction(NamedTuple):
     symbol: str
     size: int
     is_weak: bool
+    comdat: str | None
     can_wait: bool
 
 
@@ -48,6 +49,11 @@ def tag_of(bitcode: bytes) -> str:
     import hashlib  # Slow to import.
 
     return hashlib.sha256(bitcode).hexdigest()[:16]
+
+
+def private_prefix(tag: str) -> str:
+    """Return how the names start under which the parts of a module share its locals."""
+    return f"llforge.{tag}."
 
 
 def archive_parts(module: Module, bitcode: bytes) -> list[Part]:
@@ -64,7 +70,7 @@ def archive_parts(module: Module, bitcode: bytes) -> list[Part]:
         loads[lightest] += function.size
     # The first part is the rest, so it lists what the others take.
     groups[0] = [position for group in groups[1:] for position in group]
-    anchors = [f"llforge.{tag}.part{index}" if count > 1 else "" for index in range(count)]
+    anchors = [f"{private_prefix(tag)}part{n}" if count > 1 else "" for n in range(count)]
     reads_all = _core.takes_block_addresses(module)
     return [
         Part(tag, index == 0, tuple(group), anchors[index], anchors[index - 1], reads_all)

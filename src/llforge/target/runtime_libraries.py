@@ -16,7 +16,7 @@ class RuntimeLibrary(NamedTuple):
 _LIBRARIES = (
     RuntimeLibrary("libmvec.so.1", ("_ZGVb", "_ZGVc", "_ZGVd", "_ZGVe", "_ZGVn", "_ZGVs")),
     RuntimeLibrary("libatomic.so.1", ("__atomic_",)),
-    RuntimeLibrary("libstdc++.so.6", ("_Z", "__cxa_", "__gxx_", "__dynamic_cast")),
+    RuntimeLibrary("libstdc++.so.6", ("_Z", "__cxa_", "__gxx_", "__dynamic_cast", "__once_proxy")),
 )
 _IN_LIBC = ("__cxa_atexit", "__cxa_finalize", "__cxa_at_quick_exit", "__cxa_thread_atexit_impl")
 

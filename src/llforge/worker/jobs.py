@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
 
 from .. import _core
 from ..errors import Error, OperandError, describe, make_error
 from . import serve
 from .pool import Pool, WorkerDied
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 options: list[tuple[str, str]] = []
 """LLVM's options, in the order in which they were set."""
@@ -57,6 +62,11 @@ def run(
     if not succeeded:
         raise make_error(*result)
     return result
+
+
+def job(function: Callable[P, T], *, failure: type[Error], **how: Any) -> Callable[P, T]:
+    """Return a function of the core, with its types, to be called by way of `run`."""
+    return partial(run, function.__name__, failure=failure, **how)
 
 
 def set_option(name: str, value: str) -> None:

@@ -1,4 +1,4 @@
-"""The process around JIT code: its symbols, its output and its profiler."""
+"""The process around JIT code: its CPU, its output and its profiler."""
 
 from __future__ import annotations
 
@@ -6,16 +6,13 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 
 from .. import _core
-from ..errors import CompileError, LinkError
+from ..errors import CompileError
 from ..ir.triples import host_triple, parse_triple
 from ..target import Target
 from ..target.cpus import host_features
-from ..target.runtime_libraries import runtime_library_of
 
-_PROCESS = 0
 # How the features start whose instructions may turn up in any code, with no intrinsic asking.
 _USED_UNASKED = (
     "avx",
@@ -31,7 +28,6 @@ _USED_UNASKED = (
     "tbm",
     "xop",
 )
-_COMPILER_HELPERS = _core.compiler_helpers()
 
 
 def require_runnable(target: Target) -> None:
@@ -46,24 +42,6 @@ def require_runnable(target: Target) -> None:
         raise CompileError(
             f"this CPU cannot run code for the target, as it lacks {', '.join(needed)}"
         )
-
-
-def find_outside(name: str, libraries: Iterable[int]) -> int | None:
-    """Return the address of a symbol in one of `libraries`, the process or a compiler's runtime."""
-    if "\0" in name:
-        return None
-    for library in libraries:
-        if address := _core.find_symbol(library, name):
-            return address
-    if address := _COMPILER_HELPERS.get(name) or _core.find_symbol(_PROCESS, name):
-        return address
-    if soname := runtime_library_of(name):
-        with suppress(LinkError):
-            return _core.find_symbol(_open_runtime(soname), name) or None
-    return None
-
-
-_open_runtime = cache(_core.open_library)
 
 
 def flush_output() -> None:

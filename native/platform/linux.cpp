@@ -1,0 +1,286 @@
+#ifdef __linux__
+#include "platform/platform.h"
+
+#include <cxxabi.h>
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <thread>
+#include <unistd.h>
+
+extern "C" {
+extern void *__dso_handle;
+int __cxa_thread_atexit_impl(void (*)(void *), void *, void *);
+void *__tls_get_addr(size_t *module_and_offset);
+void __register_frame(void *);
+void __deregister_frame(void *);
+const void *_Unwind_Find_FDE(void *code, void **three_bases);
+}
+
+// An older libgcc_s lacks these, so they are linked in from libgcc.a.
+// clang-format off
+#if defined(__x86_64__) && defined(__FLT16_MAX__) && !defined(__clang__)
+#define HALF_HELPERS(X)                                                                            \
+  X(__extendhfsf2) X(__extendhfdf2) X(__extendhfxf2) X(__extendhftf2) X(__truncsfhf2)              \
+  X(__truncdfhf2) X(__truncxfhf2) X(__trunctfhf2) X(__fixhfti) X(__fixunshfti) X(__floattihf)      \
+  X(__floatuntihf) X(__cpu_model) X(__cpu_features2) X(__cpu_indicator_init)
+#else
+#define HALF_HELPERS(X)
+#endif
+#if defined(__x86_64__) && defined(__BFLT16_MAX__) && !defined(__clang__)
+#define BFLOAT_HELPERS(X)                                                                          \
+  X(__extendbfsf2) X(__truncsfbf2) X(__truncdfbf2) X(__truncxfbf2) X(__trunctfbf2)                 \
+  X(__floattibf) X(__floatuntibf)
+#else
+#define BFLOAT_HELPERS(X)
+#endif
+// clang-format on
+
+#define DECLARE(name) extern "C" char helper##name[] asm(#name);
+HALF_HELPERS(DECLARE)
+BFLOAT_HELPERS(DECLARE)
+
+namespace llforge::platform {
+namespace {
+
+int protection_for(Access access) {
+  auto has = [&](Access part) { return (access & part) != Access::None; };
+  return (has(Access::Read) ? PROT_READ : 0) | (has(Access::Write) ? PROT_WRITE : 0) |
+         (has(Access::Exec) ? PROT_EXEC : 0);
+}
+
+char *map_zeros(uintptr_t address, size_t size, Access access, int flags = 0) {
+  void *start = mmap(reinterpret_cast<void *>(address), size, protection_for(access),
+                     flags | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return start == MAP_FAILED ? nullptr : static_cast<char *>(start);
+}
+
+/// Calls `visit` for the program and then each library, until it returns true.
+void for_each_library(function_ref<bool(const dl_phdr_info &)> visit) {
+  using Visit = decltype(visit);
+  dl_iterate_phdr([](dl_phdr_info *library, size_t,
+                     void *visit) -> int { return (*static_cast<Visit *>(visit))(*library); },
+                  &visit);
+}
+
+link_map &link_map_of(void *library) {
+  link_map *map = nullptr;
+  dlinfo(library, RTLD_DI_LINKMAP, &map);
+  return *map;
+}
+
+/// The start of what `__cxa_get_globals` returns, as the Itanium ABI has it.
+struct ExceptionGlobals {
+  void *caught;
+  unsigned uncaught;
+};
+
+} // namespace
+
+size_t page_size() {
+  static const size_t size = sysconf(_SC_PAGESIZE);
+  return size;
+}
+
+char *reserve_pages(size_t size, AddressRange within) {
+  auto try_at = [&](uintptr_t hint) -> char * {
+    char *start = map_zeros(hint, size, Access::None);
+    if (!start || within.contains(start, size))
+      return start;
+    munmap(start, size);
+    return nullptr;
+  };
+  if (char *start = try_at(0); start || within.end == UINTPTR_MAX)
+    return start;
+  // From the top, which leaves the heap of a program at low addresses room to grow.
+  constexpr uintptr_t step = 16 << 20;
+  for (uintptr_t end = within.end; end >= within.start + size + step; end -= step)
+    if (char *start = try_at(alignDown(end - size, page_size())))
+      return start;
+  return nullptr;
+}
+
+void release_pages(char *start, size_t size) { munmap(start, size); }
+
+bool protect_pages(char *start, size_t size, Access access) {
+  return mprotect(start, size, protection_for(access)) == 0;
+}
+
+void clear_pages(char *start, size_t size, Access access) {
+  // A new mapping is certain to hold zeros, where an emulator may ignore madvise.
+  if (!map_zeros(reinterpret_cast<uintptr_t>(start), size, access, MAP_FIXED))
+    madvise(start, size, MADV_DONTNEED);
+}
+
+Expected<void *> open_library(const std::string &path) {
+  if (void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL))
+    return library;
+  return createStringError(Twine(dlerror()));
+}
+
+std::optional<LibrarySymbol> find_symbol(void *library, const std::string &name) {
+  void *scope = library ? library : RTLD_DEFAULT;
+  auto [plain, version] = StringRef(name).split('@');
+  auto address = reinterpret_cast<uintptr_t>(
+      version.empty() ? dlsym(scope, name.c_str())
+                      : dlvsym(scope, plain.str().c_str(), version.ltrim('@').str().c_str()));
+  if (!address)
+    return std::nullopt;
+  LibrarySymbol symbol{address};
+  link_map *asked = library ? &link_map_of(library) : nullptr;
+  bool is_program = true;
+  for_each_library([&](const dl_phdr_info &home) {
+    for (const ElfW(Phdr) &segment : ArrayRef(home.dlpi_phdr, home.dlpi_phnum)) {
+      bool is_tls = segment.p_type == PT_TLS && home.dlpi_tls_data;
+      uintptr_t start = is_tls ? reinterpret_cast<uintptr_t>(home.dlpi_tls_data)
+                               : home.dlpi_addr + segment.p_vaddr;
+      if ((!is_tls && segment.p_type != PT_LOAD) || address - start >= segment.p_memsz)
+        continue;
+      symbol = {is_tls ? address - start : address, is_tls ? home.dlpi_tls_modid : 0,
+                asked && asked->l_addr == home.dlpi_addr, is_program && (segment.p_flags & PF_W)};
+      return true;
+    }
+    is_program = false;
+    return false;
+  });
+  return symbol;
+}
+
+ArrayRef<std::pair<const char *, void *>> compiler_helpers() {
+#define ENTRY(name) {#name, helper##name},
+  static const std::vector<std::pair<const char *, void *>> helpers{HALF_HELPERS(ENTRY)
+                                                                        BFLOAT_HELPERS(ENTRY)};
+  return helpers;
+}
+
+char **environment() { return environ; }
+
+char *tls_block_of(size_t tls_module) {
+  size_t index[] = {tls_module, 0};
+  return static_cast<char *>(__tls_get_addr(index));
+}
+
+std::optional<ptrdiff_t> static_tls_offset_of(size_t tls_module) {
+  std::optional<ptrdiff_t> offset;
+  // A new thread has only the static blocks; the others are made when they are first used.
+  std::thread([&] {
+    for_each_library([&](const dl_phdr_info &library) {
+      if (library.dlpi_tls_modid == tls_module && library.dlpi_tls_data)
+        offset = static_cast<char *>(library.dlpi_tls_data) - thread_pointer();
+      return offset.has_value();
+    });
+  }).join();
+  return offset;
+}
+
+char *thread_pointer() { return static_cast<char *>(__builtin_thread_pointer()); }
+
+Expected<std::unique_ptr<StaticTLS>> StaticTLS::create(StringRef initial, size_t size,
+                                                       Align align) {
+  // Only the loader can set up such a block in all threads, so it gets a library that holds
+  // nothing else. The library's one relocation asks for the offset.
+  struct Library {
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[4];
+    Elf64_Dyn dynamic[9];
+    Elf64_Sym null_symbol;
+    Elf64_Word empty_hash_table[4];
+    Elf64_Rela relocation;
+    ptrdiff_t offset;
+    char null_name;
+  };
+#if defined(__aarch64__)
+  constexpr unsigned machine = EM_AARCH64, offset_relocation = R_AARCH64_TLS_TPREL;
+#else
+  constexpr unsigned machine = EM_X86_64, offset_relocation = R_X86_64_TPOFF64;
+#endif
+  size_t data = alignTo(sizeof(Library), align), end = data + initial.size();
+  size_t dynamic = offsetof(Library, dynamic), dynamic_size = sizeof(Library::dynamic);
+  Library library{
+      {{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+       ET_DYN,
+       machine,
+       EV_CURRENT,
+       0,
+       offsetof(Library, segments),
+       0,
+       0,
+       sizeof(Elf64_Ehdr),
+       sizeof(Elf64_Phdr),
+       4,
+       0,
+       0,
+       0},
+      {{PT_LOAD, PF_R | PF_W, 0, 0, 0, end, end, page_size()},
+       {PT_DYNAMIC, PF_R | PF_W, dynamic, dynamic, dynamic, dynamic_size, dynamic_size, 8},
+       {PT_TLS, PF_R, data, data, data, initial.size(), size, align.value()},
+       {PT_GNU_STACK, PF_R | PF_W, 0, 0, 0, 0, 0, 16}},
+      {{DT_SYMTAB, {offsetof(Library, null_symbol)}},
+       {DT_SYMENT, {sizeof(Elf64_Sym)}},
+       {DT_STRTAB, {offsetof(Library, null_name)}},
+       {DT_STRSZ, {1}},
+       {DT_HASH, {offsetof(Library, empty_hash_table)}},
+       {DT_RELA, {offsetof(Library, relocation)}},
+       {DT_RELASZ, {sizeof(Elf64_Rela)}},
+       {DT_RELAENT, {sizeof(Elf64_Rela)}},
+       {DT_NULL, {0}}},
+      {},
+      {1, 1, 0, 0},
+      {offsetof(Library, offset), ELF64_R_INFO(0, offset_relocation), 0},
+      0,
+      0};
+  std::string content(reinterpret_cast<char *>(&library), sizeof library);
+  content.resize(data);
+  content += initial;
+
+  // The file stays open, or the next one would get its path and be taken for this library.
+  struct Loaded : StaticTLS {
+    ~Loaded() override {
+      if (handle)
+        dlclose(handle);
+      close(file);
+    }
+    int file = memfd_create("llforge-thread-locals", MFD_CLOEXEC);
+    void *handle = nullptr;
+  };
+  auto block = std::make_unique<Loaded>();
+  if (write(block->file, content.data(), content.size()) != ssize_t(content.size()))
+    return errorCodeToError(errnoAsErrorCode());
+  // Not /proc/self, under which a debugger would open a file of its own.
+  std::string path = "/proc/" + itostr(getpid()) + "/fd/" + itostr(block->file);
+  block->handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!block->handle)
+    return createStringError(StringRef(dlerror()).rsplit(": ").second);
+  block->offset = reinterpret_cast<Library *>(link_map_of(block->handle).l_addr)->offset;
+  return block;
+}
+
+void at_thread_exit(void (*function)(void *), void *argument) {
+  __cxa_thread_atexit_impl(function, argument, &__dso_handle);
+}
+
+void register_frames(char *frames, char *code) {
+  __register_frame(frames);
+  // Before version 13, libgcc sorts all new lists in at the next throw, in quadratic time.
+  void *bases[3];
+  _Unwind_Find_FDE(code, bases);
+}
+
+void deregister_frames(char *frames) { __deregister_frame(frames); }
+
+void note_foreign_catch() {
+  // The core's own libstdc++ takes an exception of the shared one for its own, and counts it off.
+  bool is_gnu = std::current_exception() != nullptr;
+  if (is_gnu)
+    ++reinterpret_cast<ExceptionGlobals *>(abi::__cxa_get_globals())->uncaught;
+  void *runtime = dlopen(is_gnu ? "libstdc++.so.6" : "libc++abi.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (!runtime)
+    return;
+  auto get_globals = reinterpret_cast<ExceptionGlobals *(*)()>(dlsym(runtime, "__cxa_get_globals"));
+  if (ExceptionGlobals *globals = get_globals(); globals->uncaught)
+    --globals->uncaught;
+  dlclose(runtime);
+}
+
+} // namespace llforge::platform
+#endif

@@ -1,0 +1,60 @@
+"""What the JIT remembers of a module, which may change or go once it is added."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import NamedTuple, TypeAlias
+
+from .. import _core
+from ..data import FunctionType
+from ..errors import OperandError
+from ..ir import Function, GlobalValue, Module
+from ..target import Target
+from .signatures import ABI_ATTRIBUTES, CPU_ATTRIBUTES, Signature, Storage, cpu_attributes_for
+
+PointerDemands: TypeAlias = tuple[tuple[int, int, bool], ...]
+"""For pointer parameters: the position, the alignment, and whether the code writes through it."""
+
+
+class Interface(NamedTuple):
+    """The symbols of a module that others can see."""
+
+    defined: dict[str, Signature | Storage]
+    declared: Mapping[str, Signature | Storage] = {}
+    pointer_demands: Mapping[str, PointerDemands] = {}
+    briefly_used_results: Collection[str] = ()
+    """The declared functions whose returned pointer no caller uses beyond its own return."""
+    lacking_features: Mapping[str, tuple[str, ...]] = {}
+    """The functions that may hold instructions which this CPU does not have."""
+
+    @classmethod
+    def of(cls, module: Module, target: Target) -> Interface:
+        """Read it from the IR."""
+        defined: dict[str, Signature | Storage] = {}
+        declared: dict[str, Signature | Storage] = {}
+        groups = _core.group_symbols(module, ABI_ATTRIBUTES, CPU_ATTRIBUTES)
+        for example, behind, cpu_example, names in groups:
+            # A type too deep to be data only keeps Python from using the symbol.
+            with suppress(OperandError):
+                summary = _summary(example, behind, cpu_example)
+                table = declared if example.is_declaration else defined
+                table.update(dict.fromkeys(names, summary))
+        return cls(
+            defined,
+            declared,
+            _core.pointer_demands(module),
+            _core.briefly_used_results(module) if declared else (),
+            _core.unrunnable_functions(module, target._settings),
+        )
+
+
+def _summary(
+    value: GlobalValue, behind: GlobalValue | None, cpu_example: Function | None
+) -> Signature | Storage:
+    if isinstance(behind, Function):
+        return Signature.of(behind, cpu_example)
+    if isinstance(type := value.value_type, FunctionType):  # An ifunc has no attributes.
+        signature = Signature.of_c(type.params, type.result, type.vararg)
+        return signature._replace(cpu_attributes=cpu_attributes_for(type, cpu_example))
+    return Storage(type, getattr(behind, "is_constant", True))

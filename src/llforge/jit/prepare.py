@@ -1,0 +1,61 @@
+"""Turns a module into a unit. Whole, split and lazy modules differ only in how they are cut."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from ..errors import DiagnosticRows
+from ..ir import Module
+from ..target.parts import archive_parts, on_all_cores, private_prefix
+from .compiler import Compiler, Product
+from .interfaces import Interface
+from .lazy import LazyUnit
+from .objects import ObjectSymbols, Strength
+from .signatures import Signature
+from .units import Unit
+
+# In bytes of bitcode. A smaller module would make but one part.
+_WORTH_SPLITTING = 20_000
+
+
+def prepare(
+    module: Module, compiler: Compiler, stubbed: Container[str], lazy: bool, replaceable: bool
+) -> Unit:
+    """Compile a copy of `module`. `stubbed` are the functions that can be replaced so far."""
+    name = f"the module {module.name!r}" if module.name else "a module"
+    bitcode, interface = compiler.bitcode_of(module), Interface.of(module, compiler.target)
+    has_stubs = replaceable or any(symbol in stubbed for symbol in interface.defined)
+    product: Product = "jit with stubs" if has_stubs else "jit"
+    if lazy:
+        unit: Unit = LazyUnit(name, module, bitcode, interface, product, compiler)
+    else:
+        objects, prefix = _compile(module, bitcode, product, compiler)
+        unit = Unit(name, objects, ObjectSymbols.of(objects, prefix), interface)
+    if replaceable:
+        unit.replaceable = frozenset(
+            symbol
+            for symbol, summary in interface.defined.items()
+            if isinstance(summary, Signature)
+            and unit.symbols.defined.get(symbol) is Strength.STRONG
+        )
+    return unit
+
+
+def _compile(
+    module: Module, bitcode: bytes, product: Product, compiler: Compiler
+) -> tuple[tuple[bytes, ...], str | None]:
+    """Return the objects, and how the names start that they share only among themselves."""
+    if not compiler.isolate or len(bitcode) <= _WORTH_SPLITTING:
+        return (compiler.compile(bitcode, product),), None
+
+    def in_parts() -> tuple[tuple[tuple[bytes, ...], str | None], DiagnosticRows]:
+        parts = archive_parts(module, bitcode)
+        if len(parts) == 1:
+            whole, warnings = compiler.generate(bitcode, product, None)
+            return ((whole,), None), warnings
+        compiled = on_all_cores(lambda part: compiler.generate(bitcode, product, part), parts)
+        warnings = list(dict.fromkeys(row for _, rows in compiled for row in rows))
+        return (tuple(code for code, _ in compiled), private_prefix(parts[0].tag)), warnings
+
+    # All the parts make one entry, so that a hit need not split the module.
+    return compiler.cached(bitcode, (product, "parts"), in_parts)
