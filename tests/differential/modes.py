@@ -1,0 +1,142 @@
+"""The ways to run a program, each compared with the same files linked by clang and lld."""
+
+import difflib
+import random
+from functools import partial
+
+import llforge as ll
+from tests.differential.build import (
+    SECONDS_PER_RUN,
+    BuildError,
+    Outcome,
+    driver,
+    gcc_has_cxx,
+    run_executable,
+)
+from tests.differential.jit_process import run_in_jit
+from tests.support.tools import path_of
+
+MODULE_WAYS = ["eager", "lazy", "replaceable", "lazy-replaceable", "split"]
+JIT_MODES = [*MODULE_WAYS, "cached", "objects", "gcc", "archived", "mixed"]
+
+
+def _ways(program, mode):
+    """Return how each of the program's files gets into the JIT."""
+    rng = random.Random(f"{program.seed} {mode}")
+
+    def way_of(source):
+        gcc = "gcc" if not source.uses_ctors and (not source.is_cxx or gcc_has_cxx()) else "object"
+        match mode:
+            case "cached":
+                return "eager"
+            case "objects":
+                return "object"
+            case "gcc":
+                return rng.choice([gcc, gcc, "object"])
+            case "archived":
+                is_member = source.position > program.main.position
+                return "member" if is_member else rng.choice(["eager", "lazy", "object"])
+            case "mixed":
+                return rng.choice([*MODULE_WAYS, "object", "object", gcc])
+        return mode
+
+    return {source: way_of(source) for source in program.sources}
+
+
+def _native(build, ways):
+    """Return the reference. gcc orders things within a file in its own way, so its objects count.
+
+    lld leaves .ctors where nothing runs them, so it gets the same IR compiled for .init_array.
+    """
+    by_gcc = [source for source, way in ways.items() if way == "gcc"]
+    objects = [build.gcc_object(s) if s in by_gcc else build.object(s) for s in ways]
+    name = "-gcc-".join(["native", *(source.stem for source in by_gcc)])
+    return run_executable(build.executable(name, objects))
+
+
+def _all_objects(build):
+    return dict.fromkeys(build.program.sources, "object")
+
+
+def _inputs(build, ways):
+    inputs, members = [], []
+    for source, way in ways.items():
+        if way == "member":
+            members.append(build.object(source, source.uses_ctors))
+        elif way == "object":
+            inputs.append(("object", build.object(source, source.uses_ctors)))
+        elif way == "gcc":
+            inputs.append(("object", build.gcc_object(source)))
+        else:
+            inputs.append((way, build.bitcode(source)))
+    return inputs + ([("archive", build.archive("libprogram.a", members))] if members else [])
+
+
+def _in_jit(mode, closes, build):
+    ways = _ways(build.program, mode)
+    inputs = _inputs(build, ways)
+    inputs += [("archive", path) for path in build.archives()]
+    inputs += [("library", path) for path in build.libraries()]
+    run = partial(run_in_jit, build.folder, inputs, closes=closes, seconds=SECONDS_PER_RUN)
+    if mode == "cached" and not (build.folder / "cache").exists():
+        run(caching="fill")
+    return _native(build, ways), Outcome(*run(caching="hit" if mode == "cached" else None))
+
+
+def _link_executable(has_objects, build):
+    sources = build.program.sources
+    # Modules are linked before objects, so they are the first files.
+    count = (
+        random.Random(build.program.seed).randrange(1, len(sources))
+        if has_objects
+        else len(sources)
+    )
+    expected = _native(build, _all_objects(build))
+    modules = [ll.load(build.bitcode(source), isolate=False) for source in sources[:count]]
+    objects = [*map(build.object, sources[count:]), *build.archives()]
+    path = build.folder / f"linked-{count}"
+    try:
+        ll.link_executable(modules, path, objects, build.libraries(), driver())
+    except ll.Error as error:
+        return expected, Outcome("", -1, f"{type(error).__name__}: {error}")
+    return expected, run_executable(path)
+
+
+def _gnu_ld(build):
+    """Check the generator: a program on which two linkers disagree is no fair test of a third.
+
+    This links the very objects and archive that the JIT gets, so it also vouches for .ctors.
+    """
+    ways = {
+        s: "member" if s.position > build.program.main.position else "object"
+        for s in build.program.sources
+    }
+    inputs = [path for _, path in _inputs(build, ways)]
+    linker = path_of("clang").with_name("ld.bfd")
+    return _native(build, ways), run_executable(build.executable("gnu-ld", inputs, linker))
+
+
+MODES = {
+    "gnu-ld": _gnu_ld,
+    "executable": partial(_link_executable, False),
+    "executable-mixed": partial(_link_executable, True),
+    **{mode: partial(_in_jit, mode, False) for mode in JIT_MODES},
+    **{f"{mode}+close": partial(_in_jit, mode, True) for mode in JIT_MODES},
+}
+
+
+def difference(build, mode):
+    """Return how the program differs in `mode` from the native one, or "" if it does not."""
+    expected, actual = MODES[mode](build)
+    # Two programs that crash alike would otherwise agree.
+    if expected.status != build.program.status:
+        raise BuildError(f"the native program ended with {expected.status}: {expected.errors}")
+    if (actual.trace, actual.status) == (expected.trace, expected.status):
+        return ""
+    (build.folder / f"{mode}.expected").write_text(expected.trace)
+    (build.folder / f"{mode}.actual").write_text(actual.trace + actual.errors)
+    before, after = ([*o.trace.splitlines(), f"status {o.status}"] for o in (expected, actual))
+    lines = list(difflib.unified_diff(before, after, "native", mode, lineterm="", n=2))
+    if len(lines) > 20:
+        lines[14:-3] = ["..."]
+    return "\n".join([*lines, *actual.errors.splitlines()[-4:]])
