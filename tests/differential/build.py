@@ -59,6 +59,12 @@ class Build:
         command += ["-fno-use-init-array"] if uses_ctors else []
         return self._make(name, command, "-c", self.bitcode(source))
 
+    def object_at(self, level, source):
+        """Return the object that clang makes of the source at `level`, whatever its own."""
+        if level == source.optimization:
+            return self.object(source)
+        return self._make(f"{source.stem}{level}.o", self._clang(source), level, "-c")
+
     def gcc_object(self, source):
         # With -fPIE gcc counts on copy relocations for a library's data, C++'s type_info included.
         pic = ["-fPIC"] if source.is_cxx or source.uses_library_data else []

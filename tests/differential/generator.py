@@ -50,7 +50,7 @@ def generate(seed, features=None):
         FEATURES[name](Writer(program, files, name))
     program.sources.sort(key=lambda source: source.position)
     # With a step in each file, main needs them all, even from an archive.
-    Writer(program, files, "reached").step(program.sources, "")
+    Writer(program, files, "reached").step([s for s in program.sources if s.has_step], "")
     _write_main(program, calls_exit)
     return program
 

@@ -4,7 +4,6 @@ A server that has imported llforge forks for each run, which is much quicker tha
 """
 
 import atexit
-import ctypes
 import json
 import os
 import signal
@@ -18,6 +17,9 @@ import llforge as ll
 
 # No generated program ends with this status.
 RAISED = 125
+
+# Python's exit has to finish this JIT, not the loss of its last reference.
+_left_open = []
 
 
 @cache
@@ -80,24 +82,28 @@ def _run(folder, inputs, closes, caching, seconds):
         _add(jit, way, path)
     main = jit.function("main", [], ll.i32)
     if caching == "hit":
-        assert jit.cache.hits and not jit.cache.misses, "the cache missed"
+        assert jit.cache.hits > 0
+        assert jit.cache.misses == 0
     status = main()
     if closes:
         jit.close()
         # Without exit handlers, so that whatever `close` left undone is missing from the trace.
         os._exit(status)
-    ctypes.CDLL(None).exit(status)
+    _left_open.append(jit)
+    sys.exit(status)
 
 
 def _serve():
+    # The first compilation sets LLVM up, which the children then inherit.
     warm = ll.JIT(isolate=False)
     warm.add(ll.parse("define i32 @main() { ret i32 0 }", isolate=False))
     warm["main"]()
+    warm.close()
     for request in sys.stdin:
         if not (child := os.fork()):
             try:
                 _run(*json.loads(request))
-            except BaseException:
+            except Exception:
                 traceback.print_exc()
             os._exit(RAISED)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

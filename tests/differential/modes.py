@@ -116,8 +116,17 @@ def _gnu_ld(build):
     return _native(build, ways), run_executable(build.executable("gnu-ld", inputs, linker))
 
 
+def _optimised(level, build):
+    """Check the generator: a program whose answer depends on the optimiser has no right one."""
+    objects = [build.object_at(level, source) for source in build.program.sources]
+    actual = run_executable(build.executable(f"native{level}", objects))
+    return _native(build, _all_objects(build)), actual
+
+
 MODES = {
     "gnu-ld": _gnu_ld,
+    "O0": partial(_optimised, "-O0"),
+    "O2": partial(_optimised, "-O2"),
     "executable": partial(_link_executable, False),
     "executable-mixed": partial(_link_executable, True),
     **{mode: partial(_in_jit, mode, False) for mode in JIT_MODES},

@@ -33,6 +33,8 @@ class Source:
     uses_ctors: bool = False
     """Whether its object has .ctors and .dtors in place of .init_array and .fini_array."""
     uses_library_data: bool = False
+    has_step: bool = True
+    """Whether main calls into it. If not, a JIT may leave it out, so it must have no initialiser."""
 
     @classmethod
     def with_random_flags(cls, rng, stem, is_cxx, position):
@@ -56,7 +58,8 @@ class Source:
     def import_library_data(self):
         """Rule out the local TLS models, which cannot reach into a shared library."""
         self.uses_library_data = True
-        self.tls_model = TLS_MODELS[TLS_MODELS.index(self.tls_model) % 2]
+        general = {"local-dynamic": "global-dynamic", "local-exec": "initial-exec"}
+        self.tls_model = general.get(self.tls_model, self.tls_model)
 
 
 @dataclass
@@ -146,19 +149,19 @@ class Writer:
         self._program.archives[f"lib{self._feature}_{name}.a"] = sources
         return sources
 
-    def library(self, name, dependency=None):
-        """Add a shared library, and return its C file and, if it is to have one, its dependency's."""
+    def library(self, name, dependency=None, is_cxx=False):
+        """Add a shared library, and return its file and, if it is to have one, its dependency's."""
         needed = Library(self._shared_source(dependency), None) if dependency else None
-        library = Library(self._shared_source(name), needed)
+        library = Library(self._shared_source(name, is_cxx), needed)
         self._program.libraries.append(library)
         return (library.source, needed.source) if needed else library.source
 
-    def _source(self, name, position=0):
-        return Source.with_random_flags(self.rng, f"{self._feature}_{name}", False, position)
+    def _source(self, name, is_cxx=False, position=0):
+        return Source.with_random_flags(self.rng, f"{self._feature}_{name}", is_cxx, position)
 
-    def _shared_source(self, name):
-        source = self._source(name)
-        source.pic, source.tls_model = "-fPIC", self.rng.choice(TLS_MODELS[:2])
+    def _shared_source(self, name, is_cxx=False):
+        source = self._source(name, is_cxx)
+        source.pic, source.tls_model = "-fPIC", self.pick("global-dynamic", "initial-exec")
         return source
 
     def _expand(self, code, file, values):

@@ -57,6 +57,20 @@ def thread_local_aliases(w):
     _variable_aliases(w, "__thread")
 
 
+def offset_aliases(w):
+    """C has no way to write one, so it is in assembly."""
+    w.c(
+        w.one(w.c_files),
+        r"""
+        int @table[] = {$any, $any, $any, $any};
+        __asm__(".globl @item\n.set @item, @table + 4 * $index");""",
+        index=w.rng.randrange(4),
+    )
+    users = w.some()
+    w.c(users, "extern int @table[4], @item;")
+    w.step(users, "SHOW((*(volatile int *)&@item)++); SHOW(ADDRESS(&@item) - ADDRESS(@table));")
+
+
 def weak_aliases(w):
     """Another definition takes the alias's name, and leaves its target alone."""
     home = w.one(w.c_files)

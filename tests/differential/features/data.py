@@ -66,7 +66,18 @@ def empty_data(w):
 
 
 def empty_file(w):
-    w.c(w.own_file(), w.pick("", "int @none[0] = {};", "int @zero = 0;"))
+    file = w.own_file()
+    file.has_step = False
+    w.c(file, w.pick("", "", "int @none[0] = {};", "int @zero = 0;"))
+
+
+def file_without_code(w):
+    file = w.own_file()
+    file.has_step = False
+    w.c(file, "int @data[$size] = {};", size=w.pick(0, 0, 1))
+    users = w.some()
+    w.c(users, "extern int @data[];")
+    w.step(users, "SHOW(SAME(@data, 0));")
 
 
 def zeroed_data(w):

@@ -177,3 +177,55 @@ def library_thread_local(w):
             file,
             "pthread_t thread; @work(0); pthread_create(&thread, 0, @work, 0); pthread_join(thread, 0); @work(0);",
         )
+
+
+def library_thread_local_objects(w):
+    """A thread destroys the library's objects and the program's in one order.
+
+    The main thread has none, because closing a JIT does not end a library's thread-locals.
+    """
+    library, file = w.library("shared", is_cxx=True), w.one(w.cxx_files)
+    for each, side in (library, "library"), (file, "program"):
+        w.cxx(
+            each,
+            """
+            namespace { struct @Noisy { int n; ~@Noisy() { TRACE("destroy %d of the $side", n); } }; }
+            template <int N> static int @use() { thread_local @Noisy object{N}; return object.n; }
+            int @in_$side(int n) { return n ? @use<1>() : @use<0>(); }""",
+            side=side,
+        )
+    uses = [f"SHOW(@in_{side}({n}));" for side in ("library", "program") for n in (0, 1)]
+    w.cxx(
+        file,
+        "int @in_library(int); static void *@work(void *) { $uses return 0; }",
+        headers=["pthread.h"],
+        uses=" ".join(w.rng.sample(uses, len(uses))),
+    )
+    w.step(file, "pthread_t thread; pthread_create(&thread, 0, @work, 0); pthread_join(thread, 0);")
+
+
+def library_exceptions(w):
+    """They go out of the library, into it and through it. Each side has its own type_info."""
+    library, file = w.library("shared", is_cxx=True), w.one(w.cxx_files)
+    w.cxx([library, file], "struct @Error { int code; };")
+    w.cxx(
+        library,
+        """
+        void @throw() { throw @Error{$any}; }
+        int @catch(void (*f)()) { try { f(); } catch (@Error &error) { return error.code; } return -1; }
+        void @pass(void (*f)()) { struct Guard { ~Guard() { TRACE("unwound"); } } guard; f(); }""",
+    )
+    w.cxx(
+        file,
+        """
+        void @throw(), @pass(void (*)());
+        int @catch(void (*)());
+        static void @fail() { throw @Error{$any}; }""",
+    )
+    w.step(
+        file,
+        """
+        try { @throw(); } catch (@Error &error) { SHOW(error.code); }
+        try { @pass(@fail); } catch (@Error &error) { SHOW(error.code); }
+        SHOW(@catch(@fail));""",
+    )

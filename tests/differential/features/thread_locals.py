@@ -47,31 +47,40 @@ def thread_locals(w):
         )
 
 
+def _layout(w, file, alignment, size):
+    w.c(
+        file,
+        """
+        static int @number = $any;
+        __thread char @byte_$file = 1;
+        __thread int *@pointer_$file = &@number;
+        __attribute__((aligned($alignment))) __thread int @aligned_$file = $value;
+        __thread char @zeros_$file[$size];""",
+        alignment=alignment,
+        value=w.pick(0, 5),
+        size=size,
+    )
+    _on_threads(
+        w,
+        file,
+        """
+        SHOW(@byte_$file++); SHOW(++*@pointer_$file); SHOW(@aligned_$file++);
+        SHOW(ALIGNED(&@aligned_$file, $alignment));
+        SHOW(@zeros_$file[sizeof @zeros_$file - 1]++);""",
+        alignment=alignment,
+    )
+
+
 def thread_local_layout(w):
-    """Over-aligned, large, and with relocations in the initial image."""
-    for file in w.some():
-        alignment = w.pick(16, 64, 1024, 4096)
-        w.c(
-            file,
-            """
-            static int @number = $any;
-            __thread char @byte_$file = 1;
-            __thread int *@pointer_$file = &@number;
-            __attribute__((aligned($alignment))) __thread int @aligned_$file = $value;
-            __thread char @zeros_$file[$size];""",
-            alignment=alignment,
-            value=w.pick(0, 5),
-            size=w.pick(1, 1000, 100_000),
-        )
-        _on_threads(
-            w,
-            file,
-            """
-            SHOW(@byte_$file++); SHOW(++*@pointer_$file); SHOW(@aligned_$file++);
-            SHOW(ALIGNED(&@aligned_$file, $alignment));
-            SHOW(@zeros_$file[sizeof @zeros_$file - 1]++);""",
-            alignment=alignment,
-        )
+    """Small, since a JIT has little room for the initial-exec and local-exec models."""
+    for file in w.some()[:2]:
+        _layout(w, file, alignment=w.pick(16, 32, 64), size=w.pick(1, 100))
+
+
+def large_thread_locals(w):
+    file = w.own_file()
+    file.pic, file.tls_model = "-fPIC", w.pick("global-dynamic", "local-dynamic")
+    _layout(w, file, alignment=w.pick(64, 1024, 4096), size=w.pick(1000, 100_000))
 
 
 def concurrent_threads(w):
