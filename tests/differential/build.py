@@ -35,9 +35,12 @@ def driver(linker=None):
 
 
 def run_executable(path):
-    done = subprocess.run(
-        [path], capture_output=True, text=True, errors="replace", timeout=SECONDS_PER_RUN
-    )
+    try:
+        done = subprocess.run(
+            [path], capture_output=True, text=True, errors="replace", timeout=SECONDS_PER_RUN
+        )
+    except subprocess.TimeoutExpired as error:
+        return Outcome("", -1, str(error))
     return Outcome(done.stdout, done.returncode, done.stderr)
 
 

@@ -1,7 +1,7 @@
 """Makes a program from a seed.
 
 A feature is a public function in `features/` that takes a `Writer`. Its code must be free of
-undefined behaviour, print no address, and mean the same to lld and to GNU ld.
+undefined behaviour, print no address, and have one answer, whatever the optimiser does.
 """
 
 import inspect

@@ -2,6 +2,7 @@
 
 import difflib
 import random
+import re
 from functools import partial
 
 import llforge as ll
@@ -28,7 +29,7 @@ def _ways(program, mode):
         gcc = "gcc" if not source.uses_ctors and (not source.is_cxx or gcc_has_cxx()) else "object"
         match mode:
             case "cached":
-                return "eager"
+                return rng.choice(["eager", *MODULE_WAYS])
             case "objects":
                 return "object"
             case "gcc":
@@ -113,7 +114,9 @@ def _gnu_ld(build):
     }
     inputs = [path for _, path in _inputs(build, ways)]
     linker = path_of("clang").with_name("ld.bfd")
-    return _native(build, ways), run_executable(build.executable("gnu-ld", inputs, linker))
+    outcomes = _native(build, ways), run_executable(build.executable("gnu-ld", inputs, linker))
+    # C promises a function one address, and lld keeps that promise for an ifunc. GNU ld does not.
+    return [o._replace(trace=re.sub(r".*SAME\(ifunc_addresses.*\n", "", o.trace)) for o in outcomes]
 
 
 def _optimised(level, build):

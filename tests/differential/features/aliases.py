@@ -63,7 +63,7 @@ def offset_aliases(w):
         w.one(w.c_files),
         r"""
         int @table[] = {$any, $any, $any, $any};
-        __asm__(".globl @item\n.set @item, @table + 4 * $index");""",
+        __asm__(".globl @item\n.set @item, @table + 4 * $index\n.size @item, 4");""",
         index=w.rng.randrange(4),
     )
     users = w.some()
@@ -102,7 +102,7 @@ def alias_of_weak_definition(w):
     w.step(w.some(), "SHOW(@f()); SHOW(@original());")
 
 
-def _define_ifunc(w, file, linkage):
+def _define_ifunc(w, file, name="@f", linkage=""):
     # A resolver runs while the program is being relocated, so it calls nothing.
     w.c(
         file,
@@ -111,14 +111,15 @@ def _define_ifunc(w, file, linkage):
         static int @fast(int x) { return x - $any; }
         static volatile int @is_fast = $choice;
         static int (*@resolve(void))(int) { return @is_fast ? @fast : @slow; }
-        $linkage int @f(int) __attribute__((ifunc("@resolve")));""",
+        $linkage int $name(int) __attribute__((ifunc("@resolve")));""",
         choice=w.pick(0, 1),
+        name=name,
         linkage=linkage,
     )
 
 
 def ifuncs(w):
-    _define_ifunc(w, w.one(w.c_files), "")
+    _define_ifunc(w, w.one(w.c_files))
     users = w.some()
     w.c(users, "int @f(int); int (*@pointer_$file)(int) = @f;")
     w.step(users, "SHOW(@f(1)); SHOW(@pointer_$file(2)); SHOW(((int (*)(int))ADDRESS(@f))(3));")
@@ -126,7 +127,7 @@ def ifuncs(w):
 
 
 def ifunc_addresses(w):
-    _define_ifunc(w, w.one(w.c_files), "")
+    _define_ifunc(w, w.one(w.c_files))
     w.c(w.files, "int @f(int); unsigned long @address_$file(void) { return ADDRESS(@f); }")
     for file in w.some():
         other = w.one().stem
@@ -135,7 +136,8 @@ def ifunc_addresses(w):
 
 
 def static_ifuncs(w):
+    """Each has a name of its own, because clang makes them external all the same."""
     for file in w.some(w.c_files):
-        _define_ifunc(w, file, "static")
-        w.c(file, "int (*@pointer_$file)(int) = @f;")
-        w.step(file, "SHOW(@f(1)); SHOW(@pointer_$file(2));")
+        _define_ifunc(w, file, f"@f_{file.stem}", "static")
+        w.c(file, "int (*@pointer_$file)(int) = @f_$file;")
+        w.step(file, "SHOW(@f_$file(1)); SHOW(@pointer_$file(2));")
