@@ -5,7 +5,7 @@
 #define LLFORGE_PARTS(PART)                                                                        \
   PART(python) PART(errors) PART(calls) PART(owners) PART(handles) PART(options) PART(worker)      \
   PART(types) PART(constants) PART(attributes) PART(metadata) PART(debug_nodes)                    \
-  PART(debug_records)                                                                              \
+  PART(debug_records) PART(transactions)                                                           \
   PART(modules) PART(reading) PART(verify) PART(copying) PART(globals) PART(values) PART(walking)  \
   PART(editing) PART(attachments)                                                                  \
   PART(cursor) PART(shapes) PART(arithmetic) PART(conversions) PART(memory) PART(aggregates)       \

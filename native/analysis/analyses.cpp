@@ -114,6 +114,11 @@ bool dominates(Live<Function> function, bool post, nb::handle first, nb::handle 
   };
   auto [first_block, first_inst] = place(first);
   auto [second_block, second_inst] = place(second);
+  if (!post && !facts.dominators.isReachableFromEntry(second_block))
+    return true;
+  // An invoke has run to its end, and has a result, only along its normal edge.
+  if (!post && first_block != second_block && isa_and_nonnull<InvokeInst>(first_inst))
+    return facts.dominators.dominates(first_inst, second_block);
   if (first_block != second_block)
     return post ? facts.post_dominators().dominates(first_block, second_block)
                 : facts.dominators.dominates(first_block, second_block);
@@ -269,6 +274,55 @@ nb::tuple value_range(Live<Function> function, nb::handle object, nb::handle at)
 
 // Calls
 
+/// What a call of `callee` runs, behind aliases, casts and the wrappers of a function's address.
+Value *resolve(Value *callee) {
+  // A circle of aliases is invalid, but a Python pass can ask before that is known.
+  for (SmallPtrSet<Value *, 4> seen; seen.insert(callee).second;) {
+    callee = callee->stripPointerCastsAndAliases();
+    if (!isa<DSOLocalEquivalent, NoCFIValue, ConstantPtrAuth>(callee))
+      break;
+    callee = cast<Constant>(callee)->getOperand(0);
+  }
+  return callee;
+}
+
+/// The functions that an ifunc's resolver can be seen to return.
+SmallVector<Function *> choices_of(GlobalIFunc &ifunc) {
+  SetVector<Value *> values;
+  if (Function *resolver = ifunc.getResolverFunction())
+    for (BasicBlock &block : *resolver)
+      if (auto *ret = dyn_cast_or_null<ReturnInst>(block.getTerminator()))
+        values.insert_range(ret->operand_values());
+  SmallVector<Function *> choices;
+  for (size_t index = 0; index != values.size(); ++index) {
+    Value *value = resolve(values[index]);
+    auto *load = dyn_cast<LoadInst>(value);
+    if (auto *function = dyn_cast<Function>(value))
+      choices.push_back(function);
+    else if (isa<PHINode, SelectInst>(value))
+      values.insert_range(cast<User>(value)->operand_values());
+    else if (load && isa<AllocaInst>(load->getPointerOperand())) // As in unoptimised code.
+      for (User *user : load->getPointerOperand()->users())
+        if (auto *store = dyn_cast<StoreInst>(user))
+          values.insert(store->getValueOperand());
+  }
+  return choices;
+}
+
+/// LLVM takes a call for indirect unless it names a function of exactly the call's type.
+void resolve_callees(CallGraph &graph, CallGraphNode &node) {
+  std::vector<CallGraphNode::CallRecord> records(node.begin(), node.end());
+  node.removeAllCalledFunctions();
+  for (auto &[call, known] : records) {
+    Value *callee = call ? resolve(cast<CallBase>(*call)->getCalledOperand()) : nullptr;
+    if (auto *ifunc = dyn_cast_or_null<GlobalIFunc>(callee))
+      for (Function *choice : choices_of(*ifunc))
+        node.addCalledFunction(nullptr, graph[choice]);
+    auto *function = dyn_cast_or_null<Function>(callee);
+    node.addCalledFunction(nullptr, function ? graph[function] : known);
+  }
+}
+
 /// The strongly connected components, callees first. Each function comes with what it calls, where
 /// None stands for code that is not known.
 nb::tuple call_components(Reading module) {
@@ -276,8 +330,10 @@ nb::tuple call_components(Reading module) {
   if (!module.owner.running_passes)
     verify(module.owner);
   CallGraph graph(*module);
-  for (Function &function : *module)
+  for (Function &function : *module) {
+    resolve_callees(graph, *graph[&function]);
     graph.getExternalCallingNode()->addCalledFunction(nullptr, graph[&function]);
+  }
   auto handle = [&](CallGraphNode *node) { return handle_to(module.owner, node->getFunction()); };
   auto row = [&](CallGraphNode *node) {
     return nb::make_tuple(handle(node), tuple_of(make_second_range(*node), handle));

@@ -28,7 +28,15 @@ Call::~Call() {
   if (!succeeded)
     for (auto &undo : reverse(undos))
       undo();
+  else if (!undos.empty() && is_covered())
+    std::move(undos.begin(), undos.end(), std::back_inserter(outer->undos));
   innermost = outer;
+}
+
+bool Call::is_covered() {
+  const Call *transaction = innermost->outer;
+  return transaction && transaction->covered &&
+         (transaction->covered == innermost->context || transaction->covered == innermost->covered);
 }
 
 void Call::on_failure(std::function<void()> undo) { innermost->undos.push_back(std::move(undo)); }

@@ -21,6 +21,17 @@ public:
 
   void succeed() { succeeded = true; }
 
+  /// Makes this a transaction: the calls in `context` that succeed directly inside it are taken
+  /// back if it fails.
+  void cover(const void *context) { covered = context; }
+
+  /// Whether the current call is a step of a transaction, so that even its last change may have to
+  /// be taken back.
+  static bool is_covered();
+
+  /// Drops what would be taken back, for when the context is gone.
+  void forget_undos() { undos.clear(); }
+
   /// Lets users' code run in the middle of a call, which must then look after itself.
   class Pause {
   public:
@@ -36,6 +47,7 @@ private:
 
   Call *outer;
   const void *context = nullptr;
+  const void *covered = nullptr;
   std::vector<std::function<void()>> undos;
   bool succeeded = false;
 };

@@ -9,14 +9,21 @@ Type *to_type(Owner &owner, nb::handle data);
 nb::object from_type(Owner &owner, Type *type);
 
 /// A value of this module, from a handle or from data. A plain Python value becomes a constant of
-/// `hint`. `function` is where the value is to be used, and null where only a constant will do.
+/// `hint`, and so does None if that is a pointer. `function` is where the value is to be used, and
+/// null where only a constant will do.
 Value *to_value(Owner &owner, Function *function, nb::handle object, Type *hint = nullptr);
+
+/// As `to_value`, where any type will do. None is then the null pointer, as it is to ctypes.
+Value *to_value_or_null(Owner &owner, Function *function, nb::handle object);
 
 /// Whether `object` says its own type, as a handle does and a number does not.
 bool has_own_type(nb::handle object);
 
 /// A constant, which must be of `type` unless that is null.
 Constant *to_constant(Owner &owner, nb::handle object, Type *type);
+
+/// Has a transaction that fails erase `made`, which is a new instruction or global.
+void erase_on_failure(User *made);
 
 /// Data for what has no identity, a handle for all else, and None for null.
 nb::object from_value(Owner &owner, Value *value);

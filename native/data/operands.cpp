@@ -87,8 +87,10 @@ Value *to_value(Owner &owner, Function *function, nb::handle object, Type *hint)
   if (Handle *handle = as_handle(object))
     return from_handle(owner, function, *handle);
   if (!has_own_type(object)) {
-    if (hint && !object.is_none())
+    if (hint && (!object.is_none() || hint->isPtrOrPtrVectorTy()))
       return from_plain(owner, object, hint);
+    if (object.is_none() && !hint)
+      refuse("expected a value, not None; for a null pointer here, write ll.const(ptr, None)");
     if (PyNumber_Check(object.ptr()))
       refuse("nothing tells the type of ", object, " here; write ll.const(type, ", object, ")");
     refuse("expected a value, not ", object);
@@ -104,6 +106,24 @@ Value *to_value(Owner &owner, Function *function, nb::handle object, Type *hint)
   if (!is_a(object, "MetadataValue"))
     refuse_base(object);
   return to_metadata_value(owner, function, object.attr("metadata"));
+}
+
+Value *to_value_or_null(Owner &owner, Function *function, nb::handle object) {
+  return object.is_none() ? ConstantPointerNull::get(PointerType::get(owner.llvm(), 0))
+                          : to_value(owner, function, object);
+}
+
+void erase_on_failure(User *made) {
+  Call::on_failure([handle = WeakVH(made)] {
+    if (auto *global = dyn_cast_or_null<GlobalValue>(handle)) {
+      global->removeDeadConstantUsers();
+      if (global->use_empty())
+        global->eraseFromParent();
+    } else if (auto *inst = cast_or_null<Instruction>(handle); inst && inst->getParent()) {
+      if (inst->use_empty())
+        inst->eraseFromParent();
+    }
+  });
 }
 
 Constant *to_constant(Owner &owner, nb::handle object, Type *type) {

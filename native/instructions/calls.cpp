@@ -32,7 +32,7 @@ static Function *import_function(Site &s, Owner &home, Function &foreign) {
 
   Function *declared =
       Function::Create(type, Function::ExternalLinkage, foreign.getName(), *s.owner.module);
-  Call::on_failure([declared] { declared->eraseFromParent(); });
+  erase_on_failure(declared);
   declared->setCallingConv(foreign.getCallingConv());
   if (!declared->isIntrinsic())
     declared->setAttributes(AttributeList::get(s.llvm(), {}, result, parameters));
@@ -108,7 +108,7 @@ struct CallParts {
     for (nb::handle bundle : to_tuple(bundle_objects)) {
       nb::tuple f = to_tuple(bundle, 2);
       bundles.emplace_back(to_text(f[0]), map_items(f[1], [&](Any input) {
-                             return to_value(s.owner, s.function, input);
+                             return to_value_or_null(s.owner, s.function, input);
                            }));
     }
   }
@@ -134,8 +134,9 @@ private:
                fixed, fixed == 1 ? " argument" : " arguments", " but got ", objects.size());
     for (nb::handle object : objects) {
       size_t index = arguments.size();
-      Value *argument = to_value(s.owner, s.function, object,
-                                 index < fixed ? type->getParamType(index) : nullptr);
+      Value *argument = index < fixed
+                            ? to_value(s.owner, s.function, object, type->getParamType(index))
+                            : to_value_or_null(s.owner, s.function, object);
       if (index < fixed && argument->getType() != type->getParamType(index))
         s.refuse("of ", callee, " needs ", type->getParamType(index), " as argument ", index + 1,
                  ", but ", with_type(argument));

@@ -66,6 +66,14 @@ void Cursor::insert(Instruction *inst, Position position) {
   if (isa<PHINode>(inst))
     position.next.setHeadBit(true);
   inst->insertInto(position.block, position.next);
+  if (Call::is_covered()) {
+    erase_on_failure(inst);
+    if (relation == After || relation == AtStart)
+      Call::on_failure([cursor = nb::find(this), anchor = anchor, relation = relation] {
+        nb::inst_ptr<Cursor>(cursor)->anchor = anchor;
+        nb::inst_ptr<Cursor>(cursor)->relation = relation;
+      });
+  }
   if (location && !inst->getDebugLoc())
     inst->setDebugLoc(location);
   if (relation == After || relation == AtStart)

@@ -27,7 +27,7 @@ static Constant *to_clause(Site &s, Any object) {
 }
 
 static auto to_arguments(Site &s, Any objects) {
-  return map_items(objects, [&](Any item) { return to_value(s.owner, s.function, item); });
+  return map_items(objects, [&](Any item) { return to_value_or_null(s.owner, s.function, item); });
 }
 
 static void bind_landing_pads(nb::module_ &m) {

@@ -75,6 +75,26 @@ struct Access {
   SyncScope::ID scope = SyncScope::System;
 };
 
+/// What to write to `address`. None is the null pointer, unless the place is known to hold none.
+static Value *to_stored(Site &s, Any object, Value *address) {
+  if (!object.is_none())
+    return s.value(object);
+  Type *held = PointerType::get(s.llvm(), 0);
+  if (auto *slot = dyn_cast<AllocaInst>(address))
+    held = slot->getAllocatedType();
+  else if (auto *variable = dyn_cast<GlobalVariable>(address))
+    held = variable->getValueType();
+  else if (auto *gep = dyn_cast<GEPOperator>(address);
+           gep && !gep->getResultElementType()->isIntegerTy(8))
+    held = gep->getResultElementType();
+  while (held->isAggregateType() && held->getNumContainedTypes())
+    held = held->getContainedType(0);
+  if (!held->isPtrOrPtrVectorTy())
+    s.refuse("takes None for the null pointer, but ", address, " holds ", held,
+             "; write ll.const(type, None) for a zero of any type");
+  return Constant::getNullValue(held);
+}
+
 static void bind_accesses(nb::module_ &m) {
   def_shape(
       m, {Op::Alloca},
@@ -118,8 +138,8 @@ static void bind_accesses(nb::module_ &m) {
       m, {Op::Store},
       [](Site &s, Any value, Any pointer, bool is_volatile, MaybeAlign align, Any ordering,
          std::string scope) {
-        Value *stored = s.value(value);
         Value *address = s.pointer(pointer);
+        Value *stored = to_stored(s, value, address);
         Access access(s, s.sized(stored->getType()), align, ordering, scope, Acquire);
         return new StoreInst(stored, address, is_volatile, access.align, access.ordering,
                              access.scope);
@@ -187,7 +207,7 @@ static void bind_atomics(nb::module_ &m) {
          MaybeAlign align, std::string scope) {
         AtomicRMWInst::BinOp change = rmw_operations.parse(operation);
         Value *address = s.pointer(pointer);
-        Value *operand = s.value(value);
+        Value *operand = to_stored(s, value, address);
         check_rmw_operand(s, change, operand);
         Align alignment = atomic_align(s, operand->getType(), align);
         AtomicOrdering order = to_ordering(s, ordering, {Unordered});

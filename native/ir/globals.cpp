@@ -90,11 +90,12 @@ static nb::object add_function(Owner &owner, nb::handle name_object, nb::handle 
   if (!type)
     refuse("a function needs a FunctionType, not ", to_type(owner, type_object));
   require_fitting_name(name, type);
-  return handle_to(
-      owner,
-      Function::Create(type, linkages.parse(linkage),
-                       to_address_space(space, module.getDataLayout().getProgramAddressSpace()),
-                       name, &module));
+  Function *function = Function::Create(
+      type, linkages.parse(linkage),
+      to_address_space(space, module.getDataLayout().getProgramAddressSpace()), name, &module);
+  if (Call::is_covered())
+    erase_on_failure(function);
+  return handle_to(owner, function);
 }
 
 static nb::object add_variable(Owner &owner, nb::handle name_object, nb::handle type_object,
@@ -120,11 +121,16 @@ static nb::object add_variable(Owner &owner, nb::handle name_object, nb::handle 
                          GV::NotThreadLocal, address_space);
   if (displaces)
     variable->takeName(holder), holder->setName(name);
+  if (Call::is_covered())
+    erase_on_failure(variable);
   return handle_to(owner, variable);
 }
 
-static Constant *to_pointer(Owner &owner, nb::handle object) {
-  Constant *pointer = to_constant(owner, object, nullptr);
+/// What an alias or ifunc stands for.
+static Constant *to_target(Owner &owner, nb::handle object, Type *type = nullptr) {
+  if (object.is_none())
+    refuse("expected a global, not None");
+  Constant *pointer = to_constant(owner, object, type);
   if (!pointer->getType()->isPointerTy())
     refuse("expected a pointer, but ", with_type(pointer));
   return pointer;
@@ -136,7 +142,7 @@ static nb::object add_indirect(Owner &owner, nb::handle name_object, nb::handle 
   std::string name = to_name(name_object);
   require_free_name(*owner.module, name);
   Type *type = to_type(owner, type_object);
-  Constant *target = to_pointer(owner, target_object);
+  Constant *target = to_target(owner, target_object);
   return handle_to(owner,
                    Indirect::create(type, target->getType()->getPointerAddressSpace(),
                                     linkages.parse(linkage), name, target, owner.module.get()));
@@ -225,12 +231,12 @@ static void bind_object_settings(nb::module_ &m) {
   def_setting(
       m, "aliasee", [](Live<GlobalAlias> g) { return from_value(g.owner, g->getAliasee()); },
       [](Edit<GlobalAlias> g, nb::handle value) {
-        g->setAliasee(to_constant(g.owner, value, g->getType()));
+        g->setAliasee(to_target(g.owner, value, g->getType()));
       });
   def_setting(
       m, "resolver", [](Live<GlobalIFunc> g) { return from_value(g.owner, g->getResolver()); },
       [](Edit<GlobalIFunc> g, nb::handle value) {
-        g->setResolver(to_constant(g.owner, value, g->getResolver()->getType()));
+        g->setResolver(to_target(g.owner, value, g->getResolver()->getType()));
       });
 }
 

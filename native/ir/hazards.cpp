@@ -4,8 +4,6 @@
 
 namespace llforge {
 
-constexpr size_t max_metadata_depth = 250'000;
-
 /// Visits each node of a graph once, without recursion, and raises past a depth.
 template <class Node> class Walk {
 public:
@@ -47,6 +45,30 @@ private:
   ErrorKind kind;
   const char *what;
   std::function<Parts(const Node *)> parts_of;
+};
+
+static bool is_nested(const Value *value) {
+  return isa_and_nonnull<Constant>(value) && !isa<GlobalValue>(value);
+}
+
+static Walk<Value>::Parts nested_parts(const Value *value) {
+  return Walk<Value>::Parts(make_filter_range(cast<User>(value)->operand_values(), is_nested));
+}
+
+/// Holds types and constants to their limit.
+struct NestingWalk {
+  explicit NestingWalk(ErrorKind kind)
+      : types(max_nesting, kind, "a type is nested",
+              [](const Type *type) { return Walk<Type>::Parts(type->subtypes()); }),
+        constants(max_nesting, kind, "a constant is nested", [this](const Value *value) {
+          types.visit(value->getType());
+          if (auto *gep = dyn_cast<GEPOperator>(value))
+            types.visit(gep->getSourceElementType());
+          return nested_parts(value);
+        }) {}
+
+  Walk<Type> types;
+  Walk<Value> constants;
 };
 
 static void for_each_root(const Module &module, const Function *only,
@@ -137,12 +159,16 @@ static void forbid_debug_intrinsics(const Module &module) {
 
 void check_metadata(const Module &module, const Function *only) {
   forbid_debug_intrinsics(module);
+  NestingWalk nesting(ErrorKind::Verify);
   Walk<MDNode> walk(max_metadata_depth, ErrorKind::Verify, "metadata is chained",
-                    [](const MDNode *node) {
+                    [&](const MDNode *node) {
                       Walk<MDNode>::Parts parts;
                       for (const Metadata *operand : reverse(node->operands()))
                         if (auto *part = dyn_cast_or_null<MDNode>(operand))
                           parts.push_back(part);
+                        else if (auto *constant = mdconst::dyn_extract_or_null<Constant>(operand);
+                                 is_nested(constant) && !isa<ConstantInt>(constant))
+                          nesting.constants.visit(constant);
                       return parts;
                     });
   for_each_root(module, only,
@@ -159,14 +185,6 @@ void check_metadata(const Module &module, const Function *only) {
          ": a debug location, block or variable lies in no function");
 }
 
-static bool is_nested(const Value *value) {
-  return isa_and_nonnull<Constant>(value) && !isa<GlobalValue>(value);
-}
-
-static Walk<Value>::Parts nested_parts(const Value *value) {
-  return Walk<Value>::Parts(make_filter_range(cast<User>(value)->operand_values(), is_nested));
-}
-
 void check_nesting(const Constant *constant) {
   if (is_nested(constant))
     Walk<Value>(max_nesting, ErrorKind::Operand, "a constant is nested", nested_parts)
@@ -174,31 +192,35 @@ void check_nesting(const Constant *constant) {
 }
 
 void check_nesting(const Module &module) {
-  Walk<Type> types(max_nesting, ErrorKind::Parse, "a type is nested",
-                   [](const Type *type) { return Walk<Type>::Parts(type->subtypes()); });
-  Walk<Value> constants(max_nesting, ErrorKind::Parse, "a constant is nested",
-                        [&](const Value *value) {
-                          types.visit(value->getType());
-                          if (auto *gep = dyn_cast<GEPOperator>(value))
-                            types.visit(gep->getSourceElementType());
-                          return nested_parts(value);
-                        });
+  NestingWalk walk(ErrorKind::Parse);
+  DenseSet<AttributeList> seen;
   auto visit_user = [&](const User &user, Type *own_type) {
-    types.visit(own_type);
+    walk.types.visit(own_type);
     for (const Value *operand : user.operand_values())
       if (is_nested(operand))
-        constants.visit(operand);
+        walk.constants.visit(operand);
+  };
+  auto visit_attributes = [&](AttributeList list) {
+    if (seen.insert(list).second)
+      for (AttributeSet set : list)
+        for (Attribute attribute : set)
+          if (attribute.isTypeAttribute())
+            walk.types.visit(attribute.getValueAsType());
   };
   for (const GlobalValue &global : module.global_values())
     visit_user(global, global.getValueType());
-  for (const Function &function : module)
+  for (const Function &function : module) {
+    visit_attributes(function.getAttributes());
     for (const Instruction &inst : instructions(function)) {
       auto *slot = dyn_cast<AllocaInst>(&inst);
       auto *gep = dyn_cast<GetElementPtrInst>(&inst);
       visit_user(inst, slot  ? slot->getAllocatedType()
                        : gep ? gep->getSourceElementType()
                              : inst.getType());
+      if (auto *call = dyn_cast<CallBase>(&inst))
+        visit_attributes(call->getAttributes());
     }
+  }
 }
 
 } // namespace llforge

@@ -111,6 +111,8 @@ static nb::tuple first_reading(nb::bytes content_object, nb::str name_object, bo
     nb::gil_scoped_release unlocked;
     SoundContext context;
     collect_diagnostics(context, warnings);
+    if (!is_bitcode(content))
+      check_nesting(content);
     auto module = read_either(content, name, context);
     raise_reported_errors(warnings, ErrorKind::Parse);
     check_nesting(*module);

@@ -119,6 +119,7 @@ static void replace_all_uses(Edit<Value> value, nb::handle object) {
 
 void bind_values(nb::module_ &m) {
   def_setting(m, "name", [](Live<Value> value) { return from_text(value->getName()); }, rename);
+  def(m, "check_name", [](nb::handle name) { to_name(name); });
   def(m, "print_value", print);
   def(m, "print_reference", [](Live<Value> value) { return from_prose(message(value)); });
   def(m, "function_of",

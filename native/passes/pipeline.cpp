@@ -1,6 +1,7 @@
 // Running a pipeline: on live IR, or as a job over bitcode that a worker can do.
 #include "binding/stack.h"
 #include "ir/ir.h"
+#include "options.h"
 #include "passes/engine.h"
 #include "passes/guards.h"
 #include "passes/observers.h"
@@ -25,10 +26,24 @@ public:
   Run(Module &module, Function *only, nb::handle settings, nb::handle wanted)
       : setup(settings), observer(module, setup.callbacks, to_wanted(wanted)), module(module) {
     setup.only = only;
-    skip_optnone.registerCallbacks(setup.callbacks);
+    // Among these is the skipping of optnone functions. The others all wait for an option.
+    if (has_user_options())
+      instrumentations.emplace(module.getContext(), /*DebugLogging=*/false)
+          .registerCallbacks(setup.callbacks);
+    else
+      skip_optnone.registerCallbacks(setup.callbacks);
+  }
+
+  ~Run() {
+    if (instrumentations) {
+      instrumentations->getTimePasses().print();
+      outs().flush();
+    }
   }
 
   void parse(const std::string &text) {
+    if (module.getName().empty() && StringRef(text).contains("debugify"))
+      name_module_for_debugify();
     engine.emplace(setup, setup.library);
     engine->parse(engine->passes, text);
   }
@@ -47,6 +62,18 @@ public:
   std::optional<PythonPasses> python;
 
 private:
+  /// It takes the module's name for that of the source file, which cannot be empty.
+  void name_module_for_debugify() {
+    auto rename = [this](StringRef name) {
+      return [this, name](StringRef pass, const auto &...) {
+        if (pass.ends_with("NewPMDebugifyPass"))
+          module.setModuleIdentifier(name);
+      };
+    };
+    setup.callbacks.registerBeforeNonSkippedPassCallback(rename("<unnamed>"));
+    setup.callbacks.registerAfterPassCallback(rename(""));
+  }
+
   stable_hash shape() const {
     return setup.only ? StructuralHash(*setup.only) : StructuralHash(module);
   }
@@ -59,6 +86,8 @@ private:
   }
 
   Module &module;
+  ToolRun tool_run;
+  std::optional<StandardInstrumentations> instrumentations;
   OptNoneInstrumentation skip_optnone{/*DebugLogging=*/false};
   std::optional<Engine> engine;
   stable_hash shape_before = 0;

@@ -1,6 +1,7 @@
 // Code generation: a job that takes bitcode and touches no live module, so it can run in a worker.
 #include "ir/ir.h"
 #include "jit/prepare.h"
+#include "options.h"
 #include "target/machine.h"
 #include "target/parts.h"
 
@@ -175,6 +176,7 @@ nb::tuple compile(nb::bytes bitcode, nb::dict settings, nb::str product_name,
   StringRef content = to_bytes(bitcode);
   std::vector<Diagnostic> diagnostics;
   SmallString<0> code;
+  ToolRun tool_run;
   {
     nb::gil_scoped_release unlocked;
     SoundContext context;

@@ -308,6 +308,8 @@ if _typing.TYPE_CHECKING:
         link_executable,
         link_shared,
     )
+
+    __version__: str
 else:
     _LATER_LAYERS = {
         "analysis": (),
@@ -340,6 +342,8 @@ else:
     }
 
     def __getattr__(name):
+        if name == "__version__":
+            return _importlib.import_module("importlib.metadata").version(__name__)
         for layer, names in _LATER_LAYERS.items():
             if name == layer or name in names:
                 package = _importlib.import_module(f".{layer}", __name__)

@@ -6,6 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 __all__ = [
@@ -91,7 +92,7 @@ class LinkError(Error):
 
 
 class FileError(Error, OSError):
-    """A file cannot be written."""
+    """A file cannot be written. It is also the `OSError` that `open` would raise."""
 
 
 class ParseError(Error):
@@ -139,6 +140,36 @@ def make_error(class_name: str, message: str, rows: DiagnosticRows) -> Error:
     """Make the exception for a failure in the core."""
     error_class: type[Error] = globals()[class_name]
     return error_class(message, [Diagnostic(*row) for row in rows])
+
+
+def with_os_error(error: Error, cause: OSError, path: str) -> Error:
+    """Return `error` as one that is also of the class of `cause`, such as `FileNotFoundError`."""
+    os_class = next(base for base in type(cause).__mro__ if base.__module__ == "builtins")
+    details = cause.errno, cause.strerror, path
+    return _join(type(error), os_class, error.message, error.diagnostics, details)
+
+
+def _join(
+    error_class: type[Error],
+    os_class: type[OSError],
+    message: str,
+    diagnostics: Sequence[Diagnostic],
+    details: tuple[int | None, str | None, str],
+) -> Error:
+    error = _joined_class(error_class, os_class)(message, diagnostics)
+    for name, value in zip(("errno", "strerror", "filename"), details, strict=True):
+        vars(OSError)[name].__set__(error, value)  # A ParseError's own filename is read-only.
+    return error
+
+
+@cache
+def _joined_class(error_class: type[Error], os_class: type[OSError]) -> type[Error]:
+    def reduce(self: Any) -> tuple[object, ...]:
+        details = self.errno, self.strerror, self.filename
+        return _join, (error_class, os_class, self.message, self.diagnostics, details), vars(self)
+
+    members = {"__module__": __name__, "__doc__": error_class.__doc__, "__reduce__": reduce}
+    return type(error_class.__name__, (error_class, os_class), members)
 
 
 def warn(rows: DiagnosticRows) -> None:

@@ -12,6 +12,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from typing import Generic, TypeVar
+from uuid import uuid4
 
 import cloudpickle
 
@@ -66,7 +67,8 @@ def map(
     cores = len(os.sched_getaffinity(0))
     window = 16 * cores if in_flight is None else as_int(in_flight, 1, 1 << 30, "in_flight")
     try:
-        job = cloudpickle.dumps((function, jobs.options))
+        # The id sets this map apart, since Dask answers a call that it has seen from its memory.
+        job = cloudpickle.dumps((function, jobs.options, uuid4()))
     except Exception as error:
         raise OperandError(f"the function cannot be sent to another process: {error}") from error
     shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress

@@ -18,6 +18,7 @@ import cloudpickle
 from .. import _core
 from ..errors import Error
 from ..ir import Module, load, set_llvm_option
+from ..worker import jobs
 from ..worker.pool import Pool
 from ..worker.serve import serve
 
@@ -41,10 +42,19 @@ def main() -> None:
 
 @lru_cache(maxsize=1)
 def _unpack(job: bytes) -> Callable[[Module], object]:
-    function, options = pickle.loads(job)
+    function, options, _ = pickle.loads(job)
+    _follow(options)
+    return cast("Callable[[Module], object]", function)
+
+
+def _follow(options: list[tuple[str, str | None]]) -> None:
+    """Have the parent's options and no others, whatever earlier maps have set here."""
+    if options[: len(jobs.options)] == jobs.options:
+        options = options[len(jobs.options) :]
+    else:
+        options = [*dict.fromkeys(name for name, _ in jobs.options).items(), *options]
     for option in options:
         set_llvm_option(*option)
-    return cast("Callable[[Module], object]", function)
 
 
 def _answer(job: bytes, directory: str, path: str) -> Answer:

@@ -44,7 +44,7 @@ class Calls(Positioned):
             as_tuple(args, "args"),
             type,
             calling_convention,
-            *_settings(attributes, result_attributes, arg_attributes, bundles),
+            *call_settings(attributes, result_attributes, arg_attributes, bundles),
             "tail" if tail is True else tail or None,
             fast_math,
             name,
@@ -75,7 +75,7 @@ class Calls(Positioned):
                 unwind,
                 type,
                 calling_convention,
-                *_settings(attributes, result_attributes, arg_attributes, bundles),
+                *call_settings(attributes, result_attributes, arg_attributes, bundles),
                 name,
             )
         )
@@ -105,7 +105,7 @@ class Calls(Positioned):
                 as_tuple(indirect, "indirect"),
                 type,
                 calling_convention,
-                *_settings(attributes, result_attributes, arg_attributes, bundles),
+                *call_settings(attributes, result_attributes, arg_attributes, bundles),
                 name,
             )
         )
@@ -115,12 +115,13 @@ class Calls(Positioned):
         return _core.build_va_arg(self._cursor, va_list, type, name)
 
 
-def _settings(
+def call_settings(
     attributes: Iterable[AttributeLike],
     result_attributes: Iterable[AttributeLike],
     arg_attributes: Iterable[Iterable[AttributeLike]],
     bundles: Bundles[Operand],
 ) -> tuple[object, object, object, object]:
+    """Return a call's attributes and bundles as the core takes them."""
     if not (attributes or result_attributes or arg_attributes or bundles):
         return (), (), (), ()
     return (

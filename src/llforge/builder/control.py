@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from .. import _core
-from ..data import Type
+from ..data import Null, Type
 from ..data.arguments import as_pairs, as_tuple
 from ..data.enums import FastMathFlags
 from ..errors import OperandError
@@ -18,16 +18,30 @@ from ..ir import (
     PhiInstruction,
     SwitchInstruction,
 )
-from .position import Positioned
+from .position import Positioned, is_pointer
 
 Case = TypeVar("Case", bound=Operand)
+
+
+class _Omitted:
+    """A default that means what None does, except that it is never taken for a null pointer."""
+
+    def __repr__(self) -> str:
+        return "None"
+
+
+OMITTED: Any = _Omitted()
 
 
 class Control(Positioned):
     """The part of `Builder` for branches and returns, and choosing among values."""
 
-    def ret(self, value: Operand | None = None, *, name: str = "") -> Instruction:
-        """Return `value`, or nothing."""
+    def ret(self, value: Operand = OMITTED, *, name: str = "") -> Instruction:
+        """Return `value`, or nothing. Where the result is a pointer, an explicit None is null."""
+        if value is OMITTED:
+            value = None
+        elif value is None and is_pointer(result := self.function.function_type.result):
+            value = Null(result)
         return self._ended(_core.build_ret(self._cursor, value, name))
 
     def ret_void(self, *, name: str = "") -> Instruction:

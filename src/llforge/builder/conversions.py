@@ -103,9 +103,8 @@ class Conversions(Positioned):
             return value
         if _bits(type) == _bits(type_of(value)) == 16:  # Neither of the two holds the other.
             wide = type.replace(element=f32) if isinstance(type, VectorType) else f32
-            with self._all_or_nothing() as made:
-                made.append(self.fpext(value, wide))
-                return self.fptrunc(made[0], type, name=name)
+            with self._transaction():
+                return self.fptrunc(self.fpext(value, wide), type, name=name)
         convert = self.fptrunc if _bits(type) < _bits(type_of(value)) else self.fpext
         return convert(value, type, name=name)
 

@@ -33,24 +33,24 @@ class Emit(Positioned):
             )
         if _inner(instruction):
             return self._emit_tree(instruction)
-        return self._emit_flat(instruction)
+        return self._ended(self._emit_flat(instruction))
 
     def _emit_flat(self, instruction: data.Instruction[object]) -> Instruction:
         plain = instruction.expand() if isinstance(instruction, Shorthand) else instruction
-        return self._ended(_core.emit(self._cursor, plain))
+        return _core.emit(self._cursor, plain)
 
     def _emit_tree(self, root: data.Instruction[object]) -> Instruction:
         """Build operands first, from left to right. An object that stands twice is built once."""
         built: dict[int, Instruction] = {}
         pending = [root]
-        with self._all_or_nothing() as made:
+        with self._transaction():
             while pending:
                 if waiting := [inner for inner in _inner(pending[-1]) if id(inner) not in built]:
                     pending += reversed(waiting)
                 elif id(ready := pending.pop()) not in built:
-                    made.append(self._emit_flat(ready.map_operands(lambda x: built.get(id(x), x))))
-                    built[id(ready)] = made[-1]
-        return built[id(root)]
+                    flat = ready.map_operands(lambda operand: built.get(id(operand), operand))
+                    built[id(ready)] = self._emit_flat(flat)
+            return self._ended(built[id(root)])
 
 
 def _inner(instruction: data.Instruction[object]) -> list[data.Instruction[object]]:

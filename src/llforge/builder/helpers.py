@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from operator import index
-from typing import Any, SupportsIndex
+from typing import SupportsIndex
 
 from .. import _core
 from ..data import ArrayType, FunctionType, IntType, Poison, Type, const, i8, ptr, void
 from ..data.arguments import as_tuple
 from ..data.constants import element_types
 from ..errors import OperandError, describe
-from ..ir import CallInstruction, Function, GlobalVariable, Instruction, Operand
+from ..ir import CallInstruction, GlobalVariable, Instruction, Operand
 from .aggregates import Aggregates
 from .arithmetic import Arithmetic
 from .calls import Calls
@@ -28,59 +28,50 @@ class Helpers(Arithmetic, Conversions, Aggregates, Control, Calls):
         if not isinstance(text, str | bytes):
             raise OperandError(f"global_string needs str or bytes, not {describe(text)}")
         content = (text.encode(errors="surrogateescape") if isinstance(text, str) else text) + b"\0"
-        string = self.module.add_global(
-            name, ArrayType(i8, len(content)), content, linkage="private", constant=True
-        )
-        string.unnamed_addr = True
-        string.align = 1
+        with self._transaction():
+            string = self.module.add_global(
+                name, ArrayType(i8, len(content)), content, linkage="private", constant=True
+            )
+            string.unnamed_addr = True
+            string.align = 1
         return string
 
     def malloc(self, type: Type, count: Operand = 1, *, name: str = "") -> CallInstruction:
         """Call C's `malloc` for `count` values of `type`; the count is unsigned."""
-        size_type, size = IntType(self._size_of(ptr) * 8), self._size_of(type)
-        with self._all_or_nothing() as made:
+        with self._transaction():
+            size_type, size = IntType(self._size_of(ptr) * 8), self._size_of(type)
             total: Operand
             if isinstance(count, SupportsIndex):
                 total = const(size_type, size * index(count))
             else:
-                if (wide := self.int_cast(count, size_type, signed=False)) is not count:
-                    made.append(wide)
-                made.append(total := self.mul(wide, size))
-            malloc = self._declare("malloc", FunctionType(ptr, [size_type]), made)
+                total = self.mul(self.int_cast(count, size_type, signed=False), size)
+            malloc = self.module.declare_function("malloc", FunctionType(ptr, [size_type]))
             return self.call(malloc, [total], name=name)
 
     def free(self, pointer: Operand) -> CallInstruction:
         """Call C's `free`."""
-        with self._all_or_nothing() as made:
-            return self.call(self._declare("free", FunctionType(void, [ptr]), made), [pointer])
+        with self._transaction():
+            free = self.module.declare_function("free", FunctionType(void, [ptr]))
+            return self.call(free, [pointer])
 
     def ptrdiff(self, type: Type, lhs: Operand, rhs: Operand, *, name: str = "") -> Instruction:
         """Count the values of `type` from `rhs` up to `lhs`, as subtracting pointers does in C."""
-        integer, size = IntType(self._size_of(type_of(lhs)) * 8), self._size_of(type)
-        if not size:
-            raise OperandError(f"ptrdiff cannot count values of {type}, which take no room")
-        with self._all_or_nothing() as made:
-            made.append(self.ptrtoint(lhs, integer))
-            made.append(self.ptrtoint(rhs, integer))
-            made.append(self.sub(*made))
-            return self.sdiv(made[-1], size, exact=True, name=name)
+        with self._transaction():
+            integer, size = IntType(self._size_of(type_of(lhs)) * 8), self._size_of(type)
+            if not size:
+                raise OperandError(f"ptrdiff cannot count values of {type}, which take no room")
+            distance = self.sub(self.ptrtoint(lhs, integer), self.ptrtoint(rhs, integer))
+            return self.sdiv(distance, size, exact=True, name=name)
 
     def ret_aggregate(self, values: Iterable[Operand]) -> Instruction:
         """Return a struct or array that is made of `values`."""
         type, members = self.function.function_type.result, as_tuple(values, "values")
         element_types(type, len(members))
-        with self._all_or_nothing() as made:
+        with self._transaction():
             aggregate: Operand = Poison(type)
             for place, member in enumerate(members):
-                made.append(aggregate := self.insertvalue(aggregate, member, place))
+                aggregate = self.insertvalue(aggregate, member, place)
             return self.ret(aggregate)
 
     def _size_of(self, type: Type) -> int:
         return _core.measure_type(self.module, type)[0]
-
-    def _declare(self, name: str, type: FunctionType, made: list[Any]) -> Function:
-        is_new = name not in self.module.functions
-        function = self.module.declare_function(name, type)
-        if is_new:
-            made.append(function)
-        return function

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import cast
 
 from .. import _core
 from ..data import (
@@ -18,6 +17,7 @@ from ..data import (
     Undef,
     VectorType,
     const,
+    ptr,
     void,
 )
 from ..data.arguments import as_tuple
@@ -26,6 +26,7 @@ from ..data.enums import FastMathFlags
 from ..data.instructions.calls import Bundles
 from ..errors import OperandError, VerifyError, describe
 from ..ir import CallInstruction, Function, Module, Operand
+from .calls import call_settings
 from .helpers import Helpers
 from .overloads import find_intrinsic, resolve, unknown_intrinsic
 
@@ -62,31 +63,28 @@ class Intrinsics(Helpers):
         if not re.fullmatch(_TYPE_SUFFIX, given[len(base) :]):
             raise unknown_intrinsic(given)
         type = resolve(base, tuple(map(_own_type, operands)), result)
-        overload = _core.intrinsic_overload(self.module, base, type)
-        if overload is None:
-            raise OperandError(f"{base} has no overload of type {type}")
-        if given not in (base, overload):
-            raise OperandError(f"the arguments select {overload}, not {given}")
+        settings = call_settings(attributes, (), arg_attributes, bundles)
+        with self._transaction():
+            module = self.module
+            overload = _core.intrinsic_overload(module, base, type)
+            if overload is None:
+                raise OperandError(f"{base} has no overload of type {type}")
+            if given not in (base, overload):
+                raise OperandError(f"the arguments select {overload}, not {given}")
 
-        immediates, is_arithmetic = _traits(base, type)
-        known = tuple((i, _immediate(base, i, type.params[i], operands[i])) for i in immediates)
-        if is_arithmetic and (fault := _fault(base, type, known)):
-            raise OperandError(f"{overload} cannot be called so: {fault}")
-        with self._all_or_nothing() as made:
-            return self.call(
-                self._declare(overload, type, made),
-                cast("tuple[Operand, ...]", operands),
-                attributes=attributes,
-                arg_attributes=arg_attributes,
-                bundles=bundles,
-                fast_math=fast_math,
-                name=name,
+            immediates, is_arithmetic = _traits(base, type)
+            known = tuple((i, _immediate(base, i, type.params[i], operands[i])) for i in immediates)
+            if is_arithmetic and (fault := _fault(base, type, known)):
+                raise OperandError(f"{overload} cannot be called so: {fault}")
+            callee = module.declare_function(overload, type)
+            return _core.build_call(
+                self._cursor, callee, operands, None, None, *settings, None, fast_math, name
             )
 
 
 def _own_type(operand: object) -> Type | None:
     own = getattr(operand, "type", None)
-    return own if isinstance(own, Type) else None
+    return own if isinstance(own, Type) else ptr if operand is None else None
 
 
 def _immediate(name: str, index: int, type: Type, operand: object) -> Constant:

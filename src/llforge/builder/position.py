@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from .. import _core
-from ..data import DILocation, Type
+from ..data import DILocation, PointerType, Type, VectorType
 from ..errors import Error, OperandError, describe
 from ..ir import Block, Function, Instruction, Location, Module
+from ..ir.transactions import Transaction
 
 # The core's Cursor::Relation.
 _AT_END, _AT_START, _BEFORE, _AFTER = 1, 2, 3, 4
@@ -125,17 +126,9 @@ class Positioned:
             self.position_at_end(built.block)
         return built
 
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[list[Any]]:
-        """For methods that build several things: on failure, erases those entered in the list."""
-        saved, made = self._cursor.copy(), list[Any]()
-        try:
-            yield made
-        except BaseException:
-            for value in reversed(made):
-                value.erase()
-            self._cursor = saved
-            raise
+    def _transaction(self) -> Transaction:
+        """For methods that build several things: all of them stay, or none."""
+        return Transaction(_core.cursor_module(self._cursor))
 
     def __repr__(self) -> str:
         try:
@@ -150,3 +143,8 @@ def type_of(operand: object) -> Type:
     if not isinstance(own, Type):
         raise OperandError(f"expected a value or ll.const(type, value), not {describe(operand)}")
     return own
+
+
+def is_pointer(type: Type) -> bool:
+    """Whether `type` is a pointer or a vector of them, for which None stands for null."""
+    return isinstance(type.element if isinstance(type, VectorType) else type, PointerType)

@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import NamedTuple, cast
 
+from .. import _core
 from ..data import ConstantInt, IntType, Type, const, i1, i64, void
 from ..data.arguments import as_int
 from ..errors import Error, OperandError, describe
 from ..ir import Block, Function, Instruction, Operand, PhiInstruction
 from .arithmetic import Arithmetic
+from .control import OMITTED
 from .memory import Memory
 from .paths import Edge, Paths
-from .position import type_of
+from .position import is_pointer, type_of
 
 Arm = AbstractContextManager[None]
 
@@ -33,8 +35,13 @@ class Structured(Arithmetic, Paths, Memory):
     def variable(self, type: Type, initial: object = None, *, name: str = "") -> Instruction:
         """Make a slot in the entry block, and store `initial` in it here. Gives its address.
 
-        However often control passes this place, the slot takes room on the stack once.
+        However often control passes this place, the slot takes room on the stack once. With an
+        `initial` of None nothing is stored, even for a pointer.
         """
+        with self._transaction():
+            return self._variable(type, initial, name)
+
+    def _variable(self, type: Type, initial: object, name: str) -> Instruction:
         if initial is not None:
             value = _of_type(type, initial, "the variable's initial value")
             self._following("a variable's initial value", value)
@@ -48,9 +55,10 @@ class Structured(Arithmetic, Paths, Memory):
             if last and kept and not is_within_entry:
                 self.position_after(last)
             self.location = None
-            slot = self._last_slot = self.alloca(type, name=name)
+            slot = self.alloca(type, name=name)
         if initial is not None:
             self.store(value, slot)
+        self._last_slot = slot
         return slot
 
     def if_(self, condition: Operand) -> AbstractContextManager[None]:
@@ -93,6 +101,7 @@ class Structured(Arithmetic, Paths, Memory):
     ) -> PhiInstruction:
         lhs = _of_type(i1, lhs, f"the left operand of logical_{word}")
         _require_function(rhs, f"the right operand of logical_{word}")
+        _core.check_name(name)
         with self._construct(self._following(f"logical_{word}", lhs), f"{word}.end") as exits:
             if_true, if_false = self._fork(lhs)
             short, long = (if_false, if_true) if word == "and" else (if_true, if_false)
@@ -156,6 +165,7 @@ class Structured(Arithmetic, Paths, Memory):
         )
         if step == const(index_type, 0):
             raise OperandError("the step of for_range cannot be zero")
+        _core.check_name(name)
         return self._for_range(start, stop, step, name)
 
     @contextmanager
@@ -242,9 +252,13 @@ class Structured(Arithmetic, Paths, Memory):
             with self._construct(following, "dead"):
                 edges.append(self._jump())
 
-    def return_(self, value: Operand | None = None) -> None:
-        """Return `value`, or nothing. Code that follows is never run."""
+    def return_(self, value: Operand = OMITTED) -> None:
+        """Return as `ret` does. Code that follows is never run."""
         result = self.function.function_type.result
+        if value is OMITTED:
+            value = None
+        elif value is None and is_pointer(result):
+            value = const(result, None)
         if value is None and result != void:
             raise OperandError(f"return_ needs a value, as the function returns {result}")
         if value is not None and result == void:

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..ir.files import has_suffix
 from .inputs import SUFFIXES
 from .outputs import write_text
 
@@ -96,7 +97,7 @@ class Parser(argparse.ArgumentParser):
         if action is None or action.nargs == 0 or not left or left[0] == "--":
             return False
         word = left[0]
-        is_file = word.endswith(SUFFIXES) or (os.path.exists(word) and not os.path.isdir(word))
+        is_file = has_suffix(word, *SUFFIXES) or (os.path.exists(word) and not os.path.isdir(word))
         return action.nargs != "?" or not (is_file or word.startswith("-"))
 
     def _default_to_standard_input(self, options: argparse.Namespace) -> None:

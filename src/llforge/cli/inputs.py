@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from ..errors import ParseError
 from ..ir import Module, load, parse
+from ..ir.files import has_suffix
 from .reports import blaming, error_in
 
 SUFFIXES = (".ll", ".bc", ".json")
@@ -56,14 +57,14 @@ def _files_below(directory: str) -> Iterator[str]:
     # A directory that cannot be listed is passed on, to be reported as any unreadable file.
     failures: list[OSError] = []
     for folder, _, names in os.walk(directory, onerror=failures.append):
-        paths = (os.path.join(folder, name) for name in names if name.endswith(SUFFIXES))
+        paths = (os.path.join(folder, name) for name in names if has_suffix(name, *SUFFIXES))
         yield from (path for path in paths if not _is_foreign_json(path))
     yield from (failure.filename for failure in failures)
 
 
 def _is_foreign_json(path: str) -> bool:
     """Build directories hold JSON of all kinds."""
-    if not (path.endswith(".json") and os.path.isfile(path) and os.access(path, os.R_OK)):
+    if not (has_suffix(path, ".json") and os.path.isfile(path) and os.access(path, os.R_OK)):
         return False
     return '"llforge"' not in _as_text(read_bytes(path))
 

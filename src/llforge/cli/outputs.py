@@ -12,13 +12,14 @@ from contextlib import suppress
 
 from ..errors import FileError
 from ..ir import Module
+from ..ir.files import unwritable
 
 _DESCRIPTORS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
 
 
 def write_module(module: Module, path: str, form: str | None) -> None:
     """Write `"text"`, `"bitcode"` or `"json"`, or else the form that the path's suffix names."""
-    match form or os.path.splitext(path)[1]:
+    match form or os.path.splitext(path)[1].lower():
         case "bitcode" | ".bc":
             write_binary(path, module.to_bitcode())
         case "json" | ".json":
@@ -61,7 +62,7 @@ def _write(path: str, content: bytes, *, is_binary: bool, executable: bool = Fal
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise FileError(f"cannot write {name}: {error.strerror or error}") from None
+        raise unwritable(name, error) from None
 
 
 def _descriptor_of(path: str) -> int | None:

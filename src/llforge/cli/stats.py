@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from ..errors import Error
 from ..ir import Module
+from ..ir.files import has_suffix
 from .arguments import Parser
 from .inputs import is_loadable, name_of, read_found, with_directories_opened
 from .outputs import require_apart, write_text
@@ -66,7 +67,7 @@ def execute(options: argparse.Namespace) -> int:
             total.sizes.update(outcome.sizes)
             total.opcodes.update(outcome.opcodes)
     counted = [(name, outcome) for name, outcome in outcomes if isinstance(outcome, Counts)]
-    if options.json or options.output.endswith(".json"):
+    if options.json or has_suffix(options.output, ".json"):
         write_text(options.output, _as_json(outcomes, total))
     elif counted:
         write_text(options.output, _as_tables(counted, total, options))

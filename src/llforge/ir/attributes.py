@@ -14,6 +14,7 @@ from ..data.attributes import (
     as_attributes,
 )
 from ..errors import OperandError, UnknownNameError, describe, suggestion
+from .transactions import Transaction
 
 __all__ = ["Attributes"]
 
@@ -81,19 +82,23 @@ class Attributes(Iterable[AnyAttribute]):
 
     def update(self, attributes: Iterable[AttributeLike]) -> None:
         """Add all of `attributes`, or none if one does not fit."""
-        self._set((*self, *as_attributes(attributes)))
+        added = as_attributes(attributes)
+        with Transaction(_core.module_of(self._holder)):
+            self._set((*self, *added))
 
     def discard(self, attribute: AttributeLike) -> None:
         """Remove this attribute, or the one with this name, if it is there."""
         if attribute not in self and isinstance(attribute, str) and attribute.isidentifier():
             AttributeName(attribute)  # A misspelt name would leave the attribute in silence.
-        self._set(tuple(a for a in self if attribute not in (a, a.name, str(a))))
+        with Transaction(_core.module_of(self._holder)):
+            self._set(tuple(a for a in self if attribute not in (a, a.name, str(a))))
 
     def remove(self, attribute: AttributeLike) -> None:
         """Remove this attribute, or the one with this name, which must be there."""
-        if attribute not in self:
-            self[attribute if isinstance(attribute, str) else str(as_attribute(attribute))]
-        self.discard(attribute)
+        with Transaction(_core.module_of(self._holder)):
+            if attribute not in self:
+                self[attribute if isinstance(attribute, str) else str(as_attribute(attribute))]
+            self.discard(attribute)
 
     def clear(self) -> None:
         """Remove all attributes."""

@@ -13,6 +13,7 @@ from .attributes import ON_RESULT, Attributes
 from .globals import AnyConstant, GlobalObject
 from .instructions import CallInstruction, Instruction, PhiInstruction
 from .settings import Setting
+from .transactions import Transaction
 from .values import Argument, Operand, Value
 from .views import NamedView, View, members
 
@@ -166,7 +167,8 @@ class Function(GlobalObject):
     def clone(self, name: str, bind: Mapping[Argument, Operand] | None = None) -> Function:
         """Add a copy to the module. Arguments in `bind` become constants, and leave its signature.
 
-        Recursive calls in the copy still go to this function.
+        Recursive calls in the copy still go to this function. The copy gets its own copies of the
+        tables that its computed gotos read; where that cannot be done, this raises `OperandError`.
         """
         return _core.clone_function(self, name, as_pairs(bind or {}, "bind"))
 
@@ -192,17 +194,18 @@ class Function(GlobalObject):
         """
         pending: list[Value] = [self]
         seen = set(pending)
-        while pending:
-            callee = pending.pop()
-            if isinstance(callee, Function):
-                _drop_inferred(callee, [arg.attributes for arg in callee.args])
-            for user in callee.users:
-                if isinstance(user, CallInstruction):
-                    _drop_inferred(user, user.arg_attributes)
-                affected = user.function if isinstance(user, Instruction) else user
-                if affected not in seen:
-                    seen.add(affected)
-                    pending.append(affected)
+        with Transaction(self.module):
+            while pending:
+                callee = pending.pop()
+                if isinstance(callee, Function):
+                    _drop_inferred(callee, [arg.attributes for arg in callee.args])
+                for user in callee.users:
+                    if isinstance(user, CallInstruction):
+                        _drop_inferred(user, user.arg_attributes)
+                    affected = user.function if isinstance(user, Instruction) else user
+                    if affected not in seen:
+                        seen.add(affected)
+                        pending.append(affected)
 
 
 def _drop_inferred(holder: Function | CallInstruction, parameters: Sequence[Attributes]) -> None:

@@ -13,6 +13,7 @@ from ..errors import OperandError, StaleHandleError, suggestion
 from .attributes import ON_RESULT, Attributes
 from .metadata import Attachments, Location
 from .settings import Setting
+from .transactions import Transaction
 from .values import LiveOperand, Operand, Value
 
 if TYPE_CHECKING:
@@ -109,12 +110,13 @@ class Instruction(Value):
 
     def update(self, **settings: object) -> None:
         """Change flags and settings in place, by their names in `data`: `update(nsw=True)`."""
-        current = self.data
-        known = _SETTINGS.intersection(current.__struct_fields__)
-        for name in settings.keys() - known:
-            hint = suggestion(name, known) or f"; it has {', '.join(sorted(known)) or 'none'}"
-            raise OperandError(f"{self.opcode} has no setting {name!r}{hint}")
-        _core.update_instruction(self, replace(current, **settings))
+        with Transaction(self.module):
+            current = self.data
+            known = _SETTINGS.intersection(current.__struct_fields__)
+            for name in settings.keys() - known:
+                hint = suggestion(name, known) or f"; it has {', '.join(sorted(known)) or 'none'}"
+                raise OperandError(f"{self.opcode} has no setting {name!r}{hint}")
+            _core.update_instruction(self, replace(current, **settings))
 
     def erase(self) -> None:
         """Delete the instruction, which nothing may still use."""
@@ -152,6 +154,8 @@ class CallInstruction(Instruction):
 
     @callee.setter
     def callee(self, callee: Operand) -> None:
+        if callee is None:
+            raise OperandError("a call needs a function or a pointer to one, not None")
         self.operands[-1] = callee
 
     @property

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from .. import _core, worker
+from ..errors import OperandError, describe
+from .unsupported_options import require_supported
 
 __all__ = ["LLVM_HAS_THREADS", "LLVM_VERSION", "set_llvm_option"]
 
@@ -13,10 +15,17 @@ LLVM_HAS_THREADS: bool = _core.LLVM_HAS_THREADS
 """Whether that LLVM was built for use from several threads."""
 
 
-def set_llvm_option(name: str, value: str | int | float | bool = True) -> None:
+def set_llvm_option(name: str, value: str | int | float | bool | None = True) -> None:
     """Set one of LLVM's command-line options, such as `"x86-asm-syntax"`, here and in workers.
 
-    It holds for the rest of the process, or until it is set again.
+    It holds for the rest of the process, or until it is set again; an option that takes a list
+    gains the new values. None brings back the default. Raises `OperandError` for an unknown name,
+    a bad value, and an option that would have no effect in a library.
     """
+    if not isinstance(name, str):
+        raise OperandError(f"an option is given by its name, not by {describe(name)}")
+    name = name.lstrip("-")
     text = str(value).lower() if isinstance(value, bool) else str(value)
-    worker.set_option(name.lstrip("-") if isinstance(name, str) else name, text)
+    if value is not None and text != "false":
+        require_supported(name)
+    worker.set_option(name, None if value is None else text)

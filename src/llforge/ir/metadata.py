@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, MutableMapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias, cast, overload
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias, cast, overload
 
 from msgspec.structs import replace
 
@@ -11,6 +12,7 @@ from .. import _core, data
 from ..data import ConstantInt, DebugNode, DIFile, DILocation, FlagBehavior, ModuleFlag, const, i32
 from ..data.arguments import as_tuple
 from ..errors import OperandError, UnknownNameError, describe, suggestion
+from .transactions import AtomicMapping, Transaction
 from .values import Value
 
 if TYPE_CHECKING:
@@ -62,11 +64,13 @@ class Metadata(_core.NodeHandle):
 
     def update(self, **fields: object) -> None:
         """Change the strings and references of a distinct debug node, which can close a cycle."""
-        node = self.data
-        unknown = [name for name in fields if name not in getattr(node, "__struct_fields__", ())]
-        if isinstance(node, tuple) or unknown:
-            raise OperandError(f"{describe(self)} has no field {', '.join(unknown)}")
-        _core.update_debug_node(self, replace(node, **fields))
+        with Transaction(self.module):
+            node = self.data
+            known = getattr(node, "__struct_fields__", ())
+            unknown = [name for name in fields if name not in known]
+            if isinstance(node, tuple) or unknown:
+                raise OperandError(f"{describe(self)} has no field {', '.join(unknown)}")
+            _core.update_debug_node(self, replace(node, **fields))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Metadata) and _core.node_identity(self) == _core.node_identity(
@@ -171,13 +175,23 @@ def _missing(what: str, name: str, known: Iterable[str]) -> UnknownNameError:
     return UnknownNameError(f"there is no {what} {describe(name)}{suggestion(name, known)}")
 
 
-class Attachments(MutableMapping[str, Metadata]):
+def _list_restorer(module: Module, name: str) -> Callable[[], None]:
+    return partial(_core.set_named_metadata, module, name, _core.get_named_metadata(module, name))
+
+
+class Attachments(AtomicMapping[Metadata]):
     """The metadata on an instruction or global, by kind. Plain data is made into a node."""
 
     __slots__ = ("_holder",)
 
     def __init__(self, holder: Value) -> None:
         self._holder = holder
+
+    def _transaction(self) -> Transaction:
+        return Transaction(self._holder.module)
+
+    def _restorer(self, key: str) -> Callable[[], None]:
+        return partial(_core.attach, self._holder, key, self.get_all(key))
 
     def pairs(self) -> tuple[tuple[str, Metadata], ...]:
         """Return each kind with its node, in the order of the text; a global may repeat a kind."""
@@ -189,7 +203,8 @@ class Attachments(MutableMapping[str, Metadata]):
 
     def add(self, kind: str, node: NodeLike) -> None:
         """Attach one more node of a kind to a global."""
-        _core.attach(self._holder, kind, (*self.get_all(kind), node))
+        with self._transaction():
+            _core.attach(self._holder, kind, (*self.get_all(kind), node))
 
     def __getitem__(self, kind: str) -> Metadata:
         if nodes := self.get_all(kind):
@@ -200,8 +215,9 @@ class Attachments(MutableMapping[str, Metadata]):
         _core.attach(self._holder, kind, (node,))
 
     def __delitem__(self, kind: str) -> None:
-        self[kind]
-        _core.attach(self._holder, kind, ())
+        with self._transaction():
+            self[kind]
+            _core.attach(self._holder, kind, ())
 
     def __contains__(self, kind: object) -> bool:
         return kind in list(self)
@@ -216,7 +232,7 @@ class Attachments(MutableMapping[str, Metadata]):
         return repr(dict(self))
 
 
-class NamedMetadata(MutableMapping[str, tuple[Metadata, ...]]):
+class NamedMetadata(AtomicMapping[tuple[Metadata, ...]]):
     """A module's named lists of nodes, such as `llvm.ident`."""
 
     __slots__ = ("_module",)
@@ -224,9 +240,19 @@ class NamedMetadata(MutableMapping[str, tuple[Metadata, ...]]):
     def __init__(self, module: Module) -> None:
         self._module = module
 
+    def _transaction(self) -> Transaction:
+        return Transaction(self._module)
+
+    def _restorer(self, key: str) -> Callable[[], None]:
+        return _list_restorer(self._module, key)
+
+    def _unpacked(self, value: Any) -> Any:
+        return as_tuple(value, "named metadata")
+
     def add(self, name: str, node: NodeLike) -> None:
         """Append a node to a list, which is made if need be."""
-        self[name] = (*(_core.get_named_metadata(self._module, name) or ()), node)
+        with self._transaction():
+            self[name] = (*(_core.get_named_metadata(self._module, name) or ()), node)
 
     def __getitem__(self, name: str) -> tuple[Metadata, ...]:
         nodes = _core.get_named_metadata(self._module, name)
@@ -238,8 +264,9 @@ class NamedMetadata(MutableMapping[str, tuple[Metadata, ...]]):
         _core.set_named_metadata(self._module, name, as_tuple(nodes, "named metadata"))
 
     def __delitem__(self, name: str) -> None:
-        self[name]
-        _core.set_named_metadata(self._module, name, None)
+        with self._transaction():
+            self[name]
+            _core.set_named_metadata(self._module, name, None)
 
     def __iter__(self) -> Iterator[str]:
         return iter(_core.named_metadata_names(self._module))
@@ -251,7 +278,7 @@ class NamedMetadata(MutableMapping[str, tuple[Metadata, ...]]):
         return repr(dict(self))
 
 
-class ModuleFlags(MutableMapping[str, ModuleFlag]):
+class ModuleFlags(AtomicMapping[ModuleFlag]):
     """A module's flags by name. An int as a flag's value is an `i32`."""
 
     __slots__ = ("_module",)
@@ -259,6 +286,12 @@ class ModuleFlags(MutableMapping[str, ModuleFlag]):
 
     def __init__(self, module: Module) -> None:
         self._module = module
+
+    def _transaction(self) -> Transaction:
+        return Transaction(self._module)
+
+    def _restorer(self, key: str) -> Callable[[], None]:
+        return _list_restorer(self._module, self._LIST)
 
     def _nodes(self) -> tuple[Metadata, ...]:
         return _core.get_named_metadata(self._module, self._LIST) or ()
@@ -276,13 +309,16 @@ class ModuleFlags(MutableMapping[str, ModuleFlag]):
         number = list(FlagBehavior).index(FlagBehavior(flag.behavior)) + 1
         value = const(i32, flag.value) if isinstance(flag.value, int) else flag.value
         new = (const(i32, number), name, value)
-        nodes = [new if node.operands[1] == name else node for node in self._nodes()]
-        _core.set_named_metadata(self._module, self._LIST, nodes if new in nodes else [*nodes, new])
+        with self._transaction():
+            nodes = [new if node.operands[1] == name else node for node in self._nodes()]
+            nodes = nodes if new in nodes else [*nodes, new]
+            _core.set_named_metadata(self._module, self._LIST, nodes)
 
     def __delitem__(self, name: str) -> None:
-        self[name]
-        kept = [node for node in self._nodes() if node.operands[1] != name]
-        _core.set_named_metadata(self._module, self._LIST, kept or None)
+        with self._transaction():
+            self[name]
+            kept = [node for node in self._nodes() if node.operands[1] != name]
+            _core.set_named_metadata(self._module, self._LIST, kept or None)
 
     def __iter__(self) -> Iterator[str]:
         return iter(dict.fromkeys(str(node.operands[1]) for node in self._nodes()))

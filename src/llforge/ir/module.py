@@ -21,12 +21,13 @@ from ..data import (
 )
 from ..data.arguments import as_tuple
 from ..errors import CompileError, OperandError, counted, describe
-from .files import StrPath, as_path, write_file
+from .files import StrPath, as_path, has_suffix, write_file
 from .functions import Function
 from .globals import Alias, GlobalValue, GlobalVariable, IFunc
 from .highlighting import highlighted
 from .metadata import Metadata, ModuleFlags, NamedMetadata, NodeLike
 from .settings import Setting
+from .transactions import Transaction
 from .triples import TargetLike, triple_and_layout
 from .values import Operand
 from .views import NamedView, members
@@ -104,10 +105,10 @@ class Module(_core.Module):
 
     @triple.setter
     def triple(self, triple: str) -> None:
-        old = self.triple
-        _core.set_triple(self, triple)
-        # Passes would lay data out for one machine, and code generation for the other.
-        with suppress(CompileError):
+        with Transaction(self), suppress(CompileError):
+            old = self.triple
+            _core.set_triple(self, triple)
+            # Passes would lay data out for one machine, and code generation for the other.
             if old and triple and self.data_layout == triple_and_layout(old)[1]:
                 self.data_layout = triple_and_layout(triple)[1]
 
@@ -119,15 +120,16 @@ class Module(_core.Module):
     @target.setter
     def target(self, target: str | TargetLike | None) -> None:
         if target is None or isinstance(target, str):
-            self.triple, self.data_layout = triple_and_layout(target)
-            self._target: TargetLike | None = None
+            (triple, layout), target = triple_and_layout(target), None
         elif hasattr(target, "triple") and hasattr(target, "layout"):
-            layout, triple = str(target.layout), target.triple
-            self.data_layout = layout
-            _core.set_triple(self, triple)
-            self._target = target
+            triple, layout = target.triple, str(target.layout)
+            _core.check_name(triple)
         else:
             raise OperandError(f"expected a triple or a Target, not {describe(target)}")
+        with Transaction(self):
+            self.data_layout = layout
+            _core.set_triple(self, triple)
+            self._target: TargetLike | None = target
 
     @property
     def context(self) -> Context:
@@ -197,7 +199,10 @@ class Module(_core.Module):
         """Return the function with this name and type, adding it if it is not there."""
         known = self.functions.get(name)
         if known is None:
-            return self.add_function(name, type)
+            with Transaction(self):  # Another thread may be declaring it too.
+                known = self.functions.get(name)
+                if known is None:
+                    return self.add_function(name, type)
         if str(known.function_type) != str(type):
             raise OperandError(f"@{name} has the type {known.function_type} already, not {type}")
         return known
@@ -254,16 +259,18 @@ class Module(_core.Module):
     def _add_structor(self, list_name: str, function: Function, priority: int) -> None:
         if not isinstance(function, Function) or function.function_type != FunctionType(void):
             raise OperandError(f"expected a function of type void (), not {describe(function)}")
-        old = self.globals.get(list_name)
-        entries = list(old.initializer.operands) if old is not None and old.initializer else []
-        entry_type = entries[0].type if entries else StructType([i32, function.type, ptr])
-        entries.append(const(entry_type, [priority, function, Null(ptr)]))
-        # An array cannot grow, so a longer one takes its place.
-        new = self.add_global("", ArrayType(entry_type, len(entries)), entries, linkage="appending")
-        if old is not None:
-            old.replace_all_uses_with(new)
-            old.erase()
-        new.name = list_name
+        with Transaction(self):
+            old = self.globals.get(list_name)
+            entries = list(old.initializer.operands) if old is not None and old.initializer else []
+            entry_type = entries[0].type if entries else StructType([i32, function.type, ptr])
+            entries.append(const(entry_type, [priority, function, Null(ptr)]))
+            # An array cannot grow, so a longer one takes its place.
+            array = ArrayType(entry_type, len(entries))
+            new = self.add_global("", array, entries, linkage="appending")
+            if old is not None:
+                old.replace_all_uses_with(new)
+                old.erase()
+            new.name = list_name
 
     def verify(self) -> None:
         """Raise `VerifyError` unless the module is valid."""
@@ -274,9 +281,11 @@ class Module(_core.Module):
         return _core.write_bitcode(self, True)
 
     def save(self, path: StrPath) -> None:
-        """Write bitcode if `path` ends in `.bc`, and text otherwise."""
-        as_bitcode = as_path(path).endswith(".bc")
-        write_file(path, self.to_bitcode() if as_bitcode else str(self).encode())
+        """Write bitcode if `path` ends in `.bc`, in any letter case, and text otherwise."""
+        if has_suffix(as_path(path), ".bc"):
+            write_file(path, self.to_bitcode())
+        else:
+            write_file(path, str(self).encode(errors="surrogateescape"))
 
     def clone(self) -> Module:
         """Return a copy, in the same context."""
@@ -291,10 +300,12 @@ class Module(_core.Module):
         Handles to declarations that get a definition go stale. With `only_needed`, only what this
         module refers to is taken; with `consume`, the others are closed afterwards.
         """
-        _core.link(self, others, only_needed)
-        for other in others if consume else ():
-            other.close()
-        errors.warn(_core.take_warnings(self))
+        with Transaction(self):
+            _core.link(self, others, only_needed, consume)
+            for other in others if consume else ():
+                other.close()
+            warnings = _core.take_warnings(self)
+        errors.warn(warnings)
 
     @property
     def is_closed(self) -> bool:

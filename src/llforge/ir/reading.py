@@ -6,8 +6,9 @@ import codecs
 import os
 
 from .. import _core, errors, worker
-from ..errors import Diagnostic, OperandError, ParseError, describe
+from ..errors import Diagnostic, OperandError, ParseError, describe, with_os_error
 from .files import StrPath, as_path
+from .metadata_chains import MAX_METADATA_DEPTH, has_overlong_chain
 from .module import Context, Module
 from .triples import UNSET_TRIPLES
 
@@ -20,14 +21,18 @@ _TOO_LONG = f"input may be at most {MAX_INPUT_SIZE >> 30} GiB long"
 def load(
     path: StrPath, *, verify: bool = True, context: Context | None = None, isolate: bool = True
 ) -> Module:
-    """Read a file of IR as text or bitcode, which are told apart by content. See `parse`."""
+    """Read a file of IR as text or bitcode, which are told apart by content. See `parse`.
+
+    If the file cannot be read, the `ParseError` is also the `OSError` that `open` would raise.
+    """
     name = as_path(path)
     try:
         with open(name, "rb") as file:
             too_long = os.fstat(file.fileno()).st_size > MAX_INPUT_SIZE
             content = b"" if too_long else file.read()
     except OSError as error:
-        raise _unreadable(name, f"cannot read this file: {error.strerror}") from None
+        unreadable = _unreadable(name, f"cannot read this file: {error.strerror}")
+        raise with_os_error(unreadable, error, name) from None
     if too_long:
         raise _unreadable(name, _TOO_LONG)
     return parse(content, name=name, verify=verify, context=context, isolate=isolate)
@@ -63,11 +68,14 @@ def parse(
     except ParseError as error:
         if b"\0" in content[:16] and not _core.is_bitcode(content):
             raise _unreadable(name, "this is binary data, but no LLVM bitcode") from None
+        if "crashed" in error.message and has_overlong_chain(content):
+            reason = f"metadata is chained more than {MAX_METADATA_DEPTH} deep"
+            raise _unreadable(name, f"{reason}, which is llforge's limit") from None
         raise (error if error.diagnostics else _unreadable(name, error.message)) from None
+    errors.warn(warnings)  # First, since a filter may turn one into an exception.
     _core.second_reading(module, bitcode or content, strip, verify)
     if module.triple in UNSET_TRIPLES:
         module.triple = ""
-    errors.warn(warnings)
     return module
 
 

@@ -90,8 +90,9 @@ class Value(_core.Handle):
         raise OperandError("a handle cannot be copied or pickled; clone it, or use its data")
 
 
-Operand: TypeAlias = Value | data.Operand | int | float
-"""A handle, a constant, or a plain number where its type follows from the context."""
+Operand: TypeAlias = Value | data.Operand | int | float | None
+"""A handle, a constant, a plain number where its type follows from the context, or None for a null
+pointer."""
 
 LiveOperand: TypeAlias = Value | data.Constant | data.InlineAsm | data.MetadataValue
 """What is read back as an operand. Each has a `type`, a `kind` and a `name`."""

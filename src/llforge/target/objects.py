@@ -107,12 +107,13 @@ def content_of(source: bytes | StrPath) -> bytes:
         return bytes(source)
     path = as_path(source)
     try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            raise LinkError(f"cannot read {path}: it is no regular file")
+        if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+            raise LinkError(f"cannot read {path}: it is not a regular file")
         with open(path, "rb") as file:
             return file.read()
     except OSError as error:
-        raise LinkError(f"cannot read {path}: {error.strerror}") from None
+        unreadable = LinkError(f"cannot read {path}: {error.strerror}")
+        raise errors.with_os_error(unreadable, error, path) from None
 
 
 def read_object(job: str, content: bytes, *arguments: object, isolate: bool = True) -> Any:

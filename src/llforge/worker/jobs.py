@@ -14,7 +14,7 @@ from .pool import Pool, WorkerDied
 P = ParamSpec("P")
 T = TypeVar("T")
 
-options: list[tuple[str, str]] = []
+options: list[tuple[str, str | None]] = []
 """LLVM's options, in the order in which they were set."""
 
 _pool = Pool(lambda: ["-I", "-S", serve.__file__, _core.__file__])
@@ -69,7 +69,8 @@ def job(function: Callable[P, T], *, failure: type[Error], **how: Any) -> Callab
     return partial(run, function.__name__, failure=failure, **how)
 
 
-def set_option(name: str, value: str) -> None:
+def set_option(name: str, value: str | None) -> None:
     """Set one of LLVM's options, here and in every worker."""
     _core.set_option(name, value)
     options.append((name, value))
+    _pool.stop_idle()  # LLVM reads some options only once in a process.
