@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from .. import _core
 from ..errors import OperandError, describe
 from ..ir import Function, Module
+from ..ir.transactions import Transaction
 
 T = TypeVar("T")
 
@@ -24,7 +25,8 @@ class Current(Generic[T]):
     def get(self) -> T:
         """Return the result for the IR as it is."""
         if (edits := _core.edit_count(self._module)) != self._edits:
-            self._result, self._edits = self._compute(), edits
+            with Transaction(self._module):
+                self._result, self._edits = self._compute(), edits
         return self._result
 
 

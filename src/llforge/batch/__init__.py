@@ -11,7 +11,7 @@ from collections.abc import Callable, Generator, Iterable, Sized
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
 import cloudpickle
@@ -67,7 +67,7 @@ def map(
     cores = len(os.sched_getaffinity(0))
     window = 16 * cores if in_flight is None else as_int(in_flight, 1, 1 << 30, "in_flight")
     try:
-        # The id sets this map apart, since Dask answers a call that it has seen from its memory.
+        # The id has a runner that outlives this map unpack the next one's function afresh.
         job = cloudpickle.dumps((function, jobs.options, uuid4()))
     except Exception as error:
         raise OperandError(f"the function cannot be sent to another process: {error}") from error
@@ -106,7 +106,8 @@ def _submit(
     executor: Executor, run: Callable[..., Answer], job: bytes, path: StrPath, timeout: float | None
 ) -> Future[Answer]:
     try:
-        return executor.submit(run, job, os.getcwd(), as_path(path), timeout)
+        # Dask answers a call that it has seen from its memory, so no two calls may be equal.
+        return executor.submit(run, job, os.getcwd(), as_path(path), timeout, uuid4().hex)
     except Exception as error:  # The path is none, or the executor is broken.
         failed: Future[Answer] = Future()
         failed.set_exception(error)
@@ -124,7 +125,9 @@ def _collect(path: StrPath, future: Future[Answer]) -> Result[T]:
         return Result(path, error=error)
 
 
-def _run(pool: Pool, job: bytes, directory: str, path: str, timeout: float | None) -> Answer:
+def _run(
+    pool: Pool, job: bytes, directory: str, path: str, timeout: float | None, _call_id: str
+) -> Answer:
     try:
         with pool.borrow() as worker:
             answer: Answer = worker.ask((job, directory, path), timeout)
@@ -133,5 +136,5 @@ def _run(pool: Pool, job: bytes, directory: str, path: str, timeout: float | Non
     return answer
 
 
-def _run_in_shared_pool(job: bytes, directory: str, path: str, timeout: float | None) -> Answer:
-    return _run(_shared_pool, job, directory, path, timeout)
+def _run_in_shared_pool(*arguments: Any) -> Answer:
+    return _run(_shared_pool, *arguments)

@@ -247,10 +247,11 @@ class Structured(Arithmetic, Paths, Memory):
         return self._loops[-1]
 
     def _jump_to(self, edges: list[Edge], what: str) -> None:
-        following = self._following(what)
-        if self.is_reachable:
-            with self._construct(following, "dead"):
-                edges.append(self._jump())
+        with self._transaction():
+            following = self._following(what)
+            if self.is_reachable:
+                with self._construct(following, "dead"):
+                    edges.append(self._jump())
 
     def return_(self, value: Operand = OMITTED) -> None:
         """Return as `ret` does. Code that follows is never run."""
@@ -264,10 +265,11 @@ class Structured(Arithmetic, Paths, Memory):
         if value is not None and result == void:
             raise OperandError(f"return_ takes no value, as the function returns {result}")
         values = [] if value is None else [_of_type(result, value, "the value of return_")]
-        following = self._following("return_", *values)
-        if self.is_reachable:
-            with self._construct(following, "dead"):
-                self.ret(*values) if values else self.ret_void()
+        with self._transaction():
+            following = self._following("return_", *values)
+            if self.is_reachable:
+                with self._construct(following, "dead"):
+                    self.ret(*values) if values else self.ret_void()
 
 
 class _Arm:

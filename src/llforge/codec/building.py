@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -15,6 +15,7 @@ from .. import data, ir
 from ..data import Null, PointerType, StructType, i8
 from ..data.types import spell_name
 from ..errors import Error, OperandError, VerifyError, describe
+from ..ir.transactions import Transaction
 from .bodies import Body, define, verify_body
 from .references import References, placed
 from .walking import data_within, post_order, settings_of
@@ -37,9 +38,11 @@ def from_data(
     live = ir.Module(module.name, context=context)
     references = References(live)
     try:
-        _build(module, live, references)
-        if verify:
-            _verify(module, live)
+        # Other modules of a shared context would see the structs that a failure left behind.
+        with nullcontext() if context is None else Transaction(live):
+            _build(module, live, references)
+            if verify:
+                _verify(module, live)
     except BaseException:
         live.close()
         raise

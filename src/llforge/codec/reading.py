@@ -11,6 +11,7 @@ from .. import data, ir
 from ..data import Global, Local, MetadataRef, StructType, token, void
 from ..data.base import Data, set_field
 from ..errors import OperandError, describe
+from ..ir.transactions import Transaction
 from .walking import COMPOSITE_CONSTANTS, Mapper, data_within, keep, post_order, settings_of
 
 _TYPED_FIELDS = ("type", "attributes", "result_attributes", "arg_attributes")
@@ -26,7 +27,8 @@ def to_data(module: ir.Module) -> data.Module:
         raise OperandError(f"expected a live Module, not {describe(module)}")
     reader = _Reader(module)
     try:
-        return reader.read()
+        with Transaction(module):
+            return reader.read()
     finally:
         reader.convert.release()
 

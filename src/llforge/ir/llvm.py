@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import _core, worker
 from ..errors import OperandError, describe
-from .unsupported_options import require_supported
+from .unsupported_options import why_unsupported
 
 __all__ = ["LLVM_HAS_THREADS", "LLVM_VERSION", "set_llvm_option"]
 
@@ -26,6 +26,7 @@ def set_llvm_option(name: str, value: str | int | float | bool | None = True) ->
         raise OperandError(f"an option is given by its name, not by {describe(name)}")
     name = name.lstrip("-")
     text = str(value).lower() if isinstance(value, bool) else str(value)
-    if value is not None and text != "false":
-        require_supported(name)
-    worker.set_option(name, None if value is None else text)
+    if (reason := why_unsupported(name)) is None:
+        worker.set_option(name, None if value is None else text)
+    elif value is not None and text not in ("false", "0"):  # It is off already.
+        raise OperandError(f"llforge cannot honour LLVM's option {name!r}: {reason}")

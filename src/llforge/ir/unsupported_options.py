@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from ..errors import OperandError
-
 _REASONS = {
     # The library has these, and would take them in silence or to the harm of its process.
     (
@@ -50,8 +48,6 @@ _REASONS = {
 }
 
 
-def require_supported(name: str) -> None:
-    """Raise if llforge cannot honour the option."""
-    for names, reason in _REASONS.items():
-        if name in names:
-            raise OperandError(f"llforge cannot honour LLVM's option {name!r}: {reason}")
+def why_unsupported(name: str) -> str | None:
+    """Return why llforge cannot honour the option, or None if it can."""
+    return next((reason for names, reason in _REASONS.items() if name in names), None)

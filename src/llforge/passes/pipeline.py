@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from .. import _core, errors, worker
 from ..errors import CompileError, OperandError, VerifyError, describe
 from ..ir import Function, Module
+from ..ir.transactions import Transaction
 from ..target import LibraryInfo, Target
 from ..target.target import target_of
 from .checks import require_harmless, require_known, with_prerequisites
@@ -151,19 +152,21 @@ def optimize(
     settings = machine._settings
     if machine.cpu == "x86-64" and not isinstance(given or module.target, Target):
         settings = settings | {"cpu": ""}  # A triple alone means to us what it means to `opt`.
-    skipped = _core.check_optimizable(module, only, settings)
-
-    # A worker is given a copy to prepare, so that the module is unchanged if that worker fails.
-    position = module.functions.index(only) if isolate and only is not None else None
-    subject = _copy_of(module) if isolate else module
-    only = only if position is None else subject.functions[position]
     size_attributes = () if passes else _SIZE_ATTRIBUTES.get(level, ())
-    marked = _prepare(subject, only, machine, size_attributes)
     job = (plan.text, settings, (wanted_remarks is not None, bool(timings), bool(changes)))
+
     if isolate:
+        with Transaction(module):
+            skipped = _core.check_optimizable(module, only, settings)
+            position = None if only is None else module.functions.index(only)
+            original = _Snapshot(module)
+        # The copy is what gets prepared, so that the module is unchanged if the worker fails.
+        copy = original.copy()
+        only = None if position is None else copy.functions[position]
+        marked = _prepare(copy, only, machine, size_attributes)
         bitcode, warnings, (changed, reports) = worker.run(
             "run_pipeline_on_bitcode",
-            subject.to_bitcode(),
+            copy.to_bitcode(),
             module.name,
             position,
             *job,
@@ -171,14 +174,45 @@ def optimize(
             doing="optimising",
             timeout=timeout,
         )
-        _core.replace_module(module, bitcode)
+        errors.warn(warnings)  # First, since a filter may turn one into an exception.
+        original.replace_with(bitcode)
     else:
         callables = [(each.name, each._run) for each in plan.python_passes]
-        changed, reports = _core.run_pipeline(module, only, *job, callables)
-        warnings = _core.take_warnings(module)
-        _verify_outcome(ir)
-    errors.warn(warnings)
+        with Transaction(module):
+            skipped = _core.check_optimizable(module, only, settings)
+            marked = _prepare(module, only, machine, size_attributes)
+            changed, reports = _core.run_pipeline(module, only, *job, callables)
+            warnings = _core.take_warnings(module)
+            _verify_outcome(ir)
+        errors.warn(warnings)
     return _result(changed or marked, skipped, wanted_remarks, *reports)
+
+
+class _Snapshot:
+    """A module as it was when a worker began on it. Other threads can edit it meanwhile."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._bitcode = module.to_bitcode()
+        self._edits = _core.edit_count(module)
+
+    def copy(self) -> Module:
+        """Unlike `clone`, this keeps the order of uses, on which passes' choices depend."""
+        copy = Module._blank(self._module.name, None)
+        _core.second_reading(copy, self._bitcode, False, True)
+        return copy
+
+    def replace_with(self, bitcode: bytes) -> None:
+        """Give the module new contents, unless that would lose an edit."""
+        module = self._module
+        with Transaction(module):
+            # The count also moves with the other modules of the context.
+            if _core.edit_count(module) != self._edits and module.to_bitcode() != self._bitcode:
+                raise CompileError(
+                    "the module was edited while a worker optimised it; it keeps that edit, and "
+                    "is not optimised"
+                )
+            _core.replace_module(module, bitcode)
 
 
 class _Plan(NamedTuple):
@@ -263,13 +297,6 @@ def _as_pattern(remarks: object) -> re.Pattern[str] | None:
         return remarks if isinstance(remarks, re.Pattern) else re.compile(str(remarks))
     except re.error as error:
         raise OperandError(f"{describe(remarks)} is no regular expression: {error}") from None
-
-
-def _copy_of(module: Module) -> Module:
-    """Unlike `clone`, this keeps the order of uses, on which passes' choices depend."""
-    copy = Module._blank(module.name, None)
-    _core.second_reading(copy, module.to_bitcode(), False, True)
-    return copy
 
 
 def _prepare(

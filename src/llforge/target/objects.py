@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from .. import _core, worker
 from ..data.base import Data
-from ..errors import LinkError, OperandError, UnknownNameError, describe, suggestion
+from ..errors import LinkError, OperandError, UnknownNameError, describe, suggestion, with_os_error
 from ..ir.files import StrPath, as_path
 from ..ir.triples import host_triple, parse_triple
 from .target import Target
@@ -113,7 +113,7 @@ def content_of(source: bytes | StrPath) -> bytes:
             return file.read()
     except OSError as error:
         unreadable = LinkError(f"cannot read {path}: {error.strerror}")
-        raise errors.with_os_error(unreadable, error, path) from None
+        raise with_os_error(unreadable, error, path) from None
 
 
 def read_object(job: str, content: bytes, *arguments: object, isolate: bool = True) -> Any:
