@@ -169,3 +169,22 @@ def test_warnings_meet_the_filters_of_the_caller(tmp_path):
     with warnings.catch_warnings(action="error"):
         (result,) = ll.batch.map(grumble, [path])
     assert isinstance(result.error, FutureWarning)
+
+
+def test_dask_reads_a_file_anew_each_time(tmp_path):
+    from distributed import Client, LocalCluster
+
+    def rewritten(versions):
+        for version in versions:
+            (tmp_path / "a.ll").write_text(f"declare void @v{version}()")
+            yield tmp_path / "a.ll"
+
+    def first_name(module):
+        return module.functions[0].name
+
+    options = {"processes": False, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=1, **options) as cluster, Client(cluster) as client:
+        for versions in (range(20), *([number] for number in range(20))):
+            paths = rewritten(versions)
+            results = ll.batch.map(first_name, paths, client.get_executor(), in_flight=1)
+            assert [result.value for result in results] == [f"v{number}" for number in versions]

@@ -139,3 +139,18 @@ def test_ctrl_c_ends_quietly():
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"", -signal.SIGINT)
     assert listing() == ["main.ll", "scale.ll", "slow.py"]
+
+
+def test_suffixes_mean_the_same_in_any_letter_case():
+    os.mkdir("found")
+    output_of("convert scale.ll -o found/A.BC")
+    output_of("convert scale.ll -o found/B.Json")
+    ll.load("scale.ll").save("found/C.Bc")
+    Path("found/FOREIGN.JSON").write_text("{}")
+    output_of("stats found -o STATS.JSON")
+    starts = [Path(name).read_bytes()[:2] for name in ("found/A.BC", "found/B.Json", "found/C.Bc")]
+    assert starts == [b"BC", b'{"', b"BC"]
+    assert Path("STATS.JSON").read_text().startswith("{")
+    assert Path("STATS.JSON").read_text().count("found/") == 3
+    Path("found/BAD.LL").write_text(BAD)
+    assert "BAD.LL" in error_of("verify found")

@@ -2,6 +2,7 @@ import pytest
 
 import llforge as ll
 from tests.support.modules import compiled, refused, start
+from tests.support.tools import run_tool
 
 MAIN = """
 %T = type { i32 }
@@ -97,3 +98,37 @@ def test_link_into_a_module_whose_metadata_holds_a_block_address():
     b.module.named_metadata.add("places", [ll.BlockAddress(b.function, last)])
     b.module.link(ll.parse(HELPER))
     assert compiled(b.module)["helper"]() == 42
+
+
+POINT = "%point = type { i32, i32 }\n"
+
+
+@pytest.mark.parametrize("contexts", ["aaa", "abb", "abc", "aba"])
+@pytest.mark.parametrize(
+    "second",
+    [
+        "%range = type { i64, i8 }\n@b = global %range zeroinitializer",
+        POINT + "@b = global %point zeroinitializer",
+        POINT + "%line = type { %point, %point }\n@b = global %line zeroinitializer",
+        "%secret = type opaque\n@b = external global %secret\n@use = global ptr @b",
+        "%local = type { i16 }\ndefine void @b() {\n  %x = alloca %local\n  ret void\n}",
+    ],
+)
+def test_structs_are_named_as_llvm_link_names_them(second, contexts, tmp_path):
+    texts = [
+        POINT + "@a = global %point zeroinitializer",
+        second,
+        "%pair = type { float, ptr }\n@c = global %pair zeroinitializer",
+    ]
+    paths = [tmp_path / f"{number}.ll" for number in range(3)]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_text(text)
+    wanted = ll.parse(run_tool("llvm-link", *paths))
+    shared = {letter: ll.Context() for letter in contexts}
+    module, *others = (
+        ll.load(path, context=shared[letter]) for path, letter in zip(paths, contexts, strict=True)
+    )
+    before = [str(other) for other in others]
+    module.link(*others)
+    assert set(module.structs) == set(wanted.structs)
+    assert [str(other) for other in others] == before

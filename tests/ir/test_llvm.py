@@ -1,3 +1,5 @@
+import importlib.metadata
+
 import llforge as ll
 from tests.support.tools import run_python, run_tool
 
@@ -25,6 +27,10 @@ def test_options_reach_workers_and_can_be_set_again():
     *uses_percent, unknown, bad_value, exits, kept = done.stdout.splitlines()
     assert uses_percent == ["False", "False", "True", "True", "False", "False"], done.stderr
     assert "did you mean 'x86-asm-syntax'" in unknown
-    assert "'roman' is no value" in bad_value
+    assert "'roman' is not a value" in bad_value
     assert "no option 'help'" in exits
     assert kept == "False"
+
+
+def test_own_version_is_that_of_the_installed_package():
+    assert ll.__version__ == importlib.metadata.version("llforge")

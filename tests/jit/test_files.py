@@ -66,7 +66,7 @@ def test_wrong_files_raise_and_leave_the_jit_usable(build, tmp_path):
     mistakes = [
         (jit.add_object, calls.replace(relocations, b"\xff" * 3 + relocations[3:]), "relocation"),
         (jit.add_object, tmp_path / "missing.o", "No such file"),
-        (jit.add_object, tmp_path, "no regular file"),
+        (jit.add_object, tmp_path, "Is a directory"),
         (jit.add_object, b"", "invalid object file"),
         (jit.add_object, whole[:200], "invalid object file"),
         (jit.add_object, foreign.emit_object(returning("h", 1)), "it is elf64-littleaarch64"),

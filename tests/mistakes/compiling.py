@@ -36,7 +36,7 @@ cases(
         "cpu_attribute": [lambda: ll.optimize(with_attribute('"target-cpu"="i686"'), target="x86_64-linux"), ll.Error, "i686"],
         "cpu_attribute_compiled": [lambda: ll.Target("x86_64-linux").emit_object(with_attribute('"target-cpu"="i686"')), ll.CompileError, "i686|64-bit"],
         "unknown_to_llvm": [lambda: ll.set_llvm_option("no-such-option"), ll.OperandError, "no option"],
-        "badly_valued": [lambda: ll.set_llvm_option("inline-threshold", "many"), ll.OperandError, "no value"],
+        "badly_valued": [lambda: ll.set_llvm_option("inline-threshold", "many"), ll.OperandError, "not a value"],
     },
     option,
 )  # fmt: skip

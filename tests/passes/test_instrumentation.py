@@ -123,3 +123,12 @@ def test_gcov_adds_counters_if_asked(data):
 @pytest.mark.parametrize("red_zone", [True, False])
 def test_gcov_can_keep_off_the_red_zone(red_zone):
     assert ("noredzone" in optimised(sample("debug"), p.GCOV(red_zone=red_zone))) != red_zone
+
+
+@pytest.mark.parametrize("isolate", [False, True])
+@pytest.mark.parametrize("passes", [ll.passes.Debugify(), "debugify,instcombine"])
+def test_debugify_takes_a_module_without_a_name(passes, isolate):
+    module = ll.parse("define void @f() { ret void }", name="")
+    ll.optimize(module, passes, isolate=isolate)
+    assert module.name == ""
+    assert ll.parse(str(module)).functions["f"].instructions[0].location.line == 1

@@ -26,7 +26,10 @@ class _Calls:
 
 
 class CallGraph(Graph):
-    """Which function calls which by name. It follows edits, and iterates over callees first."""
+    """Which function calls which by name, that of an alias included.
+
+    It follows edits, and iterates over callees first.
+    """
 
     __slots__ = ("_calls", "_module")
 

@@ -46,7 +46,8 @@ class DominatorTree(Graph):
     def dominates(self, a: Block | Instruction | Argument, b: Block | Instruction) -> bool:
         """Whether each path from the entry to `b` passes `a`; for post-dominators, from `b` out.
 
-        Everything dominates itself, and what cannot be reached. A block stands for its start.
+        Everything dominates itself, and what cannot be reached. A block stands for its start. An
+        `invoke` dominates only along its normal edge, where it has a result.
         """
         return _core.dominates(self._function, self._post, a, b)
 
