@@ -1,5 +1,6 @@
 #include "binding/stack.h"
 #include "data/data.h"
+#include "data/struct_internals.h"
 #include "ir/hazards.h"
 
 #include <llvm/IR/TypeFinder.h>
@@ -71,15 +72,6 @@ static StructType *create_struct(Owner &owner, nb::handle name) {
   });
   return type;
 }
-
-/// Reaches the protected members that make a struct opaque again; LLVM has no call for it.
-struct StructInternals : StructType {
-  static void remove_body(StructType *type) {
-    Type *base = type;
-    (base->*&StructInternals::setSubclassData)(0);
-    base->*&StructInternals::NumContainedTys = 0;
-  }
-};
 
 static SmallVector<Type *, 8> to_types(Owner &owner, nb::handle data) {
   return map_items(data, [&](nb::handle item) { return to_type(owner, item); });

@@ -3,6 +3,7 @@
 #include "ir/hazards.h"
 #include "ir/ir.h"
 #include "ir/label_tables.h"
+#include "ir/struct_names.h"
 
 #include <llvm/Linker/Linker.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -148,43 +149,15 @@ static std::unique_ptr<Module> outline_of(Owner &owner) {
   return outline;
 }
 
-static std::string definition_of(const StructType *type) {
-  std::string text;
-  raw_string_ostream(text) << *type;
-  return text;
-}
-
-/// The structs of `context` that `source` has too, by the same name and with the same body.
-static SmallVector<StructType *> structs_in_common(const Module &source, LLVMContext &context) {
-  SmallVector<StructType *> common;
-  for (StructType *type : source.getIdentifiedStructTypes())
-    if (StructType *known = StructType::getTypeByName(context, type->getName()))
-      if (known == type || definition_of(known) == definition_of(type))
-        common.push_back(known);
-  return common;
-}
-
-/// The reader gives a suffix to each struct whose name the context has, and the linker takes that
-/// off only for the structs which it finds in its destination. So it is shown the `known` ones.
-static std::unique_ptr<Linker> linker_into(Module &destination, ArrayRef<StructType *> known) {
-  NamedMDNode *shown = destination.getOrInsertNamedMetadata("llforge.known.structs");
-  for (StructType *type : known)
-    shown->addOperand(
-        MDTuple::get(destination.getContext(), ConstantAsMetadata::get(PoisonValue::get(type))));
-  auto linker = std::make_unique<Linker>(destination);
-  shown->eraseFromParent();
-  return linker;
-}
-
 static void link_all(Module &destination, ArrayRef<std::pair<std::string, std::string>> sources,
-                     ArrayRef<StructType *> known_structs, bool only_needed,
+                     ArrayRef<StructType *> common_structs, bool only_needed,
                      std::vector<Diagnostic> &diagnostics) {
-  auto linker = linker_into(destination, known_structs);
+  NameKeepingLinker linker(destination, common_structs);
   for (auto &[name, bitcode] : sources) {
     auto source = read_bitcode(bitcode, name, destination.getContext());
     if (source->getDataLayoutStr().empty())
       source->setDataLayout(destination.getDataLayout());
-    linker->linkInModule(std::move(source), only_needed ? Linker::LinkOnlyNeeded : Linker::None);
+    linker.link(std::move(source), only_needed ? Linker::LinkOnlyNeeded : Linker::None);
     raise_reported_errors(diagnostics, ErrorKind::Link);
   }
 }
@@ -194,7 +167,7 @@ static void link_all(Module &destination, ArrayRef<std::pair<std::string, std::s
 static void link(Owner &owner, nb::handle others, bool only_needed, bool consume) {
   owner.require_idle("be linked");
   settle_detached(owner); // The function that one belongs to may be replaced.
-  SmallVector<StructType *> known_structs;
+  SmallVector<StructType *> common_structs;
   auto sources = map_items(others, [&](nb::handle object) {
     Reading source(object);
     if (&source.owner == &owner)
@@ -202,7 +175,7 @@ static void link(Owner &owner, nb::handle others, bool only_needed, bool consume
     if (consume)
       source.owner.require_idle("be closed");
     verify(source.owner);
-    on_large_stack([&] { known_structs.append(structs_in_common(*source, owner.llvm())); });
+    on_large_stack([&] { common_structs.append(structs_in_common(*source, owner.llvm())); });
     return std::pair(source->getName().str(), write_bitcode(*source));
   });
   on_large_stack([&] {
@@ -221,7 +194,7 @@ static void link(Owner &owner, nb::handle others, bool only_needed, bool consume
     if (function.isWeakForLinker() || function.hasAvailableExternallyLinkage())
       for_each(function, drop_trailing_records);
   on_large_stack([&] {
-    link_all(*owner.module, sources, known_structs, only_needed, owner.context->diagnostics);
+    link_all(*owner.module, sources, common_structs, only_needed, owner.context->diagnostics);
   });
 }
 

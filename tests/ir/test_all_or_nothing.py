@@ -25,7 +25,7 @@ FOLDABLE = "define i32 @f(i32 %x) {\n  %y = add i32 %x, 0\n  ret i32 %y\n}"
         lambda b, x, t: b.malloc(t, x, name=5),
         lambda b, x, t: b.ptrdiff(t, ll.const(ptr, None), x),
         lambda b, x, t: b.variable(t, ll.const(t, None), name=5),
-        lambda b, x, t: b.field(t, x, 0),
+        lambda b, x, t: b.struct_gep(t, x, 0),
         lambda b, x, t: b.intrinsic("is.constant", [ll.const(t, None)], name=5),
         lambda b, x, t: b.return_(ll.const(t, None)),
         lambda b, x, t: b.module.add_global("g", t, linkage="nonsense"),

@@ -78,7 +78,7 @@ def unordered(text):
         ("default<O2>", "-opt-bisect-limit=-1"),
         (MIXED, "-opt-bisect=2-3,5"),
         (MIXED, "-opt-disable=dce,inline"),
-        (MIXED, "-debug-counter=dce-transform=1"),
+        ("dce", "-debug-counter=dce-transform=1"),
         (MIXED, "-print-after-all"),
         (MIXED, "-print-before-all"),
         (MIXED, "-print-after=instcombine -print-module-scope"),
@@ -102,12 +102,13 @@ def test_option_does_what_it_does_in_opt_at_each_run(passes, line, isolate, set_
 @pytest.mark.parametrize("line", ["-opt-bisect-limit=0", "-opt-disable=dce", "-print-after-all"])
 def test_none_brings_back_the_default(line, set_options, capfd):
     set_options(line)
-    ll.optimize(ll.parse(IR), MIXED)
-    assert capfd.readouterr().err
+    module = ll.parse(IR)
+    ll.optimize(module, "dce")
+    assert (functions_of(module), capfd.readouterr().err) != by_opt("dce", "")
     ll.set_llvm_option(line.partition("=")[0], None)
     module = ll.parse(IR)
-    ll.optimize(module, MIXED)
-    assert (functions_of(module), capfd.readouterr().err) == by_opt(MIXED, "")
+    ll.optimize(module, "dce")
+    assert (functions_of(module), capfd.readouterr().err) == by_opt("dce", "")
 
 
 @BOTH_PLACES
@@ -147,7 +148,7 @@ def test_options_reach_tuned_pipelines_and_single_functions(set_options):
 
 def test_batch_has_the_options_and_shows_what_they_print(tmp_path, set_options, capfd):
     (tmp_path / "a.ll").write_text(IR)
-    set_options("-opt-disable=dce")
+    set_options("-opt-bisect-limit=0")
     (result,) = ll.batch.map(lambda m: ll.optimize(m, "dce").changed, [tmp_path / "a.ll"])
     assert result.value is False
     assert "NOT running pass" in capfd.readouterr().err
