@@ -53,10 +53,29 @@ static void require_one_final_suspend(const Function &function) {
     fail(ErrorKind::Compile, "the coroutine ", &function, " has more than one final suspend");
 }
 
+/// Passes take an unmarked coroutine for a finished one, and strip it of what makes it a coroutine.
+static void require_marked_coroutine(const Function &function) {
+  if (function.isPresplitCoroutine() ||
+      !Intrinsic::getDeclarationIfExists(function.getParent(), Intrinsic::coro_id))
+    return;
+  bool has_id = false, awaits_splitting = false;
+  for (const Instruction &inst : instructions(function))
+    if (auto *call = dyn_cast<IntrinsicInst>(&inst)) {
+      has_id |= call->getIntrinsicID() == Intrinsic::coro_id;
+      awaits_splitting |=
+          is_contained({Intrinsic::coro_suspend, Intrinsic::coro_size, Intrinsic::coro_align},
+                       call->getIntrinsicID());
+    }
+  if (has_id && awaits_splitting)
+    fail(ErrorKind::Compile, "the coroutine ", &function,
+         " lacks the attribute presplitcoroutine, without which no pass lowers it");
+}
+
 void require_optimizable(const Function &function, const TargetMachine &machine) {
   if (function.isDeclaration())
     return;
   require_fitting_processor(function, machine);
+  require_marked_coroutine(function);
   require_one_final_suspend(function);
 }
 

@@ -2,14 +2,15 @@
 #include "ir/ir.h"
 #include "jit/prepare.h"
 #include "options.h"
+#include "target/compilable.h"
 #include "target/machine.h"
 #include "target/parts.h"
+#include "target/wasm_switches.h"
 
-#include <llvm/ADT/StringSet.h>
 #include <llvm/Analysis/RuntimeLibcallInfo.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
-#include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 
 namespace llforge {
@@ -25,17 +26,56 @@ const Spellings<Product> products{"product",
                                    {"jit", Product::JIT},
                                    {"jit with stubs", Product::JITWithStubs}}};
 
+/// Some back ends look only at the attributes. The machine's features start with `defaults`, which
+/// a function's own features override; the rest override those in turn.
+void name_cpu_in_functions(Module &module, const TargetMachine &machine, StringRef defaults) {
+  StringRef cpu = machine.getTargetCPU(), features = machine.getTargetFeatureString();
+  StringRef chosen = features.drop_front(defaults.size()).ltrim(',');
+  for (Function &function : module) {
+    if (!cpu.empty() && !function.hasFnAttribute("target-cpu"))
+      function.addFnAttr("target-cpu", cpu);
+    StringRef own = function.getFnAttribute("target-features").getValueAsString();
+    SmallVector<StringRef> layers{defaults, own, chosen};
+    erase(layers, StringRef());
+    if (!features.empty())
+      function.addFnAttr("target-features", join(layers, ","));
+  }
+}
+
+/// As llc does: the module's flags stand in for what the target leaves open.
+void follow_module_flags(Module &module, TargetMachine &machine, bool has_code_model) {
+  if (auto model = module.getCodeModel(); model && !has_code_model)
+    machine.setCodeModel(*model);
+  if (auto threshold = module.getLargeDataThreshold())
+    machine.setLargeDataThreshold(*threshold);
+}
+
+/// Where there is no CodeView, LLVM would write no debug info at all.
+void fall_back_on_dwarf(Module &module) {
+  const Triple &triple = module.getTargetTriple();
+  if (module.getCodeViewFlag() && !triple.isOSWindows() && !triple.isUEFI())
+    module.setModuleFlag(Module::Warning, "CodeView", uint32_t(0));
+}
+
 /// The options that LLVM takes from the IR, and not from its target machine.
 struct OptionsInIR {
   explicit OptionsInIR(nb::handle settings)
       : trap_function(to_text(settings["trap_function"])),
+        default_features(to_text(settings["default_features"])),
         stack_alignment(to_integer<unsigned>(settings["stack_alignment"])),
-        pie(to_bool(settings["pie"])) {
+        pie(to_bool(settings["pie"])), has_code_model(!settings["code_model"].is_none()) {
     for (nb::handle pair : to_tuple(settings["function_attributes"]))
       attributes.emplace_back(to_text(pair[0]), to_text(pair[1]));
   }
 
+  /// For a machine that serves this module alone.
+  void fit(Module &module, TargetMachine &machine) const {
+    name_cpu_in_functions(module, machine, default_features);
+    follow_module_flags(module, machine, has_code_model);
+  }
+
   void apply(Module &module) const {
+    fall_back_on_dwarf(module);
     if (stack_alignment)
       module.setModuleFlag(Module::Error, "override-stack-alignment", stack_alignment);
     if (pie) {
@@ -59,81 +99,11 @@ struct OptionsInIR {
 
   std::vector<std::pair<std::string, std::string>> attributes;
   std::string trap_function;
+  std::string default_features;
   unsigned stack_alignment;
   bool pie;
+  bool has_code_model;
 };
-
-/// As llc does. Some back ends look only at the attributes.
-void name_cpu_in_functions(Module &module, const TargetMachine &machine) {
-  StringRef cpu = machine.getTargetCPU(), features = machine.getTargetFeatureString();
-  for (Function &function : module) {
-    if (!cpu.empty() && !function.hasFnAttribute("target-cpu"))
-      function.addFnAttr("target-cpu", cpu);
-    StringRef own = function.getFnAttribute("target-features").getValueAsString();
-    if (!features.empty())
-      function.addFnAttr("target-features", message(own, own.empty() ? "" : ",", features));
-  }
-}
-
-void check_cpu(const Function &function, StringRef cpu, const TargetMachine &machine) {
-  const Triple &triple = machine.getTargetTriple();
-  if (!machine.getMCSubtargetInfo()->isCPUStringValid(cpu)) {
-    auto known = map_to_vector(machine.getMCSubtargetInfo()->getAllProcessorDescriptions(),
-                               [](auto &entry) { return StringRef(entry.Key); });
-    fail(ErrorKind::Compile, &function, " asks for the CPU '", cpu, "', which ", triple.str(),
-         " does not have", suggestion(cpu, known));
-  }
-  std::unique_ptr<MCSubtargetInfo> info(machine.getTarget().createMCSubtargetInfo(triple, cpu, ""));
-  if (triple.getArch() == Triple::x86_64 && !info->checkFeatures("+64bit"))
-    fail(ErrorKind::Compile, &function, " asks for the CPU '", cpu,
-         "', which cannot run the 64-bit ", "code of ", triple.str());
-}
-
-/// Instruction selection counts the scalars of a value in 16 bits.
-class AggregateLimit {
-public:
-  void check(const Instruction &inst) {
-    auto *store = dyn_cast<StoreInst>(&inst);
-    Type *type = store ? store->getValueOperand()->getType() : inst.getType();
-    if (scalars_in(type) > most)
-      fail(ErrorKind::Compile, inst.getFunction(), " handles a value of type ", type,
-           ", but LLVM can compile none of more than ", most,
-           " elements; copy or fill it with llvm.memcpy or llvm.memset");
-  }
-
-private:
-  static constexpr uint64_t most = UINT16_MAX;
-
-  uint64_t scalars_in(Type *type) {
-    if (!type->isAggregateType())
-      return 1;
-    if (auto known = counts.find(type); known != counts.end())
-      return known->second;
-    uint64_t count = 0;
-    for (Type *member : type->subtypes())
-      count = SaturatingAdd(count, scalars_in(member));
-    return counts[type] =
-               SaturatingMultiply(count, type->isArrayTy() ? type->getArrayNumElements() : 1);
-  }
-
-  DenseMap<Type *, uint64_t> counts;
-};
-
-/// Names the cause of failures that LLVM would report obscurely, or not survive.
-void check_compilable(Module &module, const TargetMachine &machine) {
-  StringSet<> checked_cpus{"", "generic"};
-  AggregateLimit limit;
-  for (Function &function : module) {
-    for (Instruction &inst : instructions(function))
-      limit.check(inst);
-    if (function.isPresplitCoroutine() && !function.isDeclaration())
-      fail(ErrorKind::Compile, &function, " is a coroutine that is not lowered yet; optimize the ",
-           "module first, at any level");
-    StringRef cpu = function.getFnAttribute("target-cpu").getValueAsString();
-    if (!function.isDeclaration() && checked_cpus.insert(cpu).second)
-      check_cpu(function, cpu, machine);
-  }
-}
 
 /// The front end may have assumed another kind of output, in which these symbols would be near.
 void loosen_symbols(Module &module, Product product) {
@@ -168,6 +138,7 @@ nb::tuple compile(nb::bytes bitcode, nb::dict settings, nb::str product_name,
                   nb::handle part_fields) {
   Product product = products.parse(product_name);
   bool for_jit = product >= Product::JIT;
+  WasmSwitches switches(settings);
   // Some back ends keep state of the last module in their machine; those of hosts do not.
   auto machine = for_jit ? machine_for(settings) : create_machine(settings);
   TargetLibraryInfoImpl library = library_info_for(settings);
@@ -192,7 +163,7 @@ nb::tuple compile(nb::bytes bitcode, nb::dict settings, nb::str product_name,
     if (for_jit)
       prepare_for_jit(*module, *machine, product == Product::JITWithStubs);
     else
-      name_cpu_in_functions(*module, *machine);
+      options.fit(*module, *machine);
     options.apply(*module);
     if (product == Product::Executable || product == Product::Shared)
       loosen_symbols(*module, product);

@@ -2,6 +2,7 @@
 #include "target/machine.h"
 #include "ir/ir.h"
 #include "options.h"
+#include "target/wasm_switches.h"
 
 #include <llvm/IR/BuiltinGCs.h>
 #include <llvm/MC/MCSubtargetInfo.h>
@@ -70,6 +71,15 @@ static const Spellings<FPOpFusion::FPOpFusionMode> fusion_modes{
 static const Spellings<DebugCompressionType> compressions{
     "compression", {{"zlib", DebugCompressionType::Zlib}, {"zstd", DebugCompressionType::Zstd}}};
 
+static const Spellings<ExceptionHandling> exception_models{
+    "exception model",
+    {{"dwarf", ExceptionHandling::DwarfCFI},
+     {"sjlj", ExceptionHandling::SjLj},
+     {"arm", ExceptionHandling::ARM},
+     {"wineh", ExceptionHandling::WinEH},
+     {"wasm", ExceptionHandling::Wasm},
+     {"wasm-legacy", ExceptionHandling::Wasm}}};
+
 template <class Enum>
 static std::optional<Enum> choice(const Spellings<Enum> &spellings, nb::handle setting) {
   return setting.is_none() ? std::nullopt : std::optional(spellings.parse(setting));
@@ -101,6 +111,8 @@ static TargetOptions options_for(const Triple &triple, nb::handle settings) {
   options.EmulatedTLS = flag("emulated_tls") || triple.hasDefaultEmulatedTLS();
   options.EnableTLSDESC = triple.hasDefaultTLSDESC();
   options.VecLib = vector_library_of(settings);
+  options.ExceptionModel =
+      choice(exception_models, settings["exception_model"]).value_or(ExceptionHandling::None);
   options.MCOptions.ABIName = to_text(settings["abi"]);
   options.MCOptions.AsmVerbose = flag("assembly_comments");
   options.MCOptions.PreserveAsmComments = true;
@@ -113,6 +125,7 @@ static TargetOptions options_for(const Triple &triple, nb::handle settings) {
 
 std::shared_ptr<TargetMachine> create_machine(nb::handle settings) {
   Triple triple(to_text(settings["triple"]));
+  WasmSwitches switches(settings);
   return std::shared_ptr<TargetMachine>(find_target(triple).createTargetMachine(
       triple, to_text(settings["cpu"]), to_text(settings["features"]),
       options_for(triple, settings), choice(relocation_models, settings["relocation"]),
@@ -195,22 +208,62 @@ static nb::tuple enabled_features(std::string text, std::string cpu, std::string
                   [](const auto &entry) { return from_text(entry.Key); });
 }
 
-/// The CPU, ABI and floating-point features that go with a 32-bit Arm triple.
-static nb::tuple arm_defaults(std::string text) {
+static nb::object name_of_model(ExceptionHandling model) {
+  switch (model) {
+  case ExceptionHandling::DwarfCFI:
+    return from_text("dwarf");
+  case ExceptionHandling::SjLj:
+    return from_text("sjlj");
+  case ExceptionHandling::ARM:
+    return from_text("arm");
+  case ExceptionHandling::WinEH:
+    return from_text("wineh");
+  default:
+    return none();
+  }
+}
+
+/// The environment, whether thread-locals are emulated, and the exception model that LLVM assumes,
+/// if it is one that a target can ask for.
+static nb::tuple triple_details(std::string text) {
   Triple triple(text);
-  StringRef cpu = ARM::getARMCPUForArch(triple);
-  std::vector<StringRef> features;
-  ARM::getFPUFeatures(ARM::getDefaultFPU(cpu, ARM::parseArch(triple.getArchName())), features);
-  return nb::make_tuple(from_text(cpu), from_text(ARM::computeDefaultTargetABI(triple)),
-                        tuple_of(features, from_text));
+  return nb::make_tuple(from_text(Triple::getEnvironmentTypeName(triple.getEnvironment())),
+                        triple.hasDefaultEmulatedTLS(),
+                        name_of_model(triple.getDefaultExceptionHandling()));
+}
+
+/// For a 32-bit Arm triple and a CPU, or else the triple's own: that CPU, its architecture and
+/// the version of that, the ABI, and the features of the CPU's extensions and of its FPU.
+static nb::tuple arm_defaults(std::string text, std::string chosen_cpu) {
+  Triple triple(text);
+  StringRef cpu = chosen_cpu.empty() ? ARM::getARMCPUForArch(triple) : StringRef(chosen_cpu);
+  ARM::ArchKind kind = ARM::parseCPUArch(cpu);
+  if (kind == ARM::ArchKind::INVALID)
+    kind = ARM::parseArch(triple.getArchName());
+  if (kind == ARM::ArchKind::INVALID)
+    kind = ARM::parseCPUArch(ARM::getARMCPUForArch(triple));
+  std::vector<StringRef> extensions, fpu;
+  ARM::getExtensionFeatures(ARM::getDefaultExtensions(cpu, kind), extensions);
+  ARM::getFPUFeatures(ARM::getDefaultFPU(cpu, kind), fpu);
+  StringRef architecture = ARM::getArchName(kind);
+  return nb::make_tuple(from_text(cpu), from_text(architecture),
+                        ARM::parseArchVersion(architecture),
+                        from_text(ARM::computeDefaultTargetABI(triple)),
+                        tuple_of(extensions, from_text), tuple_of(fpu, from_text));
 }
 
 /// LLVM ends the process over options that do not go together, so a worker tries them first.
-static void try_machine(nb::handle settings) {
+/// Returns whether the back end has kept the relocation model, and the code model.
+static nb::tuple try_machine(nb::handle settings) {
   SoundContext context;
   Module module("", context);
-  create_machine(settings)->getSubtargetImpl(*Function::Create(
-      FunctionType::get(Type::getVoidTy(context), false), Function::ExternalLinkage, "f", module));
+  auto machine = create_machine(settings);
+  machine->getSubtargetImpl(*Function::Create(FunctionType::get(Type::getVoidTy(context), false),
+                                              Function::ExternalLinkage, "f", module));
+  auto code_model = choice(code_models, settings["code_model"]);
+  return nb::make_tuple(machine->getRelocationModel() ==
+                            relocation_models.parse(settings["relocation"]),
+                        !code_model || machine->getCodeModel() == *code_model);
 }
 
 static nb::tuple architectures() {
@@ -232,6 +285,7 @@ void bind_machines(nb::module_ &m) {
     });
   });
   def(m, "describe_triple", describe_triple);
+  def(m, "triple_details", triple_details);
   def(m, "processors_and_features", processors_and_features);
   def(m, "enabled_features", enabled_features);
   def(m, "arm_defaults", arm_defaults);

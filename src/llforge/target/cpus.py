@@ -75,3 +75,15 @@ def parse_features(triple: Triple, features: str | Iterable[str]) -> tuple[str, 
             near = suggestion(feature[1:], known)
             raise CompileError(f"{triple.text} has no feature {feature[1:]!r}{near}")
     return signed
+
+
+def without_idle_features(triple: str, cpu: str, features: Iterable[str]) -> tuple[str, ...]:
+    """Drop the features that the back end does not know, and those that turn off what is off."""
+    known = catalogue(triple)[1]
+    kept: tuple[str, ...] = ()
+    for feature in sorted(features, key=lambda feature: feature[0] == "-"):
+        name = feature[1:]
+        is_needed = feature[0] == "+" or name in enabled_features(triple, cpu, kept)
+        if is_needed and name in known and feature not in kept:
+            kept += (feature,)
+    return kept

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
+from itertools import takewhile
 from typing import Any, Literal, Self
 
 from msgspec.structs import asdict, replace
@@ -15,10 +16,11 @@ from ..errors import CompileError, DiagnosticRows, OperandError, describe, sugge
 from ..ir import Module
 from ..ir.files import StrPath, as_path, write_file
 from ..ir.triples import UNSET_TRIPLES, Triple, host_triple, parse_triple
-from . import cpus, defaults
+from . import arm, cpus, defaults, support
 from .layout import DataLayout
 from .library import LibraryInfo, VectorLibrary, as_vector_library
 from .parts import Part, archive_parts, on_all_cores
+from .platform import Platform, platform_of
 
 __all__ = ["Target"]
 
@@ -29,7 +31,9 @@ _CHOICES = {
     "fp_fusion": ("fast", "on", "off"),
     "frame_pointer": (None, "all", "non-leaf", "reserved", "none"),
     "compress_debug_sections": (None, "zlib", "zstd"),
+    "exception_model": (None, "dwarf", "sjlj", "arm", "wineh", "wasm", "wasm-legacy"),
 }
+_FOR_WASM_EXCEPTIONS = ("+exception-handling", "+multivalue", "+reference-types")
 
 
 @hints.hinting(hints.TARGET)
@@ -39,7 +43,8 @@ class Target(Data, frozen=True, dict=True):
     By default it is this machine's triple. The CPU, features, ABI and relocation model default to
     clang's for the triple, so that the code runs on any such machine. `features` are written as in
     `"+avx2,-fma"`, or as a list. `level` is the effort of code generation, 0 to 3. The manual's
-    page on targets describes each further option.
+    page on targets describes each further option. One that the triple's back end would ignore
+    raises `CompileError`.
     """
 
     triple: str = ""
@@ -75,16 +80,21 @@ class Target(Data, frozen=True, dict=True):
     integrated_assembler: bool = True
     assembly_comments: bool = True
     compress_debug_sections: Literal["zlib", "zstd"] | None = None
+    exception_model: Literal["dwarf", "sjlj", "arm", "wineh", "wasm", "wasm-legacy"] | None = None
 
     def __post_init__(self) -> None:
         self._check_kinds()
         triple = parse_triple(self.triple or host_triple())
         cpus.check_system(triple)
         set_field(self, "triple", triple.text)
-        set_field(self, "relocation", self.relocation or defaults.relocation_for(triple))
+        platform = platform_of(triple.text)
+        set_field(self, "relocation", self.relocation or defaults.relocation_for(platform))
         self._check_options()
         self._settle_library()
-        if not self._settle_cpu(triple):
+        usual = self._settle_cpu(triple, platform)
+        self._settle_runtime(platform)
+        support.check_options(self, platform, usual.float_abi)
+        if not self._is_known_to_work(platform, usual):
             _try_machine(self)
 
     def _check_kinds(self) -> None:
@@ -123,36 +133,51 @@ class Target(Data, frozen=True, dict=True):
         if info:
             set_field(self, "library_info", replace(info, vector_library=chosen))
 
-    def _settle_cpu(self, triple: Triple) -> bool:
-        """Fill in clang's defaults, and return whether the result is known to work."""
-        usual = defaults.defaults_for(triple)
+    def _settle_cpu(self, triple: Triple, platform: Platform) -> defaults.Defaults:
+        """Fill in the CPU, the features and the ABIs, and return what is usual for that CPU."""
         given = cpus.parse_features(triple, self.features or ())
-        cpu = self.cpu or usual.cpu
-        if cpu != usual.cpu:
-            cpus.check_cpu(triple, cpu)
+        if self.cpu and self.cpu != defaults.defaults_for(platform).cpu:
+            cpus.check_cpu(triple, self.cpu)
+        usual = self._usual(given)
         named = {feature[1:] for feature in given}
-        implied = [f for f in usual.features if cpu == usual.cpu and f[1:] not in named]
-        set_field(self, "cpu", cpu)
+        implied = [feature for feature in usual.features if feature[1:] not in named]
+        set_field(self, "cpu", usual.cpu)
         set_field(self, "features", (*implied, *given))
         set_field(self, "float_abi", self.float_abi or usual.float_abi)
+        if platform.family in ("riscv", "loongarch"):
+            usual = usual._replace(abi=defaults.abi_for_features(platform, self.enabled_features))
+        set_field(self, "abi", self.abi or usual.abi)
+        support.check_abi(platform, self.abi, usual.abi)
+        return usual
 
-        usual_abi = usual.abi
-        if triple.architecture.startswith(("riscv", "loongarch")):
-            usual_abi = defaults.abi_for_features(triple, self.enabled_features)
-        if self.abi not in ("", usual_abi, *(abis := defaults.abis_of(triple))):
-            choices = f"; choose from {', '.join(abis)}" if abis else ""
-            raise CompileError(f"{triple.text} has no ABI {self.abi!r}{choices}")
-        set_field(self, "abi", self.abi or usual_abi)
-        if self.abi.endswith(("32d", "32f", "64d", "64f")) and (
-            self.abi[-1] not in self.enabled_features
-        ):
-            raise CompileError(f"the ABI {self.abi!r} needs the feature {self.abi[-1]!r}")
+    def _usual(self, features: Iterable[str]) -> defaults.Defaults:
+        """Return what clang would choose, given the options that bear on its choice."""
+        platform = platform_of(self.triple)
+        wants_fpu = platform.family == "arm" and (
+            self.float_abi == "hard" or arm.asks_for_fpu(features)
+        )
+        usual = defaults.defaults_for(platform, self.cpu, wants_fpu)
+        if platform.family == "wasm" and self.exception_model:
+            return usual._replace(features=(*usual.features, *_FOR_WASM_EXCEPTIONS))
+        return usual
 
-        is_host = (cpu, given) == (_core.host_cpu(), cpus.host_features()) if given else False
+    def _settle_runtime(self, platform: Platform) -> None:
+        """Follow the system where it has only one way to do a thing."""
+        if platform.emulates_tls:
+            set_field(self, "emulated_tls", True)
+        if platform.object_format == "elf" and not defaults.runs_init_array(platform):
+            set_field(self, "init_array", False)
+        if platform.family == "wasm" and "exception-handling" in self.enabled_features:
+            set_field(self, "exception_model", self.exception_model or "wasm")
+        model = self.exception_model or defaults.exception_model_for(platform)
+        set_field(self, "exception_model", model)
+
+    def _is_known_to_work(self, platform: Platform, usual: defaults.Defaults) -> bool:
+        is_plain = self.cpu == defaults.defaults_for(platform).cpu and self.features == usual.features
         return (
-            ((cpu, self.features) == usual[:2] or (is_host and triple.text == host_triple()))
-            and (self.abi, self.float_abi, self.code_model) == (usual_abi, usual.float_abi, None)
-            and self.relocation == defaults.relocation_for(triple)
+            (is_plain or (self.triple, self.cpu, self.features) == _this_machine())
+            and (self.abi, self.float_abi, self.code_model) == (usual.abi, usual.float_abi, None)
+            and self.relocation == defaults.relocation_for(platform)
         )
 
     @classmethod
@@ -195,6 +220,12 @@ class Target(Data, frozen=True, dict=True):
         return DataLayout(_core.machine_layout(self._settings))
 
     @cached_property
+    def _default_features(self) -> tuple[str, ...]:
+        """The first of `features`, which nobody asked for, and which a function's own override."""
+        usual = self._usual(self.features).features
+        return tuple(takewhile(usual.__contains__, self.features))
+
+    @cached_property
     def _settings(self) -> dict[str, Any]:
         """The target in plain values, as the core takes it."""
         switches = {
@@ -213,6 +244,7 @@ class Target(Data, frozen=True, dict=True):
             **library._settings,
             "library_info": None,
             "features": ",".join(self.features),
+            "default_features": ",".join(self._default_features),
             "stack_alignment": self.stack_alignment or 0,
             "function_attributes": attributes,
         }
@@ -327,7 +359,18 @@ def _abi_of(module: Module) -> str:
 @lru_cache(maxsize=256)
 def _try_machine(target: Target) -> None:
     doing = f"setting up {target.triple} with these options"
-    worker.run("try_machine", target._settings, failure=CompileError, doing=doing)
+    keeps_relocation, keeps_code_model = worker.run(
+        "try_machine", target._settings, failure=CompileError, doing=doing
+    )
+    is_usual = target.relocation == defaults.relocation_for(platform_of(target.triple))
+    if not keeps_relocation and not is_usual:
+        support.refuse(target, "relocation", "its back end insists on another model")
+    if not keeps_code_model:
+        support.refuse(target, "code_model", "its back end insists on another model")
+
+
+def _this_machine() -> tuple[str, str, tuple[str, ...]]:
+    return host_triple(), _core.host_cpu(), cpus.host_features()
 
 
 def target_of(module: Module, given: Target | str | None = None) -> Target:

@@ -1,0 +1,48 @@
+#include "target/wasm_switches.h"
+
+#include <llvm/Support/CommandLine.h>
+#include <llvm/TargetParser/Triple.h>
+
+namespace llforge {
+
+static cl::opt<bool> &switch_named(StringRef name) {
+  return *static_cast<cl::opt<bool> *>(cl::getRegisteredOptions().lookup(name));
+}
+
+static cl::opt<bool> &exceptions() { return switch_named("wasm-enable-eh"); }
+
+static cl::opt<bool> &legacy_instructions() { return switch_named("wasm-use-legacy-eh"); }
+
+bool lowers_exceptions_for_emscripten() { return switch_named("enable-emscripten-cxx-exceptions"); }
+
+WasmSwitches::WasmSwitches(nb::handle settings) {
+  static std::recursive_mutex mutex;
+  if (!Triple(to_text(settings["triple"])).isWasm())
+    return;
+  nb::object model = settings["exception_model"];
+  std::string name(model.is_none() ? "" : to_text(model));
+  // LLVM would end the process.
+  if (!name.empty() && lowers_exceptions_for_emscripten())
+    fail(ErrorKind::Compile, "exception_model=\"", name,
+         "\" does not go with LLVM's option 'enable-emscripten-cxx-exceptions'");
+  lock = std::unique_lock(mutex, std::try_to_lock);
+  if (!lock) {
+    nb::gil_scoped_release unlocked; // The thread that has the lock needs the GIL to finish.
+    lock.lock();
+  }
+  had_exceptions = exceptions();
+  had_legacy_instructions = legacy_instructions();
+  if (name.empty())
+    return;
+  exceptions() = true;
+  legacy_instructions() = name == "wasm-legacy";
+}
+
+WasmSwitches::~WasmSwitches() {
+  if (!lock)
+    return;
+  exceptions() = had_exceptions;
+  legacy_instructions() = had_legacy_instructions;
+}
+
+} // namespace llforge
