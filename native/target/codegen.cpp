@@ -53,7 +53,8 @@ void follow_module_flags(Module &module, TargetMachine &machine, bool has_code_m
 /// Where there is no CodeView, LLVM would write no debug info at all.
 void fall_back_on_dwarf(Module &module) {
   const Triple &triple = module.getTargetTriple();
-  if (module.getCodeViewFlag() && !triple.isOSWindows() && !triple.isUEFI())
+  bool has_codeview = triple.isOSBinFormatCOFF() && (triple.isOSWindows() || triple.isUEFI());
+  if (module.getCodeViewFlag() && !has_codeview)
     module.setModuleFlag(Module::Warning, "CodeView", uint32_t(0));
 }
 

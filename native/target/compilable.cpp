@@ -33,8 +33,15 @@ void check_cpu(const Function &function, StringRef cpu, const TargetMachine &mac
          "', which cannot run the 64-bit ", "code of ", triple.str());
 }
 
-/// Older releases of clang name these in every function for some CPUs. They only tuned the code.
-constexpr StringRef retired_features[] = {"zcm", "zcz", "zcz-gp", "zcz-fp"};
+/// Older releases of clang and rustc name these in every function for some CPUs. They tuned the
+/// code, or allowed instructions that only intrinsics could ask for.
+bool is_retired(StringRef feature, const Triple &triple) {
+  if (triple.isAArch64())
+    return is_contained({"tme", "zcm", "zcz", "zcz-fp", "zcz-gp"}, feature);
+  return triple.isX86() && is_contained({"3dnow", "3dnowa", "amx-transpose", "avx512er", "avx512pf",
+                                         "mpx", "pcommit", "prefetchwt1"},
+                                        feature);
+}
 
 /// To turn off an unknown feature is harmless, and IR from older front ends does it.
 void check_features(const Function &function, StringRef features, const TargetMachine &machine) {
@@ -46,7 +53,7 @@ void check_features(const Function &function, StringRef features, const TargetMa
     if (!feature.consume_front("+"))
       fail(ErrorKind::Compile, &function, " names the feature '", feature,
            "' without a sign; write '+", feature, "' or '-", feature, "'");
-    if (!binary_search(known, feature) && !is_contained(retired_features, feature))
+    if (!binary_search(known, feature) && !is_retired(feature, machine.getTargetTriple()))
       fail(ErrorKind::Compile, &function, " asks for the feature '", feature, "', which ",
            machine.getTargetTriple().str(), " does not have", suggestion(feature, known));
   }
@@ -115,6 +122,9 @@ StringRef obstacle_to_handlers(const Function &function, const TargetMachine &ma
   if (personality == EHPersonality::GNU_C_SjLj || personality == EHPersonality::GNU_CXX_SjLj)
     return model == ExceptionHandling::SjLj ? ""
                                             : "their personality needs exception_model=\"sjlj\"";
+  if (model == ExceptionHandling::SjLj &&
+      (personality == EHPersonality::GNU_C || personality == EHPersonality::GNU_CXX))
+    return "exception_model=\"sjlj\" needs a personality such as __gxx_personality_sj0";
   if (model == ExceptionHandling::WinEH && !info.usesWindowsCFI())
     return "it has no tables for landingpad; use catchswitch with MSVC's personality";
   return "";
@@ -143,7 +153,8 @@ void check_coroutines_are_lowered(const Function &function) {
 }
 
 void check_split_stack(const Function &function, const Triple &triple) {
-  if (function.shouldSplitStack() && !triple.isX86() && !triple.isARM() && !triple.isThumb())
+  bool has_segments = triple.isX86() || triple.isARM() || triple.isThumb();
+  if (function.hasFnAttribute("split-stack") && !has_segments)
     fail(ErrorKind::Compile, &function, " has the attribute \"split-stack\", but LLVM has no ",
          "segmented stacks for ", triple.str());
 }

@@ -78,7 +78,7 @@ static const Spellings<ExceptionHandling> exception_models{
      {"arm", ExceptionHandling::ARM},
      {"wineh", ExceptionHandling::WinEH},
      {"wasm", ExceptionHandling::Wasm},
-     {"wasm-legacy", ExceptionHandling::Wasm}}};
+     {"wasm-exnref", ExceptionHandling::Wasm}}};
 
 template <class Enum>
 static std::optional<Enum> choice(const Spellings<Enum> &spellings, nb::handle setting) {

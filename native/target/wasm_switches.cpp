@@ -35,7 +35,8 @@ WasmSwitches::WasmSwitches(nb::handle settings) {
   if (name.empty())
     return;
   exceptions() = true;
-  legacy_instructions() = name == "wasm-legacy";
+  if (name == "wasm-exnref")
+    legacy_instructions() = false;
 }
 
 WasmSwitches::~WasmSwitches() {

@@ -141,6 +141,58 @@ def test_a_derived_struct_starts_with_its_base():
     assert cabi.ir_type(module, type("Alias", (Mixed,), {})) == cabi.ir_type(module, Mixed)
 
 
+def derived(base, *types, **settings):
+    fields = [(f"d{index}", type) for index, type in enumerate(types)]
+    return type("Derived", (base,), {**settings, **({"_fields_": fields} if fields else {})})
+
+
+@pytest.mark.parametrize(
+    "c_type",
+    [
+        derived(record(c.c_double), c.c_char, c.c_int, _pack_=1, _layout_="ms"),
+        derived(record(c.c_double, c.c_char), c.c_char, c.c_int64, _pack_=2, _layout_="ms"),
+        derived(record(c.c_char, c.c_int, _pack_=1, _layout_="ms"), c.c_char, c.c_double),
+        derived(record(c.c_char, c.c_int, _pack_=1, _layout_="ms"), c.c_double, _pack_=0),
+        derived(record(c.c_char, c.c_int), _pack_=1, _layout_="ms"),
+        derived(derived(Mixed, _pack_=1, _layout_="ms"), c.c_char, c.c_double),
+    ],
+    ids=range(6),
+)
+def test_packing_and_deriving_lay_a_struct_out_as_ctypes_does(c_type):
+    module, names = ll.Module(), [name for name in dir(c_type) if name[0] in "md" and name[1:].isdigit()]
+    ours = [cabi.offset_of(module, c_type, name) for name in names]
+    assert ours == [getattr(c_type, name).offset for name in names]
+    assert cabi.align_of(module, c_type) == c.alignment(c_type)
+    in_ir = ll.Target().layout.size_of(cabi.ir_type(module, c_type))
+    assert cabi.size_of(module, c_type) == in_ir == c.sizeof(c_type)
+
+
+def test_a_pack_that_comes_too_late_for_ctypes_is_refused():
+    late = record(c.c_char, c.c_int)
+    late._pack_ = 1
+    with refused(module := ll.Module(), "does not lay it out as C does"):
+        cabi.size_of(module, late)
+
+
+@pytest.mark.parametrize(
+    ("triple", "opcode"),
+    [("aarch64-linux-gnu", "zext"), ("arm64-apple-macosx", "sext"), ("x86_64-linux-gnu", "sext")],
+)
+def test_char_has_the_sign_of_the_target(triple, opcode):
+    b, char = start(ll.void, i8, module=ll.Module(target=triple))
+    show = cabi.declare(b.module, "show", None, [c.c_int], vararg=True)
+    assert show.call(b, [1, char], vararg_types=[c.c_char]).args[1].opcode == opcode
+
+
+def test_macos_passes_a_union_with_a_long_double_in_registers():
+    either = record(c.c_longdouble, c.c_int64, kind=c.Union)
+    on_macos, on_linux = (
+        cabi.Signature(ll.Module(target=triple), None, [either]).function_type.params
+        for triple in ("x86_64-apple-macosx", "x86_64-linux-gnu")
+    )
+    assert (on_macos, on_linux) == ((i64, f64), (ptr,))
+
+
 def nested(depth, width=1, kind=c.Structure):
     type = c.c_int
     for _ in range(depth):

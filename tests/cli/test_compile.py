@@ -13,7 +13,7 @@ from tests.support.command import BAD, MAIN, SCALE, error_of, output_of, run, sh
 from tests.support.compilers import gcc
 from tests.support.corpus import comparable
 from tests.support.cross import lld
-from tests.support.tools import clang_ir, run_tool
+from tests.support.tools import clang_ir, path_of, run_tool
 
 pytestmark = pytest.mark.usefixtures("samples", "with_cc")
 
@@ -49,6 +49,36 @@ def test_libraries_and_linker_options():
     subprocess.run(command, input=b"int scale(int x) { return x + 1; }", check=True)
     assert output_of("compile -lscale main.ll -L 'my libs' '-Wl,-rpath=$ORIGIN/my libs'") == ""
     assert status_of("a.out") == 22
+
+
+def test_a_program_finds_a_shared_library_that_is_given_by_its_path():
+    Path("lib").mkdir()
+    assert output_of("compile --shared scale.ll -o lib/libs.so -Wl,-soname,libs.so") == ""
+    assert output_of("compile main.ll lib/libs.so") == ""
+    assert status_of("a.out") == 42
+
+
+def test_a_library_records_the_name_of_the_output():
+    driver = f"'{path_of('clang')} --target=arm64-apple-macosx11 -nostdlib -fuse-ld=lld -B{lld().parent}'"
+    line = f"compile --shared --target arm64-apple-macosx11 --driver {driver} scale.ll -o s.dylib"
+    assert output_of(line) == ""
+    assert run_tool("llvm-objdump", "--macho", "--dylib-id", "s.dylib").split()[-1] == b"s.dylib"
+
+
+def test_flags_that_have_no_use_are_reported():
+    done = run("compile -c main.ll scale.ll -lm")
+    assert (done.returncode, b"no use for -l" in done.stderr) == (0, True)
+    done = run("compile main.o scale.o -O2 --cpu haswell -fno-pic")
+    assert (done.returncode, b"no use for -O or passes, --cpu" in done.stderr) == (0, True)
+    is_pie = Path("a.out").read_bytes()[16] == 3
+    assert (status_of("a.out"), is_pie) == (42, False)
+
+
+def test_exception_model():
+    source = "void risky(); void f() { try { risky(); } catch (...) {} }"
+    text = clang_ir(source, "--target=wasm32", "-fwasm-exceptions", language="c++")
+    assert "--exception-model wasm" in error_of("compile -S", text)
+    assert "try_table" in output_of("compile -S --exception-model wasm-exnref", text)
 
 
 def test_shared_library():

@@ -108,9 +108,41 @@ def test_the_dwarf_verifies(triple, level, tmp_path):
     assert b'DW_AT_name\t("work")' in run_tool("llvm-dwarfdump", path)
 
 
-def test_msvc_gets_codeview():
-    triple = "x86_64-pc-windows-msvc"
-    assert ".cv_loc" in ll.Target(triple).emit_assembly(program(triple))
+def debug_formats(code):
+    return {section.name for section in ll.ObjectFile(code).sections} & {".debug$T", ".debug_info"}
+
+
+def one_function(triple, **options):
+    module = ll.parse(f'target triple = "{triple}"')
+    b = ll.Builder(module.add_function("f", ll.FunctionType(ll.void)).append_block("entry"))
+    ll.debuginfo.DebugInfo(module, "f.src", **options).function(b, line=1)
+    b.ret_void()
+    return module
+
+
+@pytest.mark.parametrize(
+    "triple",
+    """
+    x86_64-pc-windows-msvc x86_64-pc-windows x86_64-windows i686-pc-win32 aarch64-pc-windows
+    x86_64-pc-windows-msvc19.33 x86_64-unknown-uefi x86_64-w64-mingw32 x86_64-pc-windows-gnu
+    x86_64-pc-cygwin x86_64-pc-windows-itanium x86_64-pc-windows-msvc-elf x86_64-pc-windows-elf
+    """.split(),  # noqa: SIM905
+)
+def test_the_format_is_clangs(triple):
+    flags = ["--no-default-config", f"--target={triple}", "-g", "-c", "-o-", "-xc", "-"]
+    theirs = debug_formats(run_tool("clang", *flags, stdin="void f(void) {}"))
+    assert debug_formats(ll.Target(triple).emit_object(one_function(triple))) == theirs != set()
+
+
+def test_msvc_gets_dwarf_too_if_a_version_is_given():
+    module = one_function("x86_64-pc-windows", dwarf_version=4)
+    assert debug_formats(ll.Target(module.triple).emit_object(module)) == {".debug$T", ".debug_info"}
+
+
+def test_codeview_gives_way_to_dwarf_on_a_target_without_it():
+    module = one_function("x86_64-pc-windows")
+    module.target = "x86_64-linux-gnu"
+    assert debug_formats(ll.Target(module.triple).emit_object(module)) == {".debug_info"}
 
 
 def test_debug_info_survives_text():

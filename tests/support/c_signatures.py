@@ -8,6 +8,7 @@ import llforge as ll
 
 SCALARS = {
     c.c_bool: "_Bool",
+    c.c_char: "char",
     c.c_int8: "signed char",
     c.c_uint8: "unsigned char",
     c.c_int16: "short",
@@ -20,7 +21,7 @@ SCALARS = {
     c.c_longdouble: "long double",
     c.c_void_p: "void *",
 }
-PROMOTED = dict.fromkeys(list(SCALARS)[:5], "int") | {c.c_float: "double"}
+PROMOTED = dict.fromkeys(list(SCALARS)[:6], "int") | {c.c_float: "double"}
 
 PRELUDE = """
 #include <stdarg.h>
@@ -61,6 +62,7 @@ class Signatures:
             [c.c_int32, c.c_float],
             [c.c_int64, c.c_void_p, c.c_double],
         ]
+        palettes.append([c.c_longdouble, c.c_char, c.c_double, c.c_int64])
         palette = pick([*palettes, [c.c_longdouble, c.c_int64], [c.c_longdouble], [c.c_void_p]])
 
         def some_type():
@@ -81,7 +83,7 @@ class Signatures:
             nests = depth and self.random.random() < 0.2
             field = self._record(palette, depth - 1) if nests else pick(palette)
             fields.append((f"m{index}", field * pick([1, 2, 3]) if pick(range(6)) == 0 else field))
-        kind = pick([c.Structure] * 4 + [c.Union])
+        kind = pick([c.Structure] * (1 if c.c_longdouble in palette[:1] else 4) + [c.Union])
         members = {"_fields_": fields}
         if pack := pick([0] * 20 + [1, 2, 4]):
             members |= {"_pack_": pack, "_layout_": "ms"}

@@ -1,12 +1,9 @@
-"""Our assembly against llc's, and our defaults against clang's."""
-
-import re
-import subprocess
+"""Our assembly against llc's."""
 
 import pytest
 
 import llforge as ll
-from tests.support.tools import path_of, run_tool
+from tests.support.tools import run_tool
 
 PORTABLE = """
 source_filename = "sample"
@@ -97,27 +94,6 @@ def test_assembly_and_objects_equal_llcs(triple):
             target.emit_object(module)
     elif triple != "aarch64_32":  # It has objects only on Apple's systems.
         assert target.emit_object(module) == llc(target, module, "-filetype=obj")
-
-
-@pytest.mark.parametrize("triple", TRIPLES)
-def test_defaults_are_clangs(triple):
-    command = [path_of("clang"), "--no-default-config", f"--target={triple}", "-###", "-c", "-xc"]
-    said = subprocess.run([*command, "-"], capture_output=True, text=True, check=True).stderr
-
-    def values(flag):
-        return re.findall(f'"-{flag}" "([^"]*)"', said)
-
-    target = ll.Target(triple)
-    assert [target.cpu] == (values("target-cpu") or [""])
-    assert [target.abi] == (values("target-abi") or [""])
-    assert [target.relocation] == values("mrelocation-model")
-    if target.float_abi:
-        assert [target.float_abi] == values("mfloat-abi")
-    else:
-        features = [f for f in values("target-feature") if f[1:] in target.known_features]
-        implied = {"zcd", "zcf"}  # By RISC-V's c, with d or f.
-        theirs = ll.Target(triple, features=features).enabled_features
-        assert target.enabled_features == theirs - implied
 
 
 def test_riscv_is_rv64gc_with_lp64d_until_its_features_change():
@@ -289,4 +265,5 @@ def test_every_option_has_a_test():
     tested = {name for _, option, _ in OPTIONS for name in option} | {"no_infs", "triple"}
     in_test_options = {"vector_library", "library_info"}
     in_test_options |= {"integrated_assembler", "compress_debug_sections"}
-    assert tested | in_test_options == set(ll.Target.__struct_fields__)
+    in_test_exceptions = {"exception_model"}
+    assert tested | in_test_options | in_test_exceptions == set(ll.Target.__struct_fields__)

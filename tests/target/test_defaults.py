@@ -1,7 +1,9 @@
 """What a `Target` chooses unasked, against what clang's driver chooses."""
 
 import itertools
+import pickle
 import random
+import re
 import subprocess
 
 import pytest
@@ -10,7 +12,7 @@ import llforge as ll
 from llforge.target.cpus import catalogue, enabled_features
 from llforge.target.platform import platform_of
 from tests.support.clang_driver import jobs_for
-from tests.support.tools import llvm_header, path_of, run_tool
+from tests.support.tools import clang_ir, llvm_header, path_of, run_tool
 
 # Other spellings of an architecture, which name a version or a variant of it.
 VARIANTS = """
@@ -60,7 +62,6 @@ WITH_EACH_CPU = """
 
 # Features that differ without a difference in the code.
 NO_CHOICE = {
-    "arm": set(),
     "riscv": {"zcd", "zcf"},  # They follow from c, with d or f.
 }
 
@@ -114,7 +115,7 @@ def differences(triple, cpu, job):
         target = ll.Target(triple, cpu)
     except ll.CompileError as error:
         return [str(error)] if clang_compiles(arguments_for(triple, cpu)) else None
-    found = []
+    found = [] if pickle.loads(pickle.dumps(target)) == target else ["a copy differs"]
     for name, expected in clangs_choices(job, triple).items():
         got = our_choice(target, name)
         if name == "features":
@@ -132,3 +133,118 @@ def compare(triples, cpus=None):
     found = {case: differences(*case, job) for case, job in zip(cases, jobs, strict=True)}
     assert {case: each for case, each in found.items() if each} == {}
     return sum(each is not None for each in found.values())
+
+
+def each_triple():
+    parts = itertools.product(ARCHITECTURES, SYSTEMS, ENVIRONMENTS)
+    return [f"{arch}-{vendor_of(system)}-{system}-{env}" for arch, system, env in parts]
+
+
+def vendor_of(system):
+    return {"ps4": "scei", "ps5": "sie"}.get(system, "unknown")
+
+
+def each_cpu():
+    return [(triple, cpu) for triple in WITH_EACH_CPU for cpu in ll.Target(triple).known_cpus]
+
+
+def test_the_lists_hold_each_system_and_environment_of_llvm():
+    header = llvm_header("TargetParser/Triple.h")
+
+    def count(enum):
+        body = re.sub("//.*", "", header.partition(f"enum {enum} {{")[2].partition("};")[0])
+        return sum("=" not in name for name in body.split(",") if name.strip())
+
+    systems = {platform_of(f"x86_64-unknown-{name}").system for name in SYSTEMS}
+    assert len(systems | {"darwin"}) == count("OSType")  # We take that one for macOS.
+    names = ENVIRONMENTS + SHADER_STAGES
+    environments = {platform_of(f"x86_64-unknown-linux-{name}").environment for name in names}
+    assert len(environments) == count("EnvironmentType")
+
+
+def test_the_library_answers_as_the_program_does():
+    arguments = arguments_for("armv5te-linux-gnueabi", "")
+    command = [path_of("clang"), "--no-default-config", "-###", "-c", *arguments.split(), "-"]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    [job] = jobs_for([arguments])
+    assert job.values("-target-feature") == re.findall('"-target-feature" "([^"]*)"', said) != []
+
+
+def test_each_architecture_on_the_usual_systems():
+    rests = ["none-elf", "linux-gnu", "linux-android", "freebsd", "apple-darwin", "windows-msvc"]
+    assert compare([f"{arch}-{rest}" for arch in ARCHITECTURES for rest in rests]) > 300
+
+
+def test_vendors_versions_and_object_formats():
+    assert compare(PARTICULAR) == len(PARTICULAR)
+
+
+def test_a_sample_of_all_triples():
+    assert compare(random.Random(14).sample(each_triple(), 1000)) > 600
+
+
+def test_a_sample_of_all_cpus():
+    assert compare(*zip(*random.Random(14).sample(each_cpu(), 60), strict=True)) > 30
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_each_system_and_environment(architecture):
+    triples = [each for each in each_triple() if each.startswith(f"{architecture}-")]
+    triples += [f"{architecture}-unknown-vulkan-{stage}" for stage in SHADER_STAGES]
+    assert compare(triples) > 0
+
+
+@pytest.mark.slow
+def test_each_cpu():
+    assert compare(*zip(*each_cpu(), strict=True)) > 500
+
+
+UNALIGNED = "define i32 @f(ptr %p) {\n %x = load i32, ptr %p, align 1\n ret i32 %x\n}"
+SECOND = "define float @f(float %a, float %b) { ret float %b }"
+SUM = "define float @f(float %a, float %b) {\n %c = fadd float %a, %b\n ret float %c\n}"
+GLOBAL = "@g = external global i32\ndefine ptr @f() { ret ptr @g }"
+
+
+def instructions(assembly):
+    return re.findall(r"^\t([a-z]\S*)", assembly, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("triple", "text"),
+    [
+        ("armv5te-linux-gnueabi", UNALIGNED),
+        ("armv4t-none-eabi", UNALIGNED),
+        ("armv6-unknown-netbsd-eabi", UNALIGNED),
+        ("thumbv6m-none-eabi", UNALIGNED),
+        ("aarch64-unknown-openbsd", UNALIGNED),
+        ("riscv64-linux-android", UNALIGNED),
+        ("armv7-linux-gnueabihft64", SECOND),
+        ("armv7-unknown-linux-gnueabihf-elf", SECOND),
+        ("armv7-unknown-linux", SUM),
+        ("mips-unknown-freebsd", SUM),
+        ("mips64el-unknown-elf", GLOBAL),
+        ("x86_64-unknown-hurd-gnu", GLOBAL),
+    ],
+    ids=lambda value: value if " " not in value else "",
+)
+def test_the_code_is_clangs(triple, text):
+    flags = ["--no-default-config", f"--target={triple}", "-w", "-O2", "-fomit-frame-pointer"]
+    flags += ["-Xclang", "-disable-llvm-passes", "-S", "-o-", "-xir", "-"]
+    theirs = run_tool("clang", *flags, stdin=text).decode()
+    assert instructions(ll.Target(triple).emit_assembly(ll.parse(text))) == instructions(theirs)
+
+
+def test_a_feature_that_is_given_overrides_a_default_one():
+    lax = ll.Target("armv6-linux-gnueabi", features="-strict-align")
+    assert "ldrb" not in lax.emit_assembly(ll.parse(UNALIGNED))
+    with_fpu = ll.Target("armv7-unknown-linux", features="+vfp3")
+    assert "vadd.f32" in with_fpu.emit_assembly(ll.parse(SUM))
+
+
+def test_a_functions_own_feature_overrides_a_default_one():
+    flags = ["--no-default-config", "--target=armv6-linux-gnueabi", "-O2", "-munaligned-access"]
+    source = "struct __attribute__((packed)) S { int x; }; int f(struct S *s) { return s->x; }"
+    module = ll.parse(clang_ir(source, *flags))
+    module.functions["f"].attributes.add("target-features", "-strict-align")
+    assert "ldrb" not in ll.Target(module.triple).emit_assembly(module)

@@ -121,11 +121,43 @@ def test_cpu_of_a_function_wins_and_features_of_the_target(options, attribute, i
     assert ("ymm" in ll.Target(X86, **options).emit_assembly(module)) == is_wide
 
 
-def test_unknown_feature_of_a_function_is_ignored_as_by_llc():
+@pytest.mark.parametrize("features", ["-nosuch", "+mpx"])
+def test_feature_of_an_older_front_end_is_harmless(features):
     module = returning("f", 1)
     plain = ll.Target(X86).emit_object(module)
-    module.functions["f"].attributes.add("target-features", "+nosuch")
+    module.functions["f"].attributes.add("target-features", features)
     assert ll.Target(X86).emit_object(module) == plain
+
+
+def test_module_flag_gives_the_code_model_unless_the_target_does():
+    text = clang_ir("extern int x; int f(void) { return x; }", f"--target={X86}", "-mcmodel=large")
+    assert "movabs" in ll.Target(X86).emit_assembly(ll.parse(text))
+    assert "movabs" not in ll.Target(X86, code_model="small").emit_assembly(ll.parse(text))
+
+
+@pytest.mark.parametrize("library", ll.VectorLibrary)
+@pytest.mark.parametrize(
+    "triple", [X86, "i686-linux-gnu", "aarch64-linux-gnu", "powerpc64le-linux-gnu", "wasm32"]
+)
+def test_vector_library_has_routines_or_is_refused(triple, library):
+    module = ll.parse("""
+        define <4 x float> @f(<4 x float> %x) {
+          %y = call <4 x float> @llvm.sin.v4f32(<4 x float> %x)
+          ret <4 x float> %y
+        }""")
+    try:
+        target = ll.Target(triple, vector_library=library)
+    except ll.CompileError as error:
+        reason = str(error)
+    else:
+        assert target.emit_assembly(module) != ll.Target(triple).emit_assembly(module)
+        return
+    assert str(library) in reason
+    info = ll.LibraryInfo(vector_library=library)
+    with pytest.raises(ll.CompileError, match=str(library)):
+        ll.Target(triple, library_info=info)
+    with pytest.raises(ll.CompileError, match=str(library)):
+        ll.optimize(module, target=triple, library_info=info)
 
 
 def test_module_keeps_the_abi_that_it_names(tmp_path):
@@ -161,6 +193,22 @@ def test_module_keeps_the_abi_that_it_names(tmp_path):
         (X86, {"fast_isel": "yes"}, "True or False"),
         (X86, {"cpu": 5}, "is a string"),
         (X86, {"vector_library": "mvec"}, "did you mean 'libmvec'"),
+        (X86, {"vector_library": "sleef"}, "only on aarch64"),
+        (X86, {"relocation": "ropi"}, "only 32-bit Arm"),
+        (X86, {"relocation": "dynamic-no-pic"}, "only Mach-O"),
+        ("arm64-apple-macosx", {"relocation": "static"}, "insists on another"),
+        ("armv7-linux-gnueabi", {"code_model": "large"}, "only one code model"),
+        (X86, {"float_abi": "soft"}, "only 32-bit Arm"),
+        ("thumbv6m-none-eabi", {"float_abi": "hard"}, "there is no FPU"),
+        ("aarch64-linux-gnu", {"soft_float": True}, "-fp-armv8"),
+        ("aarch64-linux-gnu", {"abi": "darwinpcs"}, "has no ABI"),
+        ("aarch64-linux-gnu", {"abi": "aapcs-soft"}, "-fp-armv8"),
+        ("aarch64-linux-gnu", {"stack_alignment": 32}, "mips, x86"),
+        ("riscv64-linux-gnu", {"guaranteed_tail_calls": True}, "guaranteed_tail_calls"),
+        ("riscv64-linux-gnu", {"fast_isel": True}, "fast_isel"),
+        ("wasm32", {"emulated_tls": True}, "emulated_tls"),
+        ("armv7-linux-gnueabi", {"init_array": False}, "AAPCS"),
+        ("x86_64-apple-macosx", {"compress_debug_sections": "zlib"}, "only ELF"),
     ],
 )
 def test_unknown_or_unfitting_option_raises(triple, options, reason):
@@ -192,7 +240,7 @@ UNCOMPILABLE = {
     ),
     "an unmarked coroutine": (
         "define i64 @f() {\n %size = call i64 @llvm.coro.size.i64()\n ret i64 %size\n}",
-        "coro",
+        "presplitcoroutine",
     ),
     "a scalable vector": (
         """define void @f(ptr %p) {
@@ -212,6 +260,9 @@ UNCOMPILABLE = {
         "memcpy",
     ),
     "an unknown CPU": ('define void @f() "target-cpu"="haswel" { ret void }', "mean 'haswell'"),
+    "an unknown tuning": ('define void @f() "tune-cpu"="haswel" { ret void }', "mean 'haswell'"),
+    "an unknown feature": ('define void @f() "target-features"="+avx22" { ret void }', "'avx2'"),
+    "an unsigned feature": ('define void @f() "target-features"="avx2" { ret void }', "a sign"),
     "an unfitting CPU": ('define void @f() "target-cpu"="i686" { ret void }', "@f.*i686.*64-bit"),
     "an unfitting feature": ('define void @f() "target-features"="-64bit" { ret void }', "64-bit"),
     "no SSE for a double": (
@@ -231,3 +282,35 @@ def test_what_llvm_cannot_compile_raises_and_keeps_the_old_file(kind, tmp_path):
             attempt(ll.parse(text))
     jit.add(returning("f", 1))
     assert (jit["f"](), (tmp_path / "f.o").read_text()) == (1, "old")
+
+
+def test_segmented_stacks_raise_where_llvm_has_none():
+    module = ll.parse('define void @f() "split-stack" { ret void }')
+    with pytest.raises(ll.CompileError, match="no segmented stacks"):
+        ll.Target("aarch64-linux-gnu").emit_object(module)
+
+
+UNMARKED = """
+declare ptr @malloc(i64)
+define ptr @task() {
+  %id = call token @llvm.coro.id(i32 0, ptr null, ptr null, ptr null)
+  %size = call i64 @llvm.coro.size.i64()
+  %memory = call ptr @malloc(i64 %size)
+  %frame = call ptr @llvm.coro.begin(token %id, ptr %memory)
+  %why = call i8 @llvm.coro.suspend(token none, i1 false)
+  call void @llvm.coro.end(ptr %frame, i1 false, token none)
+  ret ptr %frame
+}"""
+
+
+@pytest.mark.parametrize("options", [{"level": 0}, {"level": 2}, {"isolate": True}])
+def test_unmarked_coroutine_is_refused_before_passes_spoil_it(options):
+    module = ll.parse(UNMARKED)
+    before = str(module)
+    with pytest.raises(ll.CompileError, match="@task lacks the attribute presplitcoroutine"):
+        ll.optimize(module, **options)
+    assert str(module) == before
+    module.functions["task"].attributes.add("presplitcoroutine")
+    ll.optimize(module, **options)
+    ll.optimize(module, **options)
+    assert "task.resume" in ll.Target().emit_assembly(module)

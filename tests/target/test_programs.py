@@ -7,9 +7,10 @@ import subprocess
 import pytest
 
 import llforge as ll
+from tests.support import cross
 from tests.support.compilers import gcc
 from tests.support.jit import calling, returning
-from tests.support.tools import clang_ir, run_tool
+from tests.support.tools import clang_ir, path_of, run_tool
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +48,44 @@ def test_shared_library_of_ir_that_was_made_for_a_program(tmp_path):
         assert status_of(tmp_path / "main") == 9
 
 
+@pytest.mark.parametrize("way", ["objects", "libraries"])
+@pytest.mark.parametrize("name", ["libf.so", "libf.so.1", "plugin"])
+def test_program_finds_a_shared_library_that_is_given_by_its_path(name, way, tmp_path):
+    library = tmp_path / "a folder, with a comma" / name
+    library.parent.mkdir()
+    ll.link_shared(returning("f", 42), library, flags=[f"-Wl,-soname,{name}"])
+    ll.link_executable(calling("main", "f"), tmp_path / "main", **{way: [library]})
+    assert status_of(tmp_path / "main") == 42
+
+
+def linked_by_clang(triple, module, path, **options):
+    driver = [path_of("clang"), "--no-default-config", f"--target={triple}", "-nostdlib"]
+    driver += ["-fuse-ld=lld", f"-B{cross.lld().parent}"]
+    ll.link_shared(module, path, driver=driver, target=triple, **options)
+
+
+@pytest.mark.parametrize("given", [None, "@rpath/libg.dylib"])
+def test_dylib_records_its_own_path_or_the_name_that_is_given(given, tmp_path):
+    path, flags = tmp_path / "libf.dylib", ["-install_name", given] if given else []
+    module = ll.parse("define i32 @f() { ret i32 1 }")
+    linked_by_clang("arm64-apple-macosx11", module, path, flags=flags)
+    said = run_tool("llvm-objdump", "--macho", "--dylib-id", path).decode()
+    assert said.splitlines()[-1] == (given or str(path))
+
+
+def test_dll_records_its_name_and_keeps_its_import_library(tmp_path):
+    module = ll.parse("define dllexport i32 @f() { ret i32 1 }")
+    linked_by_clang("x86_64-pc-windows-msvc", module, tmp_path / "f.dll", flags=["-Wl,/noentry"])
+    assert b"DLL name: f.dll" in run_tool("llvm-objdump", "-p", tmp_path / "f.dll")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["f.dll", "f.lib"]
+
+
+def test_webassembly_module_records_its_name(tmp_path):
+    driver, module = [cross.lld("wasm-ld"), "--no-entry"], ll.Module(target="wasm32")
+    ll.link_executable(module, tmp_path / "named.wasm", driver=driver)
+    assert b"\x0anamed.wasm" in (tmp_path / "named.wasm").read_bytes()
+
+
 def test_each_module_is_compiled_for_the_target_that_it_remembers(tmp_path):
     module = returning("f", 1)
     module.target = ll.Target(frame_pointer="all")
@@ -70,6 +109,7 @@ def test_maths_and_cpp_runtimes_are_linked_unasked(tmp_path):
         (returning("main", 0), {"libraries": ["no-such-library"]}, "no-such-library"),
         (returning("main", 0), {"objects": ["absent.o"]}, "absent.o: there is no such file"),
         ([returning("main", 0)] * 2, {}, "multiple definition of .main"),
+        (returning("main", 0), {"flags": ["-fsyntax-only"]}, "did not write"),
         (ll.Module(target="aarch64-linux-gnu"), {}, "give its C compiler"),
     ],
 )

@@ -26,6 +26,7 @@ class AArch64(Convention):
 
     name = "AArch64"
     long_double = f128
+    char_is_signed = False
     wchar = (i32, False)
 
     def result(self, shape: Shape) -> Passing:
@@ -61,6 +62,7 @@ class Apple(AArch64):
 
     name = "Apple AArch64"
     long_double = f64
+    char_is_signed = True
     wchar = (i32, True)
 
     def _scalar(self, shape: Shape) -> Passing:

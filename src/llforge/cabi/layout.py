@@ -57,8 +57,8 @@ def offset_of(module: Module, c_type: CType, field: str) -> int:
     names = [entry[0] for entry in getattr(c_type, "_fields_", ())]
     if field in names:
         return members[names.index(field) - len(names)].offset
-    if base := _base_of(c_type):
-        return offset_of(module, base, field)
+    if bases := _holders(c_type)[1:]:
+        return offset_of(module, bases[0], field)
     raise UnknownNameError(
         f"{_name(c_type)} has no field {describe(field)}{suggestion(field, names)}"
     )
@@ -96,7 +96,8 @@ class Layout:
             _refuse(type, "a union's IR type does not tell its members; give the ctypes Union")
         if not type.fields:
             _refuse(type, "it has no fields")
-        members, size, align = _place([self.shape_of(f) for f in type.fields], int(type.packed))
+        shapes = [self.shape_of(field) for field in type.fields]
+        members, size, align = _place(shapes, [1 if type.packed else s.align for s in shapes])
         return Shape(type, size, align, members)
 
     def _scalar(self, type: Type, signed: bool = False) -> Shape:
@@ -124,7 +125,9 @@ class Layout:
         if c_type is big and c_type is not little:
             _refuse(c_type, "its bytes are swapped")
         code: str = c_type._type_
-        if code in "cbhilqBHILQ":
+        if code == "c":
+            return self._scalar(i8, self._convention.char_is_signed)
+        if code in "bhilqBHILQ":
             return self._scalar(IntType(ctypes.sizeof(c_type) * 8), code.islower())
         if code == "u":
             return self._scalar(*self._convention.wchar)
@@ -139,35 +142,64 @@ class Layout:
             _refuse(c_type, "it has no fields")
         if bit_fields := [field[0] for field in fields if len(field) > 2]:
             _refuse(c_type, f"{bit_fields[0]} is a bit-field; declare the integer that holds it")
-        if getattr(c_type, "_align_", 0) or hasattr(c_type, "_swappedbytes_"):
+        # ctypes lays a record out when it gets its fields; a subclass without any changes nothing.
+        holder = _holders(c_type)[0]
+        if getattr(holder, "_align_", 0) or hasattr(holder, "_swappedbytes_"):
             _refuse(c_type, "it has an alignment or a byte order of its own")
-        base = _base_of(c_type)
-        shapes = [self.shape_of(each) for each in [base] * bool(base) + [f[1] for f in fields]]
-        members, size, align = _place(shapes, getattr(c_type, "_pack_", 0), is_union)
+        if (pack := getattr(holder, "_pack_", 0)) & (pack - 1):
+            _refuse(c_type, f"its _pack_ is {pack}, but C's is a power of two")
+        bases = _holders(c_type)[1:2]
+        types = [*bases, *(field[1] for field in fields)]
+        shapes = [self.shape_of(each) for each in types]
+        aligns = [shape.align for shape in shapes]
+        aligns[len(bases) :] = [min(align, pack or align) for align in aligns[len(bases) :]]
+        members, size, align = _place(shapes, aligns, is_union)
         if is_union:
             # Integers keep every bit of whichever member is in use.
             words = ArrayType(IntType(align * 8), size // align)
             ir = StructType([words], name=f"{_UNION_PREFIX}{size}.{align}")
         else:
-            ir = _struct_type(members, size, any(shape.align > align for shape in shapes))
-        return Shape(ir, size, align, members)
+            ir = _struct_type(members, size, aligns != [shape.align for shape in shapes])
+        shape = Shape(ir, size, align, members)
+        _check_against_ctypes(holder, shape, types)
+        return shape
 
 
-def _base_of(c_type: Any) -> type | None:
-    """Return the ctypes struct whose fields come before those that `c_type` lists."""
-    holders = [each for each in getattr(c_type, "__mro__", ()) if vars(each).get("_fields_")]
-    return holders[1] if len(holders) > 1 else None
+def _holders(c_type: Any) -> list[Any]:
+    """Return those of a ctypes record and its bases that list fields, the most derived first."""
+    return [each for each in getattr(c_type, "__mro__", ()) if vars(each).get("_fields_")]
+
+
+def _check_against_ctypes(record: Any, shape: Shape, types: Sequence[Any]) -> None:
+    """Raise if ctypes lays out the same members in another way, which C has no words for."""
+    import ctypes
+
+    def is_alike(c_type: Any, own: Shape) -> bool:
+        return (ctypes.sizeof(c_type), ctypes.alignment(c_type)) == (own.size, own.align)
+
+    if not all(is_alike(each, m.shape) for each, m in zip(types, shape.members, strict=True)):
+        return  # The target has another long double or wchar_t than this process.
+    names = [field[0] for field in record._fields_]
+    offsets = {n: m.offset for n, m in zip(names, shape.members[-len(names) :], strict=True)}
+    if not is_alike(record, shape) or any(
+        getattr(vars(record).get(name), "offset", offset) != offset
+        for name, offset in offsets.items()
+    ):
+        _refuse(
+            record,
+            f"ctypes does not lay it out as C does, where it has {shape.size} bytes and an "
+            f"alignment of {shape.align}; list all its fields in one class, after any _pack_",
+        )
 
 
 def _place(
-    shapes: Sequence[Shape], pack: int, overlap: bool = False
+    shapes: Sequence[Shape], aligns: Sequence[int], overlap: bool = False
 ) -> tuple[list[Member], int, int]:
     """Return the members of a struct or union, its size and its alignment."""
-    members, end, widest = [], 0, 1
-    for shape in shapes:
-        align = min(shape.align, pack or shape.align)
+    members, end, widest = [], 0, max(aligns)
+    for shape, align in zip(shapes, aligns, strict=True):
         members.append(Member(shape, 0 if overlap else end + -end % align))
-        end, widest = max(end, members[-1].offset + shape.size), max(widest, align)
+        end = max(end, members[-1].offset + shape.size)
     return members, end + -end % widest, widest
 
 

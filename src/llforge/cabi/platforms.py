@@ -9,7 +9,7 @@ from ..ir import Module
 from ..ir.triples import UNSET_TRIPLES, host_triple, parse_triple
 from .aarch64 import AArch64, Apple
 from .shapes import Convention
-from .system_v import SystemV
+from .system_v import Darwin, SystemV
 from .windows import MinGW, Windows
 
 _BSDS = ("freebsd", "netbsd", "openbsd")
@@ -25,18 +25,17 @@ def convention_of(module: Module) -> type[Convention]:
             f"address space of its own, as in the layout {module.data_layout!r}"
         )
     triple = parse_triple(host_triple() if module.triple in UNSET_TRIPLES else module.triple)
-    environment = "".join(triple.text.split("-")[3:4])
-    match triple.architecture, triple.system:
-        # x32 and ILP32 have other pointers, and Android on x86-64 another long double.
-        case "x86_64", "linux" if not environment.startswith(("gnux32", "muslx32", "android")):
+    # Other variants have other pointers, as x32 does, or another long double, as Android on x86-64.
+    match triple.architecture, triple.system, triple.abi_variant:
+        case "x86_64", system, "" if system in ("linux", *_BSDS):
             return SystemV
-        case "x86_64", system if system in ("macosx", *_BSDS):
-            return SystemV
-        case "x86_64", "windows" if environment.startswith(("msvc", "gnu")):
-            return MinGW if environment == "gnu" else Windows
-        case "aarch64", "linux" if "ilp32" not in environment:
+        case "x86_64", "macosx", "":
+            return Darwin
+        case "x86_64", "windows", _ if triple.environment.startswith(("msvc", "gnu")):
+            return MinGW if triple.abi_variant == "gnu" else Windows
+        case "aarch64", "linux", variant if variant != "ilp32":
             return AArch64
-        case "aarch64", "macosx" | "ios":
+        case "aarch64", "macosx" | "ios", _:
             return Apple
     raise CompileError(
         f"llforge does not know how C passes arguments on {triple.text}; it knows x86-64 "

@@ -72,6 +72,7 @@ class Convention(ABC):
 
     name: ClassVar[str]
     long_double: ClassVar[FloatType]
+    char_is_signed: ClassVar[bool] = True
     wchar: ClassVar[tuple[IntType, bool]] = (i32, True)
 
     @abstractmethod

@@ -7,17 +7,20 @@ import os
 import re
 import shlex
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ..errors import CompileError, LinkError
 from ..ir import Module
 from ..target import Target, link_executable, link_shared
+from ..target.target import target_of
 from . import machine, optimizing
 from .arguments import Parser, UsageError
 from .inputs import name_of, read_module
-from .outputs import require_apart, write_binary, write_text
-from .reports import blaming
+from .outputs import is_plain_file, require_apart, write_binary, write_text
+from .reports import blaming, show_warning
 
-_FOR_THE_LINKER = re.compile(r".*\.(o|obj|a|so(\.[0-9]+)*)", re.DOTALL)
+_FOR_THE_LINKER = re.compile(r".*\.(o|obj|a|lib|dylib|tbd|so(\.[0-9]+)*)", re.DOTALL)
 _SUFFIXES = {"object": ".o", "assembly": ".s"}
 
 
@@ -38,6 +41,11 @@ def add_arguments(parser: Parser) -> None:
         "static": ("-fno-pic", "make code for a fixed address"),
     }
     parser.add_one_of("relocation", models)
+    parser.add_argument(
+        "--exception-model",
+        metavar="MODEL",
+        help="how exceptions unwind; WebAssembly has none without wasm or wasm-exnref",
+    )
     for flag, dest, metavar, text in (
         ("-l", "libraries", "NAME", "link with a library"),
         ("-L", "directories", "DIRECTORY", "look for libraries there"),
@@ -61,9 +69,33 @@ def execute(options: argparse.Namespace) -> None:
             raise UsageError(f"unrecognized arguments: -W{flag}")
     machine.set_llvm_options(options)
     if options.product in _SUFFIXES:
+        linking = {"-l": "libraries", "-L": "directories", "-Wl": "linker_flags"}
+        _warn_of_unused(options, {**linking, "--driver": "driver"}, "nothing is linked")
         _compile_each(options)
     else:
         _link(options)
+
+
+def _warn_of_unused(options: argparse.Namespace, flags: dict[str, str], reason: str) -> None:
+    """Like clang, go on: build systems pass the same flags to every step."""
+    if unused := [flag for flag, dest in flags.items() if getattr(options, dest)]:
+        show_warning(f"{reason}, so there is no use for {', '.join(unused)}")
+
+
+@contextmanager
+def _naming_flags() -> Iterator[None]:
+    """Have the advice in an error name our flag, and not the argument of `Target`."""
+    try:
+        yield
+    except CompileError as error:
+        message = re.sub(r'exception_model="([a-z-]+)"', r"--exception-model \1", error.message)
+        if message == error.message:
+            raise
+        raise CompileError(message) from None
+
+
+def _relocation(options: argparse.Namespace) -> str | None:
+    return options.relocation or ("pic" if options.product == "shared" else None)
 
 
 def _prepared(
@@ -72,9 +104,9 @@ def _prepared(
     """Return the optimised module, and its target."""
     module = read_module(path)
     level = int(optimizer.level) if optimizer.level in ("0", "1", "3") else 2
-    relocation = options.relocation or ("pic" if options.product == "shared" else None)
+    settings = {"relocation": _relocation(options), "exception_model": options.exception_model}
     with blaming(name_of(path)):
-        target = machine.apply(module, options, level=level, relocation=relocation)
+        target = target_of(module, machine.apply(module, options, level=level, **settings))
         optimizer.run(module, target)
     return module, target
 
@@ -88,7 +120,7 @@ def _compile_each(options: argparse.Namespace) -> None:
     for output, path in sources.items():
         module, target = _prepared(path, options, optimizer)
         emit = target.emit_object if options.product == "object" else target.emit_assembly
-        with module, blaming(name_of(path)):
+        with module, blaming(name_of(path)), _naming_flags():
             results[output] = emit(module)
     for output, result in results.items():
         if isinstance(result, str):
@@ -123,19 +155,43 @@ def _link(options: argparse.Namespace) -> None:
     modules = [module for module, _ in prepared]
     flags = [f"-L{path}" for path in options.directories] + [f"-W{f}" for f in options.linker_flags]
     link = link_shared if options.product == "shared" else link_executable
-    # A linker seeks in its output, and so cannot write to a pipe.
-    with tempfile.TemporaryDirectory(prefix="llforge-") as folder:
-        draft = os.path.join(folder, "linked")
+    target = None if sources else _target_of_objects(options)
+    with _file_for(output) as file:
         try:
-            link(modules, draft, linked, options.libraries, options.driver, flags=flags)
+            link(modules, file, linked, options.libraries, options.driver, target=target, flags=flags)
         except CompileError:
             # One by one tells which file is at fault.
-            for path, (module, target) in zip(sources, prepared, strict=True):
-                with blaming(name_of(path)):
-                    target.emit_object(module)
+            for path, (module, own) in zip(sources, prepared, strict=True):
+                with blaming(name_of(path)), _naming_flags():
+                    own.emit_object(module)
             raise
         except LinkError as error:
-            message = error.message.replace(draft, output).replace("driver=", "--driver")
+            message = error.message.replace(file, output).replace("driver=", "--driver")
             raise LinkError(message) from None
+
+
+def _target_of_objects(options: argparse.Namespace) -> Target | None:
+    """Return what the flags say of a link that has no modules."""
+    compiling = {
+        "-O or passes": "steps",
+        "--cpu": "cpu",
+        "--features": "features",
+        "-mllvm": "mllvm",
+        "--exception-model": "exception_model",
+    }
+    _warn_of_unused(options, compiling, "nothing is compiled")
+    if options.target or options.relocation:
+        return Target(options.target, relocation=_relocation(options))
+    return None
+
+
+@contextmanager
+def _file_for(output: str) -> Iterator[str]:
+    """Give the path to link to. A library records it, so it is the output's own if that can be."""
+    if is_plain_file(output):
+        yield output
+        return
+    with tempfile.TemporaryDirectory(prefix="llforge-") as folder:
+        yield (draft := os.path.join(folder, "a.out"))
         with open(draft, "rb") as file:
-            write_binary(output, file.read(), executable=True)
+            write_binary(output, file.read())

@@ -103,5 +103,6 @@ def _mark(function: Function, target: Target, cpu: str) -> None:
         attributes.discard("tune-cpu")
         attributes.add(StringAttribute("target-cpu", target.cpu))
     own = str(attributes.get("target-features", ""))
-    if features := ",".join(filter(None, [own, *target.features])):
+    chosen = tuple(target.features)[len(target._default_features) :]
+    if features := ",".join(filter(None, [own, *chosen])):
         attributes.add(StringAttribute("target-features", features))

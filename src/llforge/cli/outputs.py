@@ -35,9 +35,9 @@ def write_text(path: str, text: str) -> None:
     _write(path, text.encode(errors="surrogateescape"), is_binary=False)
 
 
-def write_binary(path: str, content: bytes, *, executable: bool = False) -> None:
+def write_binary(path: str, content: bytes) -> None:
     """Write to anything but a terminal."""
-    _write(path, content, is_binary=True, executable=executable)
+    _write(path, content, is_binary=True)
 
 
 def require_apart(outputs: Iterable[str], inputs: Iterable[str]) -> None:
@@ -48,12 +48,20 @@ def require_apart(outputs: Iterable[str], inputs: Iterable[str]) -> None:
             raise FileError(f"cannot write {path}: it is an input too")
 
 
-def _write(path: str, content: bytes, *, is_binary: bool, executable: bool = False) -> None:
+def is_plain_file(path: str) -> bool:
+    """Whether writing to `path` makes or replaces a file, as opposed to a stream or a device."""
+    try:
+        return _descriptor_of(path) is None and _is_replaceable(path)
+    except OSError:  # Writing will report it.
+        return False
+
+
+def _write(path: str, content: bytes, *, is_binary: bool) -> None:
     name = "standard output" if path == "-" else path
     try:
         descriptor = _descriptor_of(path)
         if descriptor is None and _is_replaceable(path):
-            _replace(os.path.realpath(path), content, executable)
+            _replace(os.path.realpath(path), content)
             return
         with open(path if descriptor is None else os.dup(descriptor), "wb") as file:
             if is_binary and file.isatty():
@@ -81,15 +89,14 @@ def _is_replaceable(path: str) -> bool:
         return bool(os.path.basename(path))
 
 
-def _replace(path: str, content: bytes, executable: bool) -> None:
+def _replace(path: str, content: bytes) -> None:
     exists = os.path.exists(path)
     if exists and not os.access(path, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
     draft = os.path.join(os.path.dirname(path), f".{os.urandom(6).hex()}.llforge")
-    flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if executable else 0o666
     try:
-        with open(os.open(draft, flags, mode), "wb") as file:
-            if exists and not executable:
+        with open(draft, "xb") as file:
+            if exists:
                 os.fchmod(file.fileno(), os.stat(path).st_mode & 0o777)
             file.write(content)
         os.replace(draft, path)

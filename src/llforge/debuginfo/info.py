@@ -26,12 +26,21 @@ from ..data import (
     const,
 )
 from ..data.arguments import as_int
-from ..errors import OperandError, describe
+from ..errors import CompileError, OperandError, describe
 from ..ir import GlobalVariable, Location, Metadata, Module, Operand
 from ..ir.files import StrPath, as_path
+from ..ir.triples import parse_triple
 from .types import DebugType, Types
 
 _LOCAL_LINKAGES = ("internal", "private")
+
+
+class _Default(int):
+    """A number that can be told from an equal one that the caller gives."""
+
+
+# Not 5: GNU ld merges the tails of its strings, which llvm-dwarfdump rejects.
+_USUAL_DWARF_VERSION = _Default(4)
 
 
 class DebugInfo(Types):
@@ -39,7 +48,8 @@ class DebugInfo(Types):
 
     The module is valid after every call, so there is nothing to finalise. The current scope and
     line are kept in the builder's `location`. `language`, a DWARF name, tells a debugger how to
-    print values and read expressions.
+    print values and read expressions. MSVC and UEFI targets get CodeView, and DWARF beside it only
+    if `dwarf_version` is given.
     """
 
     def __init__(
@@ -50,10 +60,10 @@ class DebugInfo(Types):
         language: str = "DW_LANG_C11",
         producer: str = "llforge",
         optimized: bool = False,
-        dwarf_version: int = 4,
+        dwarf_version: int = _USUAL_DWARF_VERSION,
     ) -> None:
         super().__init__(module)
-        # Not 5 by default: GNU ld merges the tails of its strings, which llvm-dwarfdump rejects.
+        wants_dwarf = dwarf_version is not _USUAL_DWARF_VERSION
         dwarf_version = as_int(dwarf_version, 2, 5, "the DWARF version")
         self._file, self._optimized = self._file_at(path), bool(optimized)
         unit = DICompileUnit[Any](
@@ -70,9 +80,9 @@ class DebugInfo(Types):
         self._room_for_globals = 0
         module.named_metadata.add("llvm.dbg.cu", self.unit)
         module.flags.setdefault("Debug Info Version", ModuleFlag("warning", 3))
-        if "windows-msvc" in module.triple:
+        if is_codeview := _uses_codeview(module.triple):
             module.flags.setdefault("CodeView", ModuleFlag("warning", 1))
-        else:
+        if wants_dwarf or not is_codeview:
             module.flags.setdefault("Dwarf Version", ModuleFlag("max", dwarf_version))
 
     def function(
@@ -275,6 +285,17 @@ class DebugInfo(Types):
 
     def __repr__(self) -> str:
         return f"<DebugInfo of {cast(DIFile, self._file.data).filename!r}>"
+
+
+def _uses_codeview(text: str) -> bool:
+    """Whether clang writes CodeView for a triple, which may be spelt in any way."""
+    try:
+        triple = parse_triple(text)
+    except CompileError:  # There is none, or LLVM does not compile for it.
+        return False
+    is_other = triple.environment.startswith(("gnu", "cygnus", "itanium"))
+    is_msvc = triple.system == "windows" and triple.object_format == "coff" and not is_other
+    return is_msvc or triple.system == "uefi"
 
 
 def _file_of(scope: Metadata) -> Metadata | None:

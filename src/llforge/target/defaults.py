@@ -118,6 +118,13 @@ def runs_init_array(platform: Platform) -> bool:
     return platform.family != "hexagon" or platform.is_musl
 
 
+def separate_sections_for(platform: Platform) -> tuple[str, ...]:
+    """Return the options that give each function or variable a section, where that is the rule."""
+    if platform.architecture == "x86_64" and platform.system in ("ps4", "ps5"):
+        return ("function_sections", "data_sections")
+    return ("data_sections",) if platform.object_format == "xcoff" else ()
+
+
 def exception_model_for(platform: Platform) -> str | None:
     """Return the model that clang asks for, if LLVM would not choose it unasked."""
     is_own = platform.system not in _SYSTEMS_WITH_OWN_RULES

@@ -2,17 +2,46 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
 from .. import _core
-from ..data import PointerType, StructType, Type
+from ..data import (
+    PointerType,
+    StructType,
+    Type,
+    VectorType,
+    f16,
+    f32,
+    f64,
+    f128,
+    i1,
+    i8,
+    i16,
+    i32,
+    i64,
+    i128,
+    ptr,
+    x86_f80,
+)
 from ..data.arguments import as_int
 from ..data.base import Data
 from ..errors import OperandError, describe
 from ..ir import Module
 
 __all__ = ["DataLayout"]
+
+_COMMON_TYPES = (ptr, i1, i8, i16, i32, i64, f32, f64, StructType([i8]))
+
+# Layouts that are written by hand leave these out. Each has a pattern that finds it in IR.
+_RARE_TYPES: dict[Type, str] = {
+    i128: r"\bi(6[5-9]|[7-9][0-9]|[0-9]{3,})\b",
+    f16: r"\b(half|bfloat)\b",
+    f128: r"\b(ppc_)?fp128\b",
+    x86_f80: r"\bx86_fp80\b",
+    **{VectorType(i8, size): r"<[0-9]+ x " for size in (2, 4, 8, 16, 32, 64)},
+}
 
 
 class _Measures(NamedTuple):
@@ -86,3 +115,29 @@ class DataLayout(Data, frozen=True):
 
     def __str__(self) -> str:
         return self.text
+
+
+def layout_conflict(module: Module, layout: DataLayout) -> str | None:
+    """Say how the module's own layout puts values elsewhere than `layout` does, if it does."""
+    if module.data_layout in ("", layout.text):
+        return None
+    own = DataLayout(module.data_layout)
+    if own.is_big_endian != layout.is_big_endian:
+        return "the order of bytes differs"
+    for type in _COMMON_TYPES:
+        if conflict := _conflict_over(type, own, layout):
+            return conflict
+    # Printing is slow, but hardly any module comes this far.
+    text = str(module)
+    spaces = sorted({int(number) for number in re.findall(r"\bptr addrspace\(([0-9]{1,7})\)", text)})
+    used = [type for type, pattern in _RARE_TYPES.items() if re.search(pattern, text)]
+    conflicts = (_conflict_over(type, own, layout) for type in (*used, *map(PointerType, spaces)))
+    return next(filter(None, conflicts), None)
+
+
+def _conflict_over(type: Type, own: DataLayout, layout: DataLayout) -> str | None:
+    if (size := own.size_of(type)) != layout.size_of(type):
+        return f"{type} has {size} bytes in the module, but {layout.size_of(type)} on the target"
+    if (align := own.align_of(type)) != layout.align_of(type):
+        return f"{type} is aligned to {align} in the module, but to {layout.align_of(type)}"
+    return None

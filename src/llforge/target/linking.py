@@ -12,9 +12,10 @@ from ..errors import FileError, LinkError, OperandError, describe
 from ..ir import Module
 from ..ir.files import StrPath, as_path, replacing, write_file
 from ..ir.triples import host_triple, parse_triple
+from .file_kinds import is_macho, is_shared_library
 from .parts import on_all_cores
 from .runtime_libraries import runtime_library_of
-from .target import Target, target_of
+from .target import Target, as_target, target_of
 
 __all__ = ["link_executable", "link_shared"]
 
@@ -33,9 +34,9 @@ def link_executable(
 ) -> None:
     """Compile `modules` and link them into a program. If that fails, `path` stays as it was.
 
-    `objects` are object files and archives. Each of `libraries` is a name such as `"z"`, or a
-    path. `driver` is a C compiler, alone or in a list with its arguments; it defaults to `$CC` or
-    `cc`, and gets `flags` last. `target` defaults to each module's own.
+    `objects` are object files, archives and shared libraries. Each of `libraries` is a name such
+    as `"z"`, or a path. `driver` is a C compiler, alone or in a list with its arguments; it
+    defaults to `$CC` or `cc`, and gets `flags` last. `target` defaults to each module's own.
     """
     _link("executable", modules, path, objects, libraries, driver, target, flags)
 
@@ -66,28 +67,39 @@ def _link(
 ) -> None:
     import tempfile  # Slow to import.
 
-    if os.path.isdir(as_path(path)) or not os.path.isdir(os.path.dirname(os.path.abspath(path))):
-        raise FileError(f"cannot write {as_path(path)}: it is a directory, or lies in none")
+    output = as_path(path)
+    if os.path.isdir(output) or not os.path.isdir(os.path.dirname(os.path.abspath(output))):
+        raise FileError(f"cannot write {output}: it is a directory, or lies in none")
     given = (modules,) if isinstance(modules, Module) else as_tuple(modules, "the modules")
     targets = [target_of(module, target) for module in given]
-    inputs = [_existing(file) for file in as_tuple(objects, "the objects")]
-    if not given and not inputs:
+    files = [_existing(file) for file in as_tuple(objects, "the objects")]
+    if not given and not files:
         raise OperandError("there is nothing to link")
-    inputs += [word for each in as_tuple(libraries, "the libraries") for word in _library(each)]
-    extra = [as_path(flag) for flag in as_tuple(flags, "the flags")]
-    command = [*_driver(driver, targets), *_output_kind(product, targets)]
-
     jobs = [(each, each._bitcode_of(module)) for each, module in zip(targets, given, strict=True)]
+    if not given and target is not None:
+        targets = [as_target(target)]
+    inputs = [word for file in files for word in _with_run_path(file)]
+    inputs += [word for each in as_tuple(libraries, "the libraries") for word in _library(each)]
+    extra = _flags(flags)
+    command = [*_driver(driver, targets), *_output_kind(product, targets)]
+    if product == "shared" and _is_for_macho(targets, files):
+        # A dylib records its own path, unless the flags give it an install name.
+        command += ["-Xlinker", "-final_output", "-Xlinker", output]
+
     compiled = on_all_cores(lambda job: job[0]._compile(job[1], product), jobs)
     errors.warn(row for _, warnings in compiled for row in warnings)
     if all(parse_triple(each.triple).system == "linux" for each in targets):
         inputs += _runtime_libraries([code for code, _ in compiled], has_others=bool(inputs))
 
-    with tempfile.TemporaryDirectory(prefix="llforge-") as folder, replacing(path) as draft:
+    with tempfile.TemporaryDirectory(prefix="llforge-") as folder:
         for index, (code, _) in enumerate(compiled):
             command.append(os.path.join(folder, f"module{index}.o"))
             write_file(command[-1], code)
-        _run([*command, *inputs, *extra, "-o", draft], folder, as_path(path))
+        # The draft has the output's name, which DLLs and WebAssembly modules record.
+        draft = os.path.join(folder, "output", os.path.basename(output))
+        os.mkdir(os.path.dirname(draft))
+        _run([*command, *inputs, *extra, "-o", draft], folder, output)
+        _install(draft, output, command[0])
 
 
 def _existing(file: StrPath) -> str:
@@ -98,14 +110,38 @@ def _existing(file: StrPath) -> str:
 
 
 def _library(library: StrPath) -> list[str]:
-    name = as_path(library)
+    if not (name := as_path(library)):
+        raise OperandError("the name of a library cannot be empty")
     if isinstance(library, str) and os.sep not in name:
         is_file_name = name.endswith((".a", ".so")) or ".so." in name
-        if not (is_file_name and os.path.isfile(name)):
+        if not ((is_file_name or name.endswith(".dylib")) and os.path.isfile(name)):
             return [f"-l:{name}" if is_file_name else f"-l{name}"]
-    file = _existing(library)
-    run_path = ["-Xlinker", "-rpath", "-Xlinker", os.path.dirname(file)]
-    return [file] if file.endswith(".a") else [file, *run_path]
+    return _with_run_path(_existing(library))
+
+
+def _with_run_path(file: str) -> list[str]:
+    """Return the arguments for a file, so that the loader finds it if it is a shared library."""
+    if not is_shared_library(file):
+        return [file]
+    folder = os.path.dirname(file)
+    if ":" in folder:
+        problem = f"the loader will not search {folder}, as a run path cannot hold a colon"
+        errors.warn([("warning", problem)])
+        return [file]
+    return [file, "-Xlinker", "-rpath", "-Xlinker", folder]
+
+
+def _flags(flags: Iterable[str]) -> list[str]:
+    words = [as_path(flag) for flag in as_tuple(flags, "the flags")]
+    if "-o" in words:
+        raise OperandError("the flags cannot hold -o; the output is given as path")
+    return words
+
+
+def _is_for_macho(targets: list[Target], files: list[str]) -> bool:
+    if targets:
+        return parse_triple(targets[0].triple).object_format == "macho"
+    return any(map(is_macho, files))
 
 
 def _runtime_libraries(objects: list[bytes], has_others: bool) -> list[str]:
@@ -150,7 +186,8 @@ def _output_kind(product: str, targets: list[Target]) -> list[str]:
         return ["-shared"]
     if targets and all(parse_triple(target.triple).system == "linux" for target in targets):
         return ["-pie" if is_pic else "-no-pie"]
-    return []
+    wants_pie = any(t.pie and parse_triple(t.triple).object_format == "elf" for t in targets)
+    return ["-pie"] if wants_pie else []
 
 
 def _run(command: list[str], folder: str, output: str) -> None:
@@ -160,8 +197,29 @@ def _run(command: list[str], folder: str, output: str) -> None:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     except OSError as error:
         raise LinkError(f"cannot run the C compiler {command[0]}: {error.strerror}") from None
-    said = (done.stdout + done.stderr).decode(errors="replace").replace(folder + os.sep, "").strip()
+    said = (done.stdout + done.stderr).decode(errors="replace").strip()
+    said = said.replace(command[-1], output).replace(folder + os.sep, "")
     if done.returncode:
         raise LinkError(f"{command[0]} could not link {output}:\n{said[:4000]}")
     if said:
         errors.warn([("warning", said)])
+
+
+def _install(draft: str, output: str, driver: str) -> None:
+    """Put the linked file in its place, after those that came with it, such as an import library."""
+    import shutil
+
+    folder, name = os.path.split(draft)
+    # Drivers for Windows add the suffix to a name that lacks one.
+    if not any(map(os.path.isfile, (draft, f"{draft}.exe"))):
+        raise LinkError(f"{driver} succeeded, but did not write {output}; check its flags")
+    for each in sorted(os.listdir(folder), key=name.__eq__):
+        source, place = os.path.join(folder, each), os.path.join(os.path.dirname(output), each)
+        if os.path.isdir(source):
+            shutil.copytree(source, place, dirs_exist_ok=True)
+            continue
+        with replacing(place) as copy:
+            with open(source, "rb") as linked, open(copy, "wb") as file:
+                shutil.copyfileobj(linked, file)
+            if copy != place:  # A device or a pipe is written to directly.
+                shutil.copymode(source, copy)

@@ -131,7 +131,7 @@ def _has_fpu(target: Target, platform: Platform) -> bool:
 def _check_exception_model(target: Target, platform: Platform) -> None:
     models = [platform.exception_model] if platform.exception_model else []
     if platform.family == "wasm":
-        models = ["wasm", "wasm-legacy"]
+        models = ["wasm", "wasm-exnref"]
     elif platform.family in ("x86", "ve"):
         models.append("sjlj")
     elif platform.family == "arm" and platform.system != "windows":

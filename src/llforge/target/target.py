@@ -17,7 +17,7 @@ from ..ir import Module
 from ..ir.files import StrPath, as_path, write_file
 from ..ir.triples import UNSET_TRIPLES, Triple, host_triple, parse_triple
 from . import arm, cpus, defaults, support
-from .layout import DataLayout
+from .layout import DataLayout, layout_conflict
 from .library import LibraryInfo, VectorLibrary, as_vector_library
 from .parts import Part, archive_parts, on_all_cores
 from .platform import Platform, platform_of
@@ -31,20 +31,26 @@ _CHOICES = {
     "fp_fusion": ("fast", "on", "off"),
     "frame_pointer": (None, "all", "non-leaf", "reserved", "none"),
     "compress_debug_sections": (None, "zlib", "zstd"),
-    "exception_model": (None, "dwarf", "sjlj", "arm", "wineh", "wasm", "wasm-legacy"),
+    "exception_model": (None, "dwarf", "sjlj", "arm", "wineh", "wasm", "wasm-exnref"),
 }
 _FOR_WASM_EXCEPTIONS = ("+exception-handling", "+multivalue", "+reference-types")
 
 
+class _KeywordOptions(Data, frozen=True, kw_only=True):
+    """The options that have no position. msgspec puts them after the others."""
+
+    exception_model: Literal["dwarf", "sjlj", "arm", "wineh", "wasm", "wasm-exnref"] | None = None
+
+
 @hints.hinting(hints.TARGET)
-class Target(Data, frozen=True, dict=True):
+class Target(_KeywordOptions, frozen=True, dict=True):
     """A triple, a CPU and the options of code generation, all of which can be read back.
 
     By default it is this machine's triple. The CPU, features, ABI and relocation model default to
     clang's for the triple, so that the code runs on any such machine. `features` are written as in
     `"+avx2,-fma"`, or as a list. `level` is the effort of code generation, 0 to 3. The manual's
     page on targets describes each further option. One that the triple's back end would ignore
-    raises `CompileError`.
+    raises `CompileError`. `exception_model` can only be given by keyword.
     """
 
     triple: str = ""
@@ -80,7 +86,6 @@ class Target(Data, frozen=True, dict=True):
     integrated_assembler: bool = True
     assembly_comments: bool = True
     compress_debug_sections: Literal["zlib", "zstd"] | None = None
-    exception_model: Literal["dwarf", "sjlj", "arm", "wineh", "wasm", "wasm-legacy"] | None = None
 
     def __post_init__(self) -> None:
         self._check_kinds()
@@ -138,6 +143,8 @@ class Target(Data, frozen=True, dict=True):
         given = cpus.parse_features(triple, self.features or ())
         if self.cpu and self.cpu != defaults.defaults_for(platform).cpu:
             cpus.check_cpu(triple, self.cpu)
+        if platform.family == "wasm" and "+exception-handling" in given:
+            set_field(self, "exception_model", self.exception_model or "wasm")
         usual = self._usual(given)
         named = {feature[1:] for feature in given}
         implied = [feature for feature in usual.features if feature[1:] not in named]
@@ -167,8 +174,8 @@ class Target(Data, frozen=True, dict=True):
             set_field(self, "emulated_tls", True)
         if platform.object_format == "elf" and not defaults.runs_init_array(platform):
             set_field(self, "init_array", False)
-        if platform.family == "wasm" and "exception-handling" in self.enabled_features:
-            set_field(self, "exception_model", self.exception_model or "wasm")
+        for name in defaults.separate_sections_for(platform):
+            set_field(self, name, True)
         model = self.exception_model or defaults.exception_model_for(platform)
         set_field(self, "exception_model", model)
 
@@ -348,6 +355,11 @@ class Target(Data, frozen=True, dict=True):
             raise CompileError(
                 f"the module is for the ABI {abi!r}, but the target has {self.abi!r}"
             )
+        if conflict := layout_conflict(module, self.layout):
+            raise CompileError(
+                f"the module's data layout {module.data_layout!r} does not fit {self.triple}: "
+                f"{conflict}; make it with Module(target=...), or set its target"
+            )
 
 
 def _abi_of(module: Module) -> str:
@@ -380,11 +392,16 @@ def target_of(module: Module, given: Target | str | None = None) -> Target:
         return module.target
     if given is None:
         return _portable("" if triple in UNSET_TRIPLES else triple, _abi_of(module))
-    if not isinstance(given, Target | str):
-        raise OperandError(f"expected a Target or a triple, not {describe(given)}")
-    target = _portable(given, _abi_of(module)) if isinstance(given, str) else given
+    target = as_target(given, _abi_of(module))
     target._check_fits(module)
     return target
+
+
+def as_target(given: Target | str, abi: str = "") -> Target:
+    """Return the target itself, or one for a triple and `abi`."""
+    if not isinstance(given, Target | str):
+        raise OperandError(f"expected a Target or a triple, not {describe(given)}")
+    return _portable(given, abi) if isinstance(given, str) else given
 
 
 @lru_cache(maxsize=64)
