@@ -8,8 +8,6 @@
 #include "target/wasm_switches.h"
 
 #include <llvm/Analysis/RuntimeLibcallInfo.h>
-#include <llvm/IR/InstIterator.h>
-#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/MC/TargetRegistry.h>
 

@@ -159,7 +159,10 @@ def derived(base, *types, **settings):
     ids=range(6),
 )
 def test_packing_and_deriving_lay_a_struct_out_as_ctypes_does(c_type):
-    module, names = ll.Module(), [name for name in dir(c_type) if name[0] in "md" and name[1:].isdigit()]
+    module, names = (
+        ll.Module(),
+        [name for name in dir(c_type) if name[0] in "md" and name[1:].isdigit()],
+    )
     ours = [cabi.offset_of(module, c_type, name) for name in names]
     assert ours == [getattr(c_type, name).offset for name in names]
     assert cabi.align_of(module, c_type) == c.alignment(c_type)

@@ -136,7 +136,10 @@ def test_the_format_is_clangs(triple):
 
 def test_msvc_gets_dwarf_too_if_a_version_is_given():
     module = one_function("x86_64-pc-windows", dwarf_version=4)
-    assert debug_formats(ll.Target(module.triple).emit_object(module)) == {".debug$T", ".debug_info"}
+    assert debug_formats(ll.Target(module.triple).emit_object(module)) == {
+        ".debug$T",
+        ".debug_info",
+    }
 
 
 def test_codeview_gives_way_to_dwarf_on_a_target_without_it():

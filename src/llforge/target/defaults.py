@@ -223,7 +223,9 @@ def _powerpc(platform: Platform, cpu: str) -> Defaults:
         return Defaults(cpu, tuple(features))
     if platform.object_format != "elf":
         return Defaults(cpu)
-    return Defaults(cpu, (), "elfv2" if is_modern or platform.architecture[-2:] == "le" else "elfv1")
+    return Defaults(
+        cpu, (), "elfv2" if is_modern or platform.architecture[-2:] == "le" else "elfv1"
+    )
 
 
 def _riscv(platform: Platform, cpu: str) -> Defaults:

@@ -27,7 +27,9 @@ def is_shared_library(path: str) -> bool:
     """Whether a program that is linked with the file looks for it when it starts."""
     header = _header_of(path)
     if header.startswith(b"\x7fELF"):
-        return int.from_bytes(header[16:], "big" if header[5:6] == b"\2" else "little") == _ELF_SHARED
+        return (
+            int.from_bytes(header[16:], "big" if header[5:6] == b"\2" else "little") == _ELF_SHARED
+        )
     if header.startswith(_MACHO):
         return int.from_bytes(header[12:16], "little") == _MACHO_DYLIB
     # A linker script or a universal file may stand for a library.

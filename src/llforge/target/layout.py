@@ -129,7 +129,9 @@ def layout_conflict(module: Module, layout: DataLayout) -> str | None:
             return conflict
     # Printing is slow, but hardly any module comes this far.
     text = str(module)
-    spaces = sorted({int(number) for number in re.findall(r"\bptr addrspace\(([0-9]{1,7})\)", text)})
+    spaces = sorted(
+        {int(number) for number in re.findall(r"\bptr addrspace\(([0-9]{1,7})\)", text)}
+    )
     used = [type for type, pattern in _RARE_TYPES.items() if re.search(pattern, text)]
     conflicts = (_conflict_over(type, own, layout) for type in (*used, *map(PointerType, spaces)))
     return next(filter(None, conflicts), None)

@@ -206,7 +206,7 @@ def _run(command: list[str], folder: str, output: str) -> None:
 
 
 def _install(draft: str, output: str, driver: str) -> None:
-    """Put the linked file in its place, after those that came with it, such as an import library."""
+    """Put the linked file in its place, after any that came with it, such as an import library."""
     import shutil
 
     folder, name = os.path.split(draft)

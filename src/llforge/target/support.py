@@ -50,7 +50,9 @@ _VECTOR_LIBRARIES = {
 
 def check_abi(platform: Platform, abi: str, usual: str) -> None:
     """Raise unless the back end would follow `abi`."""
-    known = next((abis for start, abis in _ABIS.items() if platform.architecture.startswith(start)), ())
+    known = next(
+        (abis for start, abis in _ABIS.items() if platform.architecture.startswith(start)), ()
+    )
     if platform.family == "aarch64":  # The triple decides, but for the lack of an FPU.
         known = (usual, "aapcs-soft")
     elif platform.family == "powerpc" and platform.object_format != "elf":
@@ -71,9 +73,9 @@ def check_options(target: Target, platform: Platform, usual_float_abi: str | Non
         refuse(target, "vector_library", f"LLVM knows it only on {', '.join(architectures)}")
     if target.compress_debug_sections and platform.object_format != "elf":
         refuse(target, "compress_debug_sections", "only ELF objects have compressed sections")
-    if not target.init_array and platform.family == "arm" and target.abi.startswith("aapcs"):
-        if platform.object_format == "elf" and platform.system not in ("ps4", "ps5"):
-            refuse(target, "init_array", "the AAPCS demands .init_array")
+    is_aapcs = platform.family == "arm" and target.abi.startswith("aapcs")
+    if is_aapcs and platform.object_format == "elf" and not target.init_array:
+        refuse(target, "init_array", "the AAPCS demands .init_array")
     _check_models(target, platform)
     _check_floats(target, platform, usual_float_abi)
     if target.exception_model:

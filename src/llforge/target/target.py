@@ -180,7 +180,9 @@ class Target(_KeywordOptions, frozen=True, dict=True):
         set_field(self, "exception_model", model)
 
     def _is_known_to_work(self, platform: Platform, usual: defaults.Defaults) -> bool:
-        is_plain = self.cpu == defaults.defaults_for(platform).cpu and self.features == usual.features
+        is_plain = (
+            self.cpu == defaults.defaults_for(platform).cpu and self.features == usual.features
+        )
         return (
             (is_plain or (self.triple, self.cpu, self.features) == _this_machine())
             and (self.abi, self.float_abi, self.code_model) == (usual.abi, usual.float_abi, None)
