@@ -38,8 +38,8 @@ NameKeepingLinker::~NameKeepingLinker() { for_each(opaque, StructInternals::remo
 
 void NameKeepingLinker::link(std::unique_ptr<Module> source, Linker::Flags flags) {
   LLVMContext &context = source->getContext();
-  // The linker clears a name with a numeric suffix even if it then keeps the struct, as it must when
-  // a member has been exchanged for another. So the suffix is hidden from it.
+  // The linker clears a name with a numeric suffix even if it then keeps the struct, as it must
+  // when a member has been exchanged for another. So the suffix is hidden from it.
   constexpr StringLiteral cover = ".copy";
   SmallVector<std::string> covered;
   for (StructType *copy : source->getIdentifiedStructTypes()) {

@@ -3,6 +3,7 @@
 
 #include "binding/errors.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Linker/Linker.h>
 
 namespace llforge {

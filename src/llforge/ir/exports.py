@@ -20,6 +20,7 @@ _core.export(
         "FAST_MATH_BY_MASK": FAST_MATH_BY_MASK,
         "SIMPLE_TYPES": SIMPLE_TYPES,
         "OperandError": errors.OperandError,
+        "VerifyError": errors.VerifyError,
         "astuple": astuple,
         "calling_convention_number": calling_convention_number,
         "describe": errors.describe,
