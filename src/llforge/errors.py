@@ -156,7 +156,7 @@ def _join(
     diagnostics: Sequence[Diagnostic],
     details: tuple[int | None, str | None, str],
 ) -> Error:
-    error = _joined_class(error_class, os_class)(message, diagnostics)
+    error = _joined_class(error_class, os_class)(message, diagnostics)  # type: ignore[arg-type]
     for name, value in zip(("errno", "strerror", "filename"), details, strict=True):
         vars(OSError)[name].__set__(error, value)  # A ParseError's own filename is read-only.
     return error

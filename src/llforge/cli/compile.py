@@ -150,8 +150,8 @@ def _link(options: argparse.Namespace) -> None:
     linked = [path for path in options.files if _FOR_THE_LINKER.fullmatch(path)]
     sources = [path for path in options.files if not _FOR_THE_LINKER.fullmatch(path)]
     prepared = [_prepared(path, options, optimizer) for path in sources]
-    for module, target in prepared:
-        module.target = target
+    for module, its_target in prepared:
+        module.target = its_target
     modules = [module for module, _ in prepared]
     flags = [f"-L{path}" for path in options.directories] + [f"-W{f}" for f in options.linker_flags]
     link = link_shared if options.product == "shared" else link_executable

@@ -37,7 +37,7 @@ class Attributes(Iterable[AnyAttribute]):
 
     __slots__ = ("_holder", "_position")
 
-    def __init__(self, holder: object, position: int = ON_FUNCTION) -> None:
+    def __init__(self, holder: _core.Handle, position: int = ON_FUNCTION) -> None:
         self._holder = holder
         self._position = position
 

@@ -19,7 +19,14 @@ or a worker, so it does not run the user's code: iterables are unpacked before i
 """
 
 T = TypeVar("T")
-_REQUIRED = object()
+
+
+class _Absent:
+    def __repr__(self) -> str:
+        return "..."
+
+
+_ABSENT = _Absent()
 
 
 class AtomicMapping(MutableMapping[str, T]):
@@ -54,10 +61,10 @@ class AtomicMapping(MutableMapping[str, T]):
         with self._transaction():
             return super().setdefault(key, default)
 
-    def pop(self, key: str, default: Any = _REQUIRED) -> Any:
+    def pop(self, key: str, default: Any = _ABSENT) -> Any:
         """Remove the entry and return it, or else `default`."""
         with self._transaction():
-            return super().pop(key) if default is _REQUIRED else super().pop(key, default)
+            return super().pop(key) if default is _ABSENT else super().pop(key, default)
 
     def popitem(self) -> tuple[str, T]:
         """Remove the first entry, and return its key and value."""
