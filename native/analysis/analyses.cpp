@@ -1,5 +1,5 @@
 // LLVM's analyses of live IR. Each query is answered for the IR as it is now.
-#include "binding/stack.h"
+#include "ir/inspecting.h"
 #include "ir/ir.h"
 #include "passes/guards.h"
 

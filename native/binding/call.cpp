@@ -1,8 +1,8 @@
 #include "binding/call.h"
-#include "binding/stack.h"
+#include "binding/waiting.h"
+#include "platform/stacks.h"
 
 #include <pthread.h>
-#include <thread>
 
 namespace llforge {
 
@@ -11,11 +11,12 @@ static Call *innermost = nullptr;
 static pthread_t calling_thread;
 static unsigned nesting = 0;
 
+static WaitingRoom *waiting_room = new WaitingRoom;
+
 void Call::wait_for_other_threads() {
-  while (innermost && !pthread_equal(calling_thread, pthread_self())) {
-    nb::gil_scoped_release unlocked;
-    std::this_thread::sleep_for(std::chrono::microseconds(50));
-  }
+  auto may_enter = [] { return !innermost || pthread_equal(calling_thread, pthread_self()); };
+  if (!may_enter())
+    waiting_room->wait_until(may_enter);
   calling_thread = pthread_self();
 }
 
@@ -31,6 +32,8 @@ Call::~Call() {
   else if (!undos.empty() && is_covered())
     std::move(undos.begin(), undos.end(), std::back_inserter(outer->undos));
   innermost = outer;
+  if (!outer)
+    waiting_room->wake_all();
 }
 
 bool Call::is_covered() {
@@ -49,7 +52,7 @@ void Call::enter(const void *context, bool editing) {
       fail(ErrorKind::Other, "a module cannot be changed from inside a call that is using it");
 }
 
-Call::Pause::Pause() : paused(std::exchange(innermost, nullptr)) {}
+Call::Pause::Pause() : paused(std::exchange(innermost, nullptr)) { waiting_room->wake_all(); }
 
 Call::Pause::~Pause() {
   wait_for_other_threads();
@@ -60,7 +63,7 @@ Nesting::Nesting() {
   constexpr unsigned limit = 1000;
   if (nesting == limit)
     refuse("types, constants or metadata are nested more than ", limit, " deep");
-  if (nesting > 2 && stack_is_low())
+  if (nesting > 2 && platform::stack_is_low())
     refuse("types, constants or metadata are nested too deep for this thread's small stack");
   ++nesting;
 }
@@ -70,8 +73,11 @@ Nesting::~Nesting() { --nesting; }
 void bind_calls(nb::module_ &) {
   // The thread that was in a call does not exist in a forked child.
   pthread_atfork(nullptr, nullptr, [] {
-    if (!pthread_equal(calling_thread, pthread_self()))
-      innermost = nullptr, nesting = 0;
+    waiting_room = new WaitingRoom;
+    if (!pthread_equal(calling_thread, pthread_self())) {
+      innermost = nullptr;
+      nesting = 0;
+    }
   });
 }
 

@@ -1,6 +1,6 @@
 #include "binding/errors.h"
 #include "binding/python.h"
-#include "binding/stack.h"
+#include "platform/stacks.h"
 
 namespace llforge {
 
@@ -30,7 +30,7 @@ void describe(raw_ostream &out, const Type *type) {
 }
 
 void describe(raw_ostream &out, nb::handle object) {
-  write_shortened(out, to_text(exported("describe")(object)));
+  write_shortened(out, to_text(exported(Export::describe)(object)));
 }
 
 void describe(raw_ostream &out, const Twine &text) { out << text; }
@@ -43,50 +43,48 @@ std::string suggestion(StringRef wrong, ArrayRef<StringRef> candidates) {
   unsigned least = std::min(std::max<size_t>(2, wrong.size() / 3) + 1, wrong.size());
   for (StringRef candidate : candidates)
     if (unsigned distance = wrong.edit_distance_insensitive(candidate, true, least);
-        distance < least)
-      nearest = candidate, least = distance;
+        distance < least) {
+      nearest = candidate;
+      least = distance;
+    }
   return nearest.empty() ? "" : message("; did you mean '", nearest, "'?");
 }
 
-nb::list to_python(ArrayRef<Diagnostic> diagnostics) {
+nb::object from_diagnostic(const Diagnostic &d) {
   auto known = [](unsigned number) { return number ? nb::int_(number) : none(); };
   auto known_text = [](StringRef text) { return text.empty() ? none() : from_prose(text); };
-  nb::list rows;
-  for (const Diagnostic &d : diagnostics)
-    rows.append(nb::make_tuple(from_text(d.kind), from_prose(d.message), known_text(d.filename),
-                               known(d.line), known(d.column), known_text(d.source_line)));
-  return rows;
+  return make(Export::Diagnostic, from_text(d.kind), from_prose(d.message), known_text(d.filename),
+              known(d.line), known(d.column), known_text(d.source_line));
 }
 
-/// A name, and not the class, since a worker sends it to its parent.
-static const char *class_name(ErrorKind kind) {
+static Export class_of(ErrorKind kind) {
   switch (kind) {
   case ErrorKind::Other:
-    return "Error";
+    return Export::Error;
   case ErrorKind::Operand:
-    return "OperandError";
+    return Export::OperandError;
   case ErrorKind::OutOfRange:
-    return "OutOfRangeError";
+    return Export::OutOfRangeError;
   case ErrorKind::StaleHandle:
-    return "StaleHandleError";
+    return Export::StaleHandleError;
   case ErrorKind::Parse:
-    return "ParseError";
+    return Export::ParseError;
   case ErrorKind::Verify:
-    return "VerifyError";
+    return Export::VerifyError;
   case ErrorKind::Compile:
-    return "CompileError";
+    return Export::CompileError;
   case ErrorKind::Link:
-    return "LinkError";
+    return Export::LinkError;
   case ErrorKind::File:
-    return "FileError";
+    return Export::FileError;
   }
   llvm_unreachable("unknown kind of error");
 }
 
 void set_python_error(const Failure &failure) {
   try {
-    nb::object error = exported("make_error")(class_name(failure.kind), from_prose(failure.message),
-                                              to_python(failure.diagnostics));
+    nb::object error = make(class_of(failure.kind), from_prose(failure.message),
+                            tuple_of(failure.diagnostics, from_diagnostic));
     PyErr_SetObject(error.type().ptr(), error.ptr());
   } catch (nb::python_error &error) {
     error.restore();

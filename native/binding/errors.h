@@ -1,7 +1,7 @@
 // Failures, which become llforge's exceptions on their way into Python.
 #pragma once
 
-#include "binding/prelude.h"
+#include "binding/fields.h"
 
 namespace llforge {
 
@@ -13,6 +13,7 @@ struct Diagnostic {
   unsigned line = 0;
   unsigned column = 0;
   std::string source_line = "";
+  LLFORGE_RECORD(Diagnostic, kind, message, filename, line, column, source_line)
 };
 
 /// Which class of llforge.errors a failure becomes. `Other` is their base.
@@ -32,9 +33,10 @@ struct Failure {
   ErrorKind kind;
   std::string message;
   std::vector<Diagnostic> diagnostics = {};
+  LLFORGE_RECORD(Failure, kind, message, diagnostics)
 };
 
-nb::list to_python(ArrayRef<Diagnostic> diagnostics);
+nb::object from_diagnostic(const Diagnostic &diagnostic);
 
 /// Makes `failure` the current Python exception.
 void set_python_error(const Failure &failure);

@@ -4,37 +4,37 @@ namespace llforge {
 
 PyTypeObject *handle_type, *instruction_type, *argument_type;
 
-static const char *python_class_of(const Value *value) {
+static Export python_class_of(const Value *value) {
   switch (value->getValueID()) {
   case Value::FunctionVal:
-    return "Function";
+    return Export::Function;
   case Value::GlobalVariableVal:
-    return "GlobalVariable";
+    return Export::GlobalVariable;
   case Value::GlobalAliasVal:
-    return "Alias";
+    return Export::Alias;
   case Value::GlobalIFuncVal:
-    return "IFunc";
+    return Export::IFunc;
   case Value::ArgumentVal:
-    return "Argument";
+    return Export::Argument;
   case Value::BasicBlockVal:
-    return "Block";
+    return Export::Block;
   }
   if (isa<CallBase>(value))
-    return "CallInstruction";
+    return Export::CallInstruction;
   if (isa<PHINode>(value))
-    return "PhiInstruction";
+    return Export::PhiInstruction;
   if (isa<SwitchInst>(value))
-    return "SwitchInstruction";
+    return Export::SwitchInstruction;
   if (isa<IndirectBrInst>(value))
-    return "IndirectBrInstruction";
+    return Export::IndirectBrInstruction;
   if (isa<LandingPadInst>(value))
-    return "LandingPadInstruction";
+    return Export::LandingPadInstruction;
   if (isa<CatchSwitchInst>(value))
-    return "CatchSwitchInstruction";
-  return isa<Instruction>(value) ? "Instruction" : "AddressConstant";
+    return Export::CatchSwitchInstruction;
+  return isa<Instruction>(value) ? Export::Instruction : Export::AddressConstant;
 }
 
-static PyTypeObject *handle_class(const char *name) {
+static PyTypeObject *handle_class(Export name) {
   return reinterpret_cast<PyTypeObject *>(exported(name).inc_ref().ptr());
 }
 
@@ -45,8 +45,8 @@ nb::object handle_to(Owner &owner, Value *value) {
   PyTypeObject *&python_class = classes[value->getValueID()];
   if (!python_class) {
     python_class = handle_class(python_class_of(value));
-    instruction_type = handle_class("Instruction");
-    argument_type = handle_class("Argument");
+    instruction_type = handle_class(Export::Instruction);
+    argument_type = handle_class(Export::Argument);
   }
   // A handle refers only to its module, which refers to no handle: the collector is not told of it.
   nb::object object = owned(PyObject_GC_New(PyObject, python_class));

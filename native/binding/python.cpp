@@ -2,16 +2,6 @@
 
 namespace llforge {
 
-// Never freed: handles may outlive the interpreter's tear-down of this module.
-static auto &exports = *new StringMap<nb::object>;
-
-nb::handle exported(StringRef name) {
-  auto found = exports.find(name);
-  if (found == exports.end())
-    throw std::logic_error(message("the core was not given ", name));
-  return found->second;
-}
-
 std::string to_text(nb::handle object) {
   if (!PyUnicode_Check(object.ptr()))
     refuse("expected a string, not ", object);
@@ -131,7 +121,7 @@ nb::tuple to_tuple(nb::handle object, size_t size) {
 }
 
 nb::tuple fields_of(nb::handle data, size_t least) {
-  nb::tuple fields = to_tuple(exported("astuple")(data));
+  nb::tuple fields = to_tuple(exported(Export::astuple)(data));
   if (fields.size() < least)
     refuse_base(data);
   return fields;
@@ -147,13 +137,6 @@ size_t to_index(nb::handle index, size_t size) {
   if (position < -Py_ssize_t(size) || position >= Py_ssize_t(size))
     fail(ErrorKind::OutOfRange, "index ", index, " is out of range for ", size, " items");
   return position < 0 ? position + size : position;
-}
-
-void bind_python(nb::module_ &m) {
-  m.def("export", [](nb::dict names) {
-    for (auto [name, object] : names)
-      exports[to_text(name)] = nb::borrow(object);
-  });
 }
 
 } // namespace llforge

@@ -2,17 +2,15 @@
 #pragma once
 
 #include "binding/errors.h"
+#include "binding/exports.h"
 
 namespace llforge {
 
-/// A class or function that the Python side has handed over with `_core.export`.
-nb::handle exported(StringRef name);
-
-template <class... Fields> nb::object make(StringRef python_class, Fields &&...fields) {
+template <class... Fields> nb::object make(Export python_class, Fields &&...fields) {
   return exported(python_class)(std::forward<Fields>(fields)...);
 }
 
-inline bool is_a(nb::handle object, StringRef python_class) {
+inline bool is_a(nb::handle object, Export python_class) {
   return PyObject_TypeCheck(object.ptr(),
                             reinterpret_cast<PyTypeObject *>(exported(python_class).ptr()));
 }
@@ -95,12 +93,14 @@ template <class Enum> struct Spellings {
 
   Enum parse(nb::handle object) const {
     std::string text = PyUnicode_Check(object.ptr()) ? to_text(object) : "";
-    for (auto [spelling, value] : entries)
-      if (spelling == text)
-        return value;
-    auto spellings = to_vector(make_first_range(entries));
-    refuse(object, " is no ", what, "; choose from ", join(spellings, ", "),
-           suggestion(text, spellings));
+    auto value = find(text);
+    return value ? *value : refuse_unknown(message(object), text);
+  }
+
+  /// The same for jobs, which cannot touch Python.
+  Enum named(StringRef text) const {
+    auto value = find(text);
+    return value ? *value : refuse_unknown(message("'", text, "'"), text);
   }
 
   nb::object spell(Enum wanted) const {
@@ -108,6 +108,20 @@ template <class Enum> struct Spellings {
       if (value == wanted)
         return from_text(spelling);
     fail(ErrorKind::Other, "llforge has no name for ", what, " ", static_cast<int>(wanted));
+  }
+
+private:
+  std::optional<Enum> find(StringRef text) const {
+    for (auto [spelling, value] : entries)
+      if (spelling == text)
+        return value;
+    return std::nullopt;
+  }
+
+  [[noreturn]] Enum refuse_unknown(StringRef shown, StringRef text) const {
+    auto spellings = to_vector(make_first_range(entries));
+    refuse("unknown ", what, " ", shown, "; choose from ", join(spellings, ", "),
+           suggestion(text, spellings));
   }
 };
 

@@ -54,11 +54,11 @@ static ConstantRange to_range(nb::handle lower, nb::handle upper, unsigned bits)
 
 static Attribute to_attribute(Owner &owner, nb::handle data) {
   LLVMContext &llvm = owner.llvm();
-  if (!is_a(data, "Attribute") && !is_a(data, "StringAttribute"))
+  if (!is_a(data, Export::Attribute) && !is_a(data, Export::StringAttribute))
     refuse("expected an attribute, not ", data);
   nb::tuple f = fields_of(data);
   nb::object value = f[1];
-  if (is_a(data, "StringAttribute"))
+  if (is_a(data, Export::StringAttribute))
     return Attribute::get(llvm, to_text(f[0]), to_text(value));
 
   Attribute::AttrKind kind = Attribute::getAttrKindFromName(to_text(f[0]));
@@ -125,7 +125,7 @@ static nb::object value_of(Owner &owner, Attribute attribute) {
     return from_type(owner, attribute.getValueAsType());
   if (attribute.isConstantRangeAttribute()) {
     const ConstantRange &range = attribute.getRange();
-    return make("Range", make("IntType", range.getBitWidth()), end(range.getLower()),
+    return make(Export::Range, make(Export::IntType, range.getBitWidth()), end(range.getLower()),
                 end(range.getUpper()));
   }
   if (attribute.isConstantRangeListAttribute())
@@ -143,9 +143,9 @@ nb::tuple from_attributes(Owner &owner, AttributeSet attributes) {
       return found->second;
     nb::object data =
         attribute.isStringAttribute()
-            ? make("StringAttribute", from_text(attribute.getKindAsString()),
+            ? make(Export::StringAttribute, from_text(attribute.getKindAsString()),
                    from_text(attribute.getValueAsString()))
-            : make("Attribute",
+            : make(Export::Attribute,
                    from_text(Attribute::getNameFromAttrKind(attribute.getKindAsEnum())),
                    value_of(owner, attribute));
     cache[attribute.getRawPointer()] = data;
@@ -154,7 +154,7 @@ nb::tuple from_attributes(Owner &owner, AttributeSet attributes) {
 }
 
 unsigned to_calling_convention(nb::handle data) {
-  return to_unsigned(make("calling_convention_number", data), CallingConv::MaxID);
+  return to_unsigned(make(Export::calling_convention_number, data), CallingConv::MaxID);
 }
 
 // Python names a set of attributes by its holder and a position.

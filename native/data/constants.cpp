@@ -128,47 +128,47 @@ static Constant *to_signed_pointer(Owner &owner, const nb::tuple &f) {
 }
 
 Constant *constant_from_data(Owner &owner, nb::handle data) {
-  if (is_a(data, "ConstantInt")) {
+  if (is_a(data, Export::ConstantInt)) {
     Type *type = to_type(owner, data.attr("type"));
     return ConstantInt::get(type, to_apint(data.attr("value"), type->getIntegerBitWidth()));
   }
   Nesting nesting;
   nb::tuple f = fields_of(data, 1);
-  if (is_a(data, "BlockAddress"))
+  if (is_a(data, Export::BlockAddress))
     return to_block_address(owner, f[0], f[1]);
-  if (is_a(data, "DSOLocalEquivalent")) {
+  if (is_a(data, Export::DSOLocalEquivalent)) {
     auto *global = constant_of_kind<GlobalValue>(owner, f[0], "a function");
     if (!global->getValueType()->isFunctionTy())
       refuse("dso_local_equivalent needs a function, or an alias or ifunc of one, not ", global);
     return DSOLocalEquivalent::get(global);
   }
-  if (is_a(data, "NoCFI"))
+  if (is_a(data, Export::NoCFI))
     return NoCFIValue::get(constant_of_kind<GlobalValue>(owner, f[0], "a global"));
-  if (is_a(data, "PtrAuth"))
+  if (is_a(data, Export::PtrAuth))
     return to_signed_pointer(owner, f);
 
   Type *type = to_type(owner, f[0]);
-  if (is_a(data, "ConstantFloat"))
+  if (is_a(data, Export::ConstantFloat))
     return ConstantFP::get(
         type, APFloat(type->getFltSemantics(), to_apint(f[1], type->getScalarSizeInBits())));
-  if (is_a(data, "Null")) {
+  if (is_a(data, Export::Null)) {
     if (auto *extension = dyn_cast<TargetExtType>(type);
         extension && !extension->hasProperty(TargetExtType::HasZeroInit))
       refuse(type, " has no zero value");
     return Constant::getNullValue(type);
   }
-  if (is_a(data, "Undef"))
+  if (is_a(data, Export::Undef))
     return UndefValue::get(type);
-  if (is_a(data, "Poison"))
+  if (is_a(data, Export::Poison))
     return PoisonValue::get(type);
-  if (is_a(data, "ConstantData"))
+  if (is_a(data, Export::ConstantData))
     return to_packed(type, to_bytes(f[1]));
-  if (is_a(data, "ConstantAggregate"))
+  if (is_a(data, Export::ConstantAggregate))
     return to_aggregate(owner, type, f[1]);
-  if (is_a(data, "ConstantSplat"))
+  if (is_a(data, Export::ConstantSplat))
     return ConstantVector::getSplat(cast<VectorType>(type)->getElementCount(),
                                     to_constant(owner, f[1], type->getScalarType()));
-  if (!is_a(data, "ConstantExpr"))
+  if (!is_a(data, Export::ConstantExpr))
     refuse_base(data);
   return to_expression(owner, type, f[1], f[2]);
 }
@@ -180,8 +180,8 @@ static nb::object scalar_to_data(Owner &owner, Constant *constant) {
   nb::object type = from_type(owner, constant->getType());
   nb::object data =
       isa<ConstantInt>(constant)
-          ? make("ConstantInt", type, from_apint(cast<ConstantInt>(constant)->getValue(), true))
-          : make("ConstantFloat", type,
+          ? make(Export::ConstantInt, type, from_apint(cast<ConstantInt>(constant)->getValue(), true))
+          : make(Export::ConstantFloat, type,
                  from_apint(cast<ConstantFP>(constant)->getValue().bitcastToAPInt(), false));
   cache[constant] = data;
   return data;
@@ -194,7 +194,7 @@ static nb::object expression_to_data(Owner &owner, ConstantExpr *expression) {
       in_range =
           nb::make_tuple(from_apint(range->getLower(), true), from_apint(range->getUpper(), true));
   std::unique_ptr<Instruction, ValueDeleter> inst(expression->getAsInstruction());
-  return make("ConstantExpr", from_type(owner, expression->getType()),
+  return make(Export::ConstantExpr, from_type(owner, expression->getType()),
               instruction_to_data(owner, *inst), in_range);
 }
 
@@ -204,16 +204,16 @@ nb::object constant_to_data(Owner &owner, Constant *constant) {
   Nesting nesting;
   auto part = [&](Value *value) { return from_value(owner, value); };
   if (auto *address = dyn_cast<BlockAddress>(constant))
-    return make("BlockAddress", part(address->getFunction()), part(address->getBasicBlock()));
+    return make(Export::BlockAddress, part(address->getFunction()), part(address->getBasicBlock()));
   if (isa<DSOLocalEquivalent>(constant))
-    return make("DSOLocalEquivalent", part(constant->getOperand(0)));
+    return make(Export::DSOLocalEquivalent, part(constant->getOperand(0)));
   if (isa<NoCFIValue>(constant))
-    return make("NoCFI", part(constant->getOperand(0)));
+    return make(Export::NoCFI, part(constant->getOperand(0)));
   if (auto *pointer = dyn_cast<ConstantPtrAuth>(constant)) {
     auto unless_null = [&](Constant *c) {
       return c->isNullValue() && !c->getType()->getPointerAddressSpace() ? none() : part(c);
     };
-    return make("PtrAuth", part(pointer->getPointer()), pointer->getKey()->getZExtValue(),
+    return make(Export::PtrAuth, part(pointer->getPointer()), pointer->getKey()->getZExtValue(),
                 pointer->getDiscriminator()->getZExtValue(),
                 unless_null(pointer->getAddrDiscriminator()),
                 unless_null(pointer->getDeactivationSymbol()));
@@ -221,16 +221,16 @@ nb::object constant_to_data(Owner &owner, Constant *constant) {
 
   nb::object type = from_type(owner, constant->getType());
   if (isa<UndefValue>(constant))
-    return make(isa<PoisonValue>(constant) ? "Poison" : "Undef", type);
+    return make(isa<PoisonValue>(constant) ? Export::Poison : Export::Undef, type);
   if (constant->isNullValue())
-    return make("Null", type);
+    return make(Export::Null, type);
   if (auto *packed = dyn_cast<ConstantDataSequential>(constant))
-    return make("ConstantData", type, from_bytes(packed->getRawDataValues()));
+    return make(Export::ConstantData, type, from_bytes(packed->getRawDataValues()));
   if (isa<ConstantAggregate>(constant))
-    return make("ConstantAggregate", type, tuple_of(constant->operand_values(), part));
+    return make(Export::ConstantAggregate, type, tuple_of(constant->operand_values(), part));
   if (isa<ConstantInt, ConstantFP>(constant) || isa<ScalableVectorType>(constant->getType()))
     if (Constant *element = constant->getSplatValue())
-      return make("ConstantSplat", type, part(element));
+      return make(Export::ConstantSplat, type, part(element));
   return expression_to_data(owner, cast<ConstantExpr>(constant));
 }
 

@@ -60,10 +60,10 @@ struct Required : Plain<Metadata *> {
 
 template <> struct Plain<APInt> {
   static nb::object read(Owner &, const APInt &value) {
-    return make("ConstantInt", make("IntType", value.getBitWidth()), from_apint(value, true));
+    return make(Export::ConstantInt, make(Export::IntType, value.getBitWidth()), from_apint(value, true));
   }
   static APInt write(Writer &, nb::handle data) {
-    if (!is_a(data, "ConstantInt"))
+    if (!is_a(data, Export::ConstantInt))
       refuse("expected an integer constant, such as ll.const(i64, 1), not ", data);
     return to_apint(data.attr("value"), to_integer<unsigned>(data.attr("type").attr("bits")));
   }

@@ -48,7 +48,7 @@ std::map<unsigned, Kind> kinds;
 StringMap<unsigned> kind_ids;
 
 template <class Node, class... Fields>
-void add_kind(unsigned id, const char *name, Fields... fields) {
+void add_kind(unsigned id, Export python_class, const char *name, Fields... fields) {
   kind_ids[name] = id;
   kinds[id].has_sound_strings = [=]([[maybe_unused]] const MDNode &node) {
     return (is_sound((cast<Node>(node).*fields.getter)()) && ...);
@@ -56,7 +56,7 @@ void add_kind(unsigned id, const char *name, Fields... fields) {
   kinds[id].read = [=](Owner &owner, [[maybe_unused]] const MDNode &node) {
     nb::dict values;
     (fields.read(owner, cast<Node>(node), values), ...);
-    return exported(name)(**values);
+    return exported(python_class)(**values);
   };
   kinds[id].write = [=](Writer &writer, [[maybe_unused]] nb::handle data, bool distinct) {
     std::tuple<decltype(fields.write(writer, data, name))...> values{
@@ -75,7 +75,7 @@ void add_kind(unsigned id, const char *name, Fields... fields) {
 #define KIND(Node, ...)                                                                            \
   {                                                                                                \
     using N = Node;                                                                                \
-    add_kind<N>(Metadata::Node##Kind, #Node __VA_OPT__(, ) __VA_ARGS__);                           \
+    add_kind<N>(Metadata::Node##Kind, Export::Node, #Node __VA_OPT__(, ) __VA_ARGS__);                           \
   }
 
 // Fields that many kinds share.

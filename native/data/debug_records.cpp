@@ -4,11 +4,11 @@ namespace llforge {
 
 using RecordType = DbgVariableRecord::LocationType;
 
-static const std::pair<const char *, RecordType> variable_records[] = {
-    {"DbgValue", RecordType::Value},
-    {"DbgDeclare", RecordType::Declare},
-    {"DbgDeclareValue", RecordType::DeclareValue},
-    {"DbgAssign", RecordType::Assign}};
+static const std::pair<Export, RecordType> variable_records[] = {
+    {Export::DbgValue, RecordType::Value},
+    {Export::DbgDeclare, RecordType::Declare},
+    {Export::DbgDeclareValue, RecordType::DeclareValue},
+    {Export::DbgAssign, RecordType::Assign}};
 
 /// What a record describes: a value, a list of them, or the empty node for none.
 static Metadata *to_described(Owner &owner, Function *function, nb::handle object) {
@@ -19,13 +19,13 @@ static Metadata *to_described(Owner &owner, Function *function, nb::handle objec
 }
 
 OwnedRecord to_debug_record(Owner &owner, Function *function, nb::handle data) {
-  if (!is_a(data, "DebugRecord"))
+  if (!is_a(data, Export::DebugRecord))
     refuse("expected a debug record, not ", data);
   auto *kind = find_if(variable_records, [&](auto &kind) { return is_a(data, kind.first); });
-  if (kind == std::end(variable_records) && !is_a(data, "DbgLabel"))
+  if (kind == std::end(variable_records) && !is_a(data, Export::DbgLabel))
     refuse_base(data);
   auto *location = to_node_of<DILocation>(owner, data.attr("location"), "DILocation");
-  if (is_a(data, "DbgLabel"))
+  if (is_a(data, Export::DbgLabel))
     return OwnedRecord(new DbgLabelRecord(to_node_of<DILabel>(owner, data.attr("label"), "DILabel"),
                                           DebugLoc(location)));
 
@@ -47,14 +47,14 @@ static nb::object from_debug_record(Owner &owner, DbgRecord &record) {
   auto part = [&](Metadata *metadata) { return from_metadata(owner, metadata); };
   nb::object location = part(record.getDebugLoc().getAsMDNode());
   if (auto *label = dyn_cast<DbgLabelRecord>(&record))
-    return make("DbgLabel", part(label->getRawLabel()), location);
+    return make(Export::DbgLabel, part(label->getRawLabel()), location);
 
   auto &r = cast<DbgVariableRecord>(record);
   if (r.isDbgAssign())
-    return make("DbgAssign", part(r.getRawLocation()), part(r.getRawVariable()), location,
+    return make(Export::DbgAssign, part(r.getRawLocation()), part(r.getRawVariable()), location,
                 part(r.getRawAssignID()), part(r.getRawAddress()), part(r.getRawExpression()),
                 part(r.getRawAddressExpression()));
-  const char *kind =
+  Export kind =
       find_if(variable_records, [&](auto &kind) { return kind.second == r.getType(); })->first;
   return make(kind, part(r.getRawLocation()), part(r.getRawVariable()), location,
               part(r.getRawExpression()));

@@ -1,4 +1,4 @@
-#include "binding/stack.h"
+#include "ir/inspecting.h"
 #include "data/data.h"
 
 #include <llvm/IR/TrackingMDRef.h>
@@ -15,7 +15,7 @@ static MDNode *create_node(Owner &owner, nb::handle data, bool distinct,
                            MetadataMaker make_operand) {
   Nesting nesting;
   owner.context->may_hold_metadata = true;
-  if (is_a(data, "DebugNode"))
+  if (is_a(data, Export::DebugNode))
     return debug_node_from_data(owner, data, distinct, make_operand);
   auto operands = map_items(data, make_operand);
   return distinct ? MDTuple::getDistinct(owner.llvm(), operands)
@@ -23,7 +23,7 @@ static MDNode *create_node(Owner &owner, nb::handle data, bool distinct,
 }
 
 static bool is_node_data(nb::handle object) {
-  return PyTuple_Check(object.ptr()) || PyList_Check(object.ptr()) || is_a(object, "DebugNode");
+  return PyTuple_Check(object.ptr()) || PyList_Check(object.ptr()) || is_a(object, Export::DebugNode);
 }
 
 static ValueAsMetadata *wrap_value(Owner &owner, Function *function, nb::handle object) {
@@ -47,7 +47,7 @@ Metadata *to_metadata(Owner &owner, nb::handle object, Function *function) {
   if (is_node_data(object))
     return create_node(owner, object, false,
                        [&](nb::handle part) { return to_metadata(owner, part); });
-  if (function && is_a(object, "DIArgList"))
+  if (function && is_a(object, Export::DIArgList))
     return DIArgList::get(owner.llvm(), map_items(object.attr("args"), [&](nb::handle argument) {
                             return wrap_value(owner, function, argument);
                           }));
@@ -66,9 +66,9 @@ nb::object from_metadata(Owner &owner, const Metadata *metadata) {
   if (auto *value = dyn_cast<ValueAsMetadata>(metadata))
     return from_value(owner, value->getValue());
   if (auto *list = dyn_cast<DIArgList>(metadata))
-    return make("DIArgList", tuple_of(list->getArgs(),
+    return make(Export::DIArgList, tuple_of(list->getArgs(),
                                       [&](Metadata *part) { return from_metadata(owner, part); }));
-  nb::object handle = nb::inst_alloc(exported(isa<DILocation>(metadata) ? "Location" : "Metadata"));
+  nb::object handle = nb::inst_alloc(exported(isa<DILocation>(metadata) ? Export::Location : Export::Metadata));
   new (nb::inst_ptr<NodeHandle>(handle))
       NodeHandle{nb::borrow(owner.self), const_cast<MDNode *>(cast<MDNode>(metadata))};
   nb::inst_mark_ready(handle);
@@ -83,7 +83,7 @@ static nb::tuple add_metadata_table(Owner &owner, nb::handle entries) {
   std::function<Metadata *(nb::handle)> resolve = [&](nb::handle object) -> Metadata * {
     if (is_node_data(object))
       return create_node(owner, object, false, resolve);
-    if (!is_a(object, "MetadataRef"))
+    if (!is_a(object, Export::MetadataRef))
       return to_metadata(owner, object);
     uint64_t id = to_integer<uint64_t>(object.attr("id"));
     if (auto found = made.find(id); found != made.end())

@@ -35,7 +35,7 @@ static Value *from_plain(Owner &owner, nb::handle object, Type *type) {
   } else if (PyFloat_CheckExact(object.ptr()) && type->isDoubleTy()) {
     return ConstantFP::get(type, PyFloat_AsDouble(object.ptr()));
   }
-  return to_value(owner, nullptr, make("const", from_type(owner, type), object));
+  return to_value(owner, nullptr, make(Export::make_constant, from_type(owner, type), object));
 }
 
 static Value *look_up_local(Function *function, nb::handle reference) {
@@ -78,11 +78,11 @@ static Value *to_metadata_value(Owner &owner, Function *function, nb::handle obj
 }
 
 bool has_own_type(nb::handle object) {
-  return as_handle(object) || (!PyLong_CheckExact(object.ptr()) && is_a(object, "Operand"));
+  return as_handle(object) || (!PyLong_CheckExact(object.ptr()) && is_a(object, Export::Operand));
 }
 
 Value *to_value(Owner &owner, Function *function, nb::handle object, Type *hint) {
-  if (hint && hint->isMetadataTy() && !is_a(object, "MetadataValue"))
+  if (hint && hint->isMetadataTy() && !is_a(object, Export::MetadataValue))
     return to_metadata_value(owner, function, object);
   if (Handle *handle = as_handle(object))
     return from_handle(owner, function, *handle);
@@ -95,15 +95,15 @@ Value *to_value(Owner &owner, Function *function, nb::handle object, Type *hint)
       refuse("nothing tells the type of ", object, " here; write ll.const(type, ", object, ")");
     refuse("expected a value, not ", object);
   }
-  if (is_a(object, "Constant"))
+  if (is_a(object, Export::Constant))
     return constant_from_data(owner, object);
-  if (is_a(object, "Local"))
+  if (is_a(object, Export::Local))
     return look_up_local(function, object);
-  if (is_a(object, "Global"))
+  if (is_a(object, Export::Global))
     return look_up_global(*owner.module, object);
-  if (is_a(object, "InlineAsm"))
+  if (is_a(object, Export::InlineAsm))
     return to_inline_asm(owner, object);
-  if (!is_a(object, "MetadataValue"))
+  if (!is_a(object, Export::MetadataValue))
     refuse_base(object);
   return to_metadata_value(owner, function, object.attr("metadata"));
 }
@@ -141,9 +141,9 @@ nb::object from_value(Owner &owner, Value *value) {
   if (auto *constant = dyn_cast<Constant>(value); constant && !refers_to(constant))
     return constant_to_data(owner, constant);
   if (auto *wrapper = dyn_cast<MetadataAsValue>(value))
-    return make("MetadataValue", from_metadata(owner, wrapper->getMetadata()));
+    return make(Export::MetadataValue, from_metadata(owner, wrapper->getMetadata()));
   if (auto *code = dyn_cast<InlineAsm>(value))
-    return make("InlineAsm", from_type(owner, code->getFunctionType()),
+    return make(Export::InlineAsm, from_type(owner, code->getFunctionType()),
                 from_text(code->getAsmString()), from_text(code->getConstraintString()),
                 code->hasSideEffects(), code->isAlignStack(), dialects.spell(code->getDialect()),
                 code->canThrow());

@@ -1,4 +1,4 @@
-#include "binding/stack.h"
+#include "platform/stacks.h"
 #include "data/data.h"
 #include "data/struct_internals.h"
 #include "ir/hazards.h"
@@ -131,18 +131,18 @@ static Type *create_type(Owner &owner, nb::handle data) {
   Nesting nesting;
   LLVMContext &llvm = owner.llvm();
   nb::tuple f = fields_of(data);
-  if (is_a(data, "IntType"))
+  if (is_a(data, Export::IntType))
     return IntegerType::get(llvm,
                             to_signed(f[0], IntegerType::MIN_INT_BITS, IntegerType::MAX_INT_BITS));
-  if (is_a(data, "PointerType"))
+  if (is_a(data, Export::PointerType))
     return PointerType::get(llvm, to_unsigned(f[0], maxUIntN(24)));
-  if (is_a(data, "ArrayType"))
+  if (is_a(data, Export::ArrayType))
     return ArrayType::get(to_type(owner, f[0]), to_integer<uint64_t>(f[1]));
-  if (is_a(data, "VectorType"))
+  if (is_a(data, Export::VectorType))
     return VectorType::get(to_type(owner, f[0]), to_integer<unsigned>(f[1]), to_bool(f[2]));
-  if (is_a(data, "StructType"))
+  if (is_a(data, Export::StructType))
     return to_struct(owner, f[0], to_bool(f[1]), f[2]);
-  if (is_a(data, "FunctionType")) {
+  if (is_a(data, Export::FunctionType)) {
     Type *result = to_type(owner, f[0]);
     auto params = to_types(owner, f[1]);
     for (Type *param : params)
@@ -150,7 +150,7 @@ static Type *create_type(Owner &owner, nb::handle data) {
         refuse("a function's parameter cannot have the type ", param, ", which has no values");
     return FunctionType::get(result, params, to_bool(f[2]));
   }
-  if (is_a(data, "TargetExtensionType"))
+  if (is_a(data, Export::TargetExtensionType))
     return check(TargetExtType::getOrError(llvm, to_text(f[0]), to_types(owner, f[1]),
                                            map_items(f[2], to_integer<unsigned>)),
                  ErrorKind::Operand);
@@ -158,7 +158,7 @@ static Type *create_type(Owner &owner, nb::handle data) {
 }
 
 Type *to_type(Owner &owner, nb::handle data) {
-  if (!is_a(data, "Type"))
+  if (!is_a(data, Export::Type))
     refuse("expected a type, not ", data);
   nb::dict &cache = owner.context->types_by_data;
   if (PyObject *address = PyDict_GetItem(cache.ptr(), data.ptr()))
@@ -182,23 +182,23 @@ static nb::object create_data(Owner &owner, Type *type) {
   Nesting nesting;
   auto one = [&](Type *part) { return from_type(owner, part); };
   if (auto *t = dyn_cast<IntegerType>(type))
-    return make("IntType", t->getBitWidth());
+    return make(Export::IntType, t->getBitWidth());
   if (auto *t = dyn_cast<PointerType>(type))
-    return make("PointerType", t->getAddressSpace());
+    return make(Export::PointerType, t->getAddressSpace());
   if (auto *t = dyn_cast<ArrayType>(type))
-    return make("ArrayType", one(t->getElementType()), t->getNumElements());
+    return make(Export::ArrayType, one(t->getElementType()), t->getNumElements());
   if (auto *t = dyn_cast<VectorType>(type))
-    return make("VectorType", one(t->getElementType()), t->getElementCount().getKnownMinValue(),
+    return make(Export::VectorType, one(t->getElementType()), t->getElementCount().getKnownMinValue(),
                 t->getElementCount().isScalable());
   if (auto *t = dyn_cast<StructType>(type))
-    return make("StructType", t->isOpaque() ? none() : tuple_of(t->elements(), one), t->isPacked(),
+    return make(Export::StructType, t->isOpaque() ? none() : tuple_of(t->elements(), one), t->isPacked(),
                 struct_name(owner, t));
   if (auto *t = dyn_cast<FunctionType>(type))
-    return make("FunctionType", one(t->getReturnType()), tuple_of(t->params(), one), t->isVarArg());
+    return make(Export::FunctionType, one(t->getReturnType()), tuple_of(t->params(), one), t->isVarArg());
   if (auto *t = dyn_cast<TargetExtType>(type))
-    return make("TargetExtensionType", from_text(t->getName()), tuple_of(t->type_params(), one),
+    return make(Export::TargetExtensionType, from_text(t->getName()), tuple_of(t->type_params(), one),
                 tuple_of(t->int_params(), std::identity()));
-  return exported("SIMPLE_TYPES")[simple_types.spell(type->getTypeID())];
+  return exported(Export::SIMPLE_TYPES)[simple_types.spell(type->getTypeID())];
 }
 
 nb::object from_type(Owner &owner, Type *type) {

@@ -15,7 +15,7 @@ static unsigned opcode_of(nb::handle data) {
         by_name[Instruction::getOpcodeName(opcode)] = opcode;
     return by_name;
   }();
-  if (!is_a(data, "InstructionData") || !nb::hasattr(data, "opcode"))
+  if (!is_a(data, Export::InstructionData) || !nb::hasattr(data, "opcode"))
     refuse("expected an instruction of llforge.data, not ", data);
   unsigned opcode = opcodes.lookup(to_text(data.attr("opcode")));
   if (!opcode)
@@ -31,12 +31,12 @@ Instruction *instruction_from_data(Owner &owner, Function *function, nb::handle 
 static nb::handle opcode_member(unsigned opcode) {
   static nb::handle members[Instruction::OtherOpsEnd];
   if (!members[opcode].is_valid())
-    members[opcode] = make("Opcode", Instruction::getOpcodeName(opcode)).release();
+    members[opcode] = make(Export::Opcode, Instruction::getOpcodeName(opcode)).release();
   return members[opcode];
 }
 
 nb::object instruction_to_data(Owner &owner, Instruction &inst) {
-  nb::object data_class = exported("INSTRUCTION_CLASSES")[opcode_member(inst.getOpcode())];
+  nb::object data_class = exported(Export::INSTRUCTION_CLASSES)[opcode_member(inst.getOpcode())];
   nb::tuple fields = shape_of(inst.getOpcode()).read(Reader{owner}, inst);
   return inst.hasName() ? data_class(*fields, nb::arg("name") = from_text(inst.getName()))
                         : data_class(*fields);

@@ -93,7 +93,7 @@ FastMathFlags Site::fast_math(nb::handle object, Type *type) const {
   FastMathFlags flags;
   if (object.ptr() == Py_False)
     return flags;
-  unsigned mask = to_integer<unsigned>(make("fast_math_mask", object));
+  unsigned mask = to_integer<unsigned>(make(Export::fast_math_mask, object));
   for (auto [bit, accessors] : enumerate(fast_math_bits))
     (flags.*accessors.second)(mask >> bit & 1);
   if (mask && !FPMathOperator::isSupportedFloatingPointType(type))
@@ -106,7 +106,7 @@ nb::object Reader::fast_math(const Instruction &inst) const {
   if (isa<FPMathOperator>(inst))
     for (auto [bit, accessors] : enumerate(fast_math_bits))
       mask |= (inst.getFastMathFlags().*accessors.first)() << bit;
-  return exported("FAST_MATH_BY_MASK")[mask];
+  return exported(Export::FAST_MATH_BY_MASK)[mask];
 }
 
 } // namespace llforge

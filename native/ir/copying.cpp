@@ -1,5 +1,5 @@
 // Cloning and linking.
-#include "binding/stack.h"
+#include "ir/inspecting.h"
 #include "ir/hazards.h"
 #include "ir/ir.h"
 #include "ir/label_tables.h"

@@ -192,7 +192,7 @@ static void bind_symbol_settings(nb::module_ &m) {
 static void set_comdat(Edit<GlobalObject> g, nb::handle data) {
   if (data.is_none())
     return g->setComdat(nullptr);
-  if (!is_a(data, "Comdat"))
+  if (!is_a(data, Export::Comdat))
     refuse("expected a Comdat, not ", data);
   Comdat::SelectionKind selection = selections.parse(data.attr("selection"));
   Comdat *comdat = g.owner.module->getOrInsertComdat(to_name(data.attr("name")));
@@ -222,7 +222,7 @@ static void bind_object_settings(nb::module_ &m) {
       m, "comdat",
       [](Live<GlobalObject> g) {
         const Comdat *comdat = g->getComdat();
-        return comdat ? make("Comdat", from_text(comdat->getName()),
+        return comdat ? make(Export::Comdat, from_text(comdat->getName()),
                              selections.spell(comdat->getSelectionKind()))
                       : none();
       },
@@ -274,13 +274,13 @@ static void bind_variable_settings(nb::module_ &m) {
         if (!g->hasSanitizerMetadata())
           return none();
         GV::SanitizerMetadata flags = g->getSanitizerMetadata();
-        return make("SanitizerFlags", bool(flags.NoAddress), bool(flags.NoHWAddress),
+        return make(Export::SanitizerFlags, bool(flags.NoAddress), bool(flags.NoHWAddress),
                     bool(flags.Memtag), bool(flags.IsDynInit));
       },
       [](Edit<Variable> g, nb::handle data) {
         if (data.is_none())
           return g->removeSanitizerMetadata();
-        if (!is_a(data, "SanitizerFlags"))
+        if (!is_a(data, Export::SanitizerFlags))
           refuse("expected SanitizerFlags, not ", data);
         auto f = map_items(fields_of(data), to_bool);
         GV::SanitizerMetadata flags;

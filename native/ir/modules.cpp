@@ -1,5 +1,5 @@
 // A module's own settings, and writing it out.
-#include "binding/stack.h"
+#include "ir/inspecting.h"
 #include "ir/ir.h"
 
 #include <llvm/Bitcode/BitcodeWriter.h>
@@ -48,7 +48,7 @@ void bind_modules(nb::module_ &m) {
     return from_bytes(write_bitcode(*module, preserve_use_order));
   });
   def(m, "take_warnings", [](Reading module) {
-    return to_python(std::exchange(module.owner.context->diagnostics, {}));
+    return tuple_of(std::exchange(module.owner.context->diagnostics, {}), from_diagnostic);
   });
 }
 

@@ -1,6 +1,6 @@
 // Reading takes two steps. The first meets the user's bytes, so it can run in a worker; it says how
 // the second, which makes the live module, can read them safely.
-#include "binding/stack.h"
+#include "platform/stacks.h"
 #include "ir/hazards.h"
 #include "ir/ir.h"
 

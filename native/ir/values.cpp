@@ -1,5 +1,5 @@
 // What all values share: names, text, operands and uses.
-#include "binding/stack.h"
+#include "ir/inspecting.h"
 #include "ir/ir.h"
 
 namespace llforge {

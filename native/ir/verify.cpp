@@ -1,4 +1,4 @@
-#include "binding/stack.h"
+#include "ir/inspecting.h"
 #include "ir/hazards.h"
 #include "ir/ir.h"
 

@@ -12,7 +12,7 @@ struct Callback {
         PyObject_CallObject(function.ptr(), tuple_of(seq(parameters.size()), [&](size_t index) {
                                               return from_slot(slots[index], parameters[index]);
                                             }).ptr()));
-    exported("flush_output")();
+    exported(Export::flush_output)();
     Loans loans;
     blaming([&] { return message("the result of the callback @", name); },
             [&] {

@@ -1,6 +1,5 @@
 #include "jit/debugger.h"
-
-#include <dlfcn.h>
+#include "platform/platform.h"
 
 extern "C" jit_descriptor __jit_debug_descriptor;
 extern "C" void __jit_debug_register_code();
@@ -9,7 +8,7 @@ namespace llforge {
 
 /// gdb prefers the program's own list of JIT code to a library's, and Python has one from 3.15.
 template <class Symbol> static Symbol &shared(const char *name, Symbol &ours) {
-  void *found = dlsym(dlopen(nullptr, RTLD_LAZY), name); // RTLD_DEFAULT would find ours first.
+  void *found = platform::find_in_program(name);
   return found ? *reinterpret_cast<Symbol *>(found) : ours;
 }
 

@@ -99,8 +99,15 @@ size_t zone_index(Access access) {
   return find_if(zone_kinds, [&](auto &kind) { return kind.access == access; }) - zone_kinds;
 }
 
+/// Whether it must have its pages to itself, since nothing in them can run while it is written.
+bool needs_own_pages(Access access) {
+  return !platform::allows_writable_code && (access & Access::Exec) != Access::None;
+}
+
+/// Where all sizes in a zone are whole pages, so are all starts.
 size_t rounded_size(const MemoryRequest &request) {
-  return alignTo(std::max<size_t>(request.size, 1), granule);
+  return alignTo(std::max<size_t>(request.size, 1),
+                 needs_own_pages(request.access) ? page_size() : granule);
 }
 
 [[noreturn]] void fail_for_lack_of_memory(size_t size) {
@@ -178,8 +185,9 @@ Allocation::~Allocation() { slab->zone(access).give_back(start, size); }
 
 void Allocation::unseal() {
   char *first = page_start(start), *end = start + size;
+  Access writable = (needs_own_pages(access) ? Access::Read : access) | Access::Write;
   if ((access & Access::Write) == Access::None &&
-      !platform::protect_pages(first, page_end(end) - first, access | Access::Write))
+      !platform::protect_pages(first, page_end(end) - first, writable))
     fail_for_lack_of_memory(size);
   // Only the pages that are shared can hold what another unit has left.
   char *head_end = std::min(page_end(start), end);

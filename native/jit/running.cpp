@@ -1,11 +1,9 @@
 #include "jit/running.h"
+#include "binding/waiting.h"
+#include "platform/guard.h"
 #include "platform/platform.h"
 
-#include <condition_variable>
-#include <csetjmp>
 #include <cstdio>
-#include <cxxabi.h>
-#include <mutex>
 #include <pthread.h>
 
 namespace llforge {
@@ -19,43 +17,9 @@ struct RunningCall {
   CallKind kind;
 };
 
-/// Wakes the threads that wait for a call to end, or for a tracker to be paused no more.
-class Changes {
-public:
-  void announce() {
-    if (!waiters)
-      return;
-    std::scoped_lock locked(lock);
-    ++count;
-    changed.notify_all();
-  }
-
-  /// Releases the GIL until `is_over()`, or for `seconds`. Returns which it was.
-  bool wait_until(function_ref<bool()> is_over, double seconds) {
-    auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
-    for (bool has_time = true; has_time && !is_over();) {
-      uint64_t seen = count;
-      ++waiters;
-      {
-        nb::gil_scoped_release unlocked;
-        std::unique_lock locked(lock);
-        has_time = changed.wait_until(locked, deadline, [&] { return count != seen; });
-      }
-      --waiters;
-    }
-    return is_over();
-  }
-
-private:
-  std::mutex lock;
-  std::condition_variable changed;
-  uint64_t count = 0;
-  unsigned waiters = 0;
-};
-
 // These are never destroyed, since threads may be in JIT code while the process ends.
 auto &running = *new std::vector<RunningCall>; // Oldest first.
-Changes *changes = new Changes;
+WaitingRoom *waiting_room = new WaitingRoom; // For a call to end, or a pause.
 uint64_t calls_begun = 0;
 
 uint64_t list_call(uint64_t tracker_id, CallKind kind) {
@@ -65,12 +29,12 @@ uint64_t list_call(uint64_t tracker_id, CallKind kind) {
 
 void forget_other_threads() {
   erase_if(running, [](RunningCall &call) { return !call.is_on_this_thread(); });
-  changes = new Changes;
+  waiting_room = new WaitingRoom;
 }
 
 /// Where an exception of Python's lands. JIT code need have no unwind tables, so it is jumped over.
 struct Landing {
-  jmp_buf place;
+  platform::Guard guard;
   PyFrameObject *caller;
   Landing *outer;
 };
@@ -78,30 +42,16 @@ struct Landing {
 thread_local Landing *landing = nullptr;
 bool reentry_expected = false;
 
-/// Returns false if a C++ exception came out.
-/// The exception that ends a thread has no object, which UBSan would take for a null reference.
-[[gnu::no_sanitize("null")]] bool run_caught(void (*code)(void *, void *), void *first,
-                                             void *second) {
-  try {
-    code(first, second);
-    return true;
-  } catch (abi::__forced_unwind &) {
-    throw;
-  } catch (...) {
-    platform::note_foreign_catch();
-    return false;
-  }
-}
-
-[[gnu::noinline]] bool run_with_landing(Landing &here, void (*code)(void *, void *), void *first,
-                                        void *second) {
-  return _setjmp(here.place) == 0 && run_caught(code, first, second);
+bool run_with_landing(Landing &here, void (*code)(void *, void *), void *first, void *second) {
+  bool returned = false;
+  auto call = [&] { returned = platform::call_catching(code, first, second); };
+  return here.guard.run(call, platform::Guard::Claims::Nothing) && returned;
 }
 
 [[gnu::cold]] void wait_until_open(CallTracker &tracker, StringRef function) {
   using State = CallTracker::State;
   // A signal's handler may raise, so that a pause which never ends cannot hang the caller.
-  while (!changes->wait_until([&] { return tracker.state != State::Paused; }, 0.1))
+  while (!waiting_room->wait_until([&] { return tracker.state != State::Paused; }, 0.1))
     if (PyErr_CheckSignals())
       nb::raise_python_error();
   if (tracker.state == State::Closed)
@@ -121,7 +71,7 @@ bool close_trackers(nb::list trackers, nb::str reason) {
     tracker.state = CallTracker::State::Closed;
     tracker.why_closed = to_text(reason);
   }
-  changes->announce();
+  waiting_room->wake_all();
   return true;
 }
 
@@ -138,7 +88,7 @@ void end_call(uint64_t serial) {
     running.pop_back();
   else
     erase_if(running, [&](RunningCall &call) { return call.serial == serial; });
-  changes->announce();
+  waiting_room->wake_all();
 }
 
 std::optional<uint64_t> outermost_call() {
@@ -159,7 +109,7 @@ void run_code(CallTracker &tracker, StringRef name, void (*code)(void *, void *)
               void *second, CallKind kind) {
   bool may_print = tracker.may_print;
   if (may_print)
-    exported("flush_output")();
+    exported(Export::flush_output)();
   Landing here;
   bool may_land = reentry_expected;
   if (may_land)
@@ -169,7 +119,7 @@ void run_code(CallTracker &tracker, StringRef name, void (*code)(void *, void *)
     here.outer = std::exchange(landing, &here);
   PyThreadState *state = PyEval_SaveThread();
   bool returned =
-      may_land ? run_with_landing(here, code, first, second) : run_caught(code, first, second);
+      may_land ? run_with_landing(here, code, first, second) : platform::call_catching(code, first, second);
   if (may_print)
     fflush(stdout);
   PyEval_RestoreThread(state);
@@ -188,7 +138,7 @@ void run_finalizer(void (*function)(void *), void *argument) {
   };
   // No exception of a callback may jump over the caller, which holds locks.
   Landing *outer = std::exchange(landing, nullptr);
-  if (!run_caught(call, reinterpret_cast<void *>(function), argument))
+  if (!platform::call_catching(call, reinterpret_cast<void *>(function), argument))
     reenter(0, nullptr, [] { fail(ErrorKind::Other, "a destructor let a C++ exception escape"); });
   landing = outer;
 }
@@ -224,7 +174,7 @@ Outcome reenter(uint64_t tracker_id, PyObject *culprit, function_ref<void()> wor
 
 void attribute_reentry(uint64_t tracker_id) { running.back().tracker_id = tracker_id; }
 
-void abandon_call() { _longjmp(landing->place, 1); }
+void abandon_call() { landing->guard.abandon(); }
 
 void bind_running(nb::module_ &m) {
   using State = CallTracker::State;
@@ -238,7 +188,7 @@ void bind_running(nb::module_ &m) {
       .def("set_paused", [](CallTracker &self, bool paused) {
         if (self.state != State::Closed)
           self.state = paused ? State::Paused : State::Open;
-        changes->announce();
+        waiting_room->wake_all();
       });
   nb::class_<RunningCall>(m, "RunningCall")
       .def_ro("tracker_id", &RunningCall::tracker_id)
@@ -257,7 +207,7 @@ void bind_running(nb::module_ &m) {
     auto is_over = [&] {
       return none_of(running, [&](RunningCall &call) { return call.serial == serial; });
     };
-    return changes->wait_until(is_over, seconds);
+    return waiting_room->wait_until(is_over, seconds);
   });
   m.def("close_trackers", close_trackers);
 }

@@ -3,7 +3,6 @@
 #include "jit/thread_locals.h"
 
 #include <cstdio>
-#include <cxxabi.h>
 #include <mutex>
 #include <pthread.h>
 
@@ -24,7 +23,7 @@ public:
     std::scoped_lock locked(lock);
     by_owner[owner].push_back({++added, function, argument, takes_status});
     if (!std::exchange(awaits_exit, true))
-      on_exit([](int status, void *) { get().run_at_exit(status); }, nullptr);
+      platform::at_process_exit([](int status) { get().run_at_exit(status); });
   }
 
   /// Runs those of `owners`, the latest first, and also those that are added meanwhile.
@@ -117,7 +116,7 @@ void call_initializer(void *function, void *) {
 /// The slot holds an ifunc's resolver, and gets what that returns.
 void call_resolver(void *slot, void *) {
   auto **function = static_cast<void **>(slot);
-  *function = reinterpret_cast<void *(*)()>(*function)();
+  *function = platform::call_resolver(*function);
 }
 
 void end_units(nb::list dso_handles, bool of_all_threads) {
@@ -168,9 +167,8 @@ void bind_runtime(nb::module_ &m) {
                    to_pointer(dso_handle));
   });
   m.def("end_units", end_units);
-  // The C library itself keeps the handlers of `fork` and `quick_exit`.
   m.def("forget_handlers",
-        [](nb::handle dso_handle) { abi::__cxa_finalize(to_pointer(dso_handle)); });
+        [](nb::handle dso_handle) { platform::forget_handlers(to_pointer(dso_handle)); });
 }
 
 } // namespace llforge

@@ -39,7 +39,7 @@ static uint64_t to_integer_slot(nb::handle object, unsigned bits, bool is_unsign
       PyLong_CheckExact(object.ptr()) ? PyLong_AsLongLongAndOverflow(object.ptr(), &overflow) : 0;
   if (!overflow && (value < 0 ? !is_unsigned && isIntN(bits, value) : isUIntN(bits, value)))
     return value;
-  return to_integer<uint64_t>(make("integer_bits", object, bits, is_unsigned));
+  return to_integer<uint64_t>(make(Export::integer_bits, object, bits, is_unsigned));
 }
 
 static double to_float_slot(nb::handle object) {
@@ -74,7 +74,7 @@ static void *to_pointer_slot(nb::handle object, const SlotKind &kind, Loans &loa
   Py_buffer *view = loans.borrow_buffer(object);
   // A buffer of a single item may itself be an address, as a ctypes pointer is.
   if (!view || view->ndim == 0)
-    if (nb::object address = make("address_in", object, view != nullptr); !address.is_none())
+    if (nb::object address = make(Export::address_in, object, view != nullptr); !address.is_none())
       return reinterpret_cast<void *>(to_integer<uintptr_t>(address));
   return start_of(object, *view, kind, 'A');
 }
@@ -87,7 +87,7 @@ static bool holds_elements(const SlotKind &kind, StringRef format, size_t item_s
     return code.size() == 1 && StringRef(kind.formats).contains(code);
   }
   if (format != kind.accepted_format &&
-      !to_bool(make("items_fit", kind.element, from_text(format))))
+      !to_bool(make(Export::items_fit, kind.element, from_text(format))))
     return false;
   kind.accepted_format = format;
   return true;
@@ -100,7 +100,7 @@ static void *to_buffer_slot(nb::handle object, const SlotKind &kind, Loans &loan
   StringRef format = view->format ? view->format : "B";
   if (!kind.element.is_none() && !holds_elements(kind, format, view->itemsize))
     refuse("expected a buffer of ", to_text(nb::str(kind.element)), ", but this one holds ",
-           to_text(make("describe_items", object, from_text(format), view->itemsize)));
+           to_text(make(Export::describe_items, object, from_text(format), view->itemsize)));
   return start_of(object, *view, kind, 'C');
 }
 

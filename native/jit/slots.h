@@ -54,7 +54,7 @@ template <class Convert, class Place> void blaming(Place place, Convert convert)
   } catch (Failure &failure) {
     fail(failure.kind, place(), ": ", failure.message);
   } catch (nb::python_error &error) {
-    if (!error.matches(exported("OperandError")))
+    if (!error.matches(exported(Export::OperandError)))
       throw;
     refuse(place(), ": ", to_text(nb::str(error.value())));
   }

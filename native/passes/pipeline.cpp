@@ -1,5 +1,5 @@
 // Running a pipeline: on live IR, or as a job over bitcode that a worker can do.
-#include "binding/stack.h"
+#include "platform/stacks.h"
 #include "ir/ir.h"
 #include "options.h"
 #include "passes/engine.h"
@@ -126,7 +126,7 @@ void heed_signals(PassInstrumentationCallbacks &callbacks,
   callbacks.registerShouldRunOptionalPassCallback(
       [&raised, due = Clock::time_point()](StringRef, llvm::Any) mutable {
         if (!raised && Clock::now() >= due) {
-          on_own_stack([&] {
+          platform::on_own_stack([&] {
             if (PyErr_CheckSignals())
               raised.emplace();
           });

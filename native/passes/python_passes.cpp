@@ -78,7 +78,7 @@ template <class Verify> static void blame(const std::string &pass, Verify verify
       throw;
     raise(failure.message);
   } catch (nb::python_error &error) {
-    if (!error.matches(exported("VerifyError")))
+    if (!error.matches(exported(Export::VerifyError)))
       throw;
     raise(to_text(nb::str(error.value())));
   }

@@ -4,8 +4,11 @@
 #include <cxxabi.h>
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <thread>
+#include <ucontext.h>
 #include <unistd.h>
 
 extern "C" {
@@ -17,43 +20,8 @@ void __deregister_frame(void *);
 const void *_Unwind_Find_FDE(void *code, void **three_bases);
 }
 
-// An older libgcc_s lacks these, so they are linked in from libgcc.a.
-// clang-format off
-#if defined(__x86_64__) && defined(__FLT16_MAX__) && !defined(__clang__)
-#define HALF_HELPERS(X)                                                                            \
-  X(__extendhfsf2) X(__extendhfdf2) X(__extendhfxf2) X(__extendhftf2) X(__truncsfhf2)              \
-  X(__truncdfhf2) X(__truncxfhf2) X(__trunctfhf2) X(__fixhfti) X(__fixunshfti) X(__floattihf)      \
-  X(__floatuntihf) X(__cpu_model) X(__cpu_features2) X(__cpu_indicator_init)
-#else
-#define HALF_HELPERS(X)
-#endif
-#if defined(__x86_64__) && defined(__BFLT16_MAX__) && !defined(__clang__)
-#define BFLOAT_HELPERS(X)                                                                          \
-  X(__extendbfsf2) X(__truncsfbf2) X(__truncdfbf2) X(__truncxfbf2) X(__trunctfbf2)                 \
-  X(__floattibf) X(__floatuntibf)
-#else
-#define BFLOAT_HELPERS(X)
-#endif
-// clang-format on
-
-#define DECLARE(name) extern "C" char helper##name[] asm(#name);
-HALF_HELPERS(DECLARE)
-BFLOAT_HELPERS(DECLARE)
-
 namespace llforge::platform {
 namespace {
-
-int protection_for(Access access) {
-  auto has = [&](Access part) { return (access & part) != Access::None; };
-  return (has(Access::Read) ? PROT_READ : 0) | (has(Access::Write) ? PROT_WRITE : 0) |
-         (has(Access::Exec) ? PROT_EXEC : 0);
-}
-
-char *map_zeros(uintptr_t address, size_t size, Access access, int flags = 0) {
-  void *start = mmap(reinterpret_cast<void *>(address), size, protection_for(access),
-                     flags | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  return start == MAP_FAILED ? nullptr : static_cast<char *>(start);
-}
 
 /// Calls `visit` for the program and then each library, until it returns true.
 void for_each_library(function_ref<bool(const dl_phdr_info &)> visit) {
@@ -75,47 +43,79 @@ struct ExceptionGlobals {
   unsigned uncaught;
 };
 
+/// In pages.
+struct MemoryUse {
+  size_t resident = 0, shared = 0, data = 0;
+};
+
+MemoryUse memory_use() {
+  MemoryUse use;
+  std::unique_ptr<FILE, int (*)(FILE *)> sizes(fopen("/proc/self/statm", "re"), fclose);
+  bool is_read = sizes && fscanf(sizes.get(), "%*u %zu %zu %*u %*u %zu", &use.resident, &use.shared,
+                                 &use.data) == 3;
+  return is_read ? use : MemoryUse();
+}
+
 } // namespace
 
-size_t page_size() {
-  static const size_t size = sysconf(_SC_PAGESIZE);
-  return size;
+const bool allows_writable_code = true;
+
+uintptr_t bottom_of_stack() {
+  pthread_attr_t attributes;
+  void *bottom = nullptr;
+  size_t size;
+  if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    pthread_attr_getstack(&attributes, &bottom, &size);
+    pthread_attr_destroy(&attributes);
+  }
+  return reinterpret_cast<uintptr_t>(bottom);
 }
 
-char *reserve_pages(size_t size, AddressRange within) {
-  auto try_at = [&](uintptr_t hint) -> char * {
-    char *start = map_zeros(hint, size, Access::None);
-    if (!start || within.contains(start, size))
-      return start;
-    munmap(start, size);
-    return nullptr;
-  };
-  if (char *start = try_at(0); start || within.end == UINTPTR_MAX)
-    return start;
-  // From the top, which leaves the heap of a program at low addresses room to grow.
-  constexpr uintptr_t step = 16 << 20;
-  for (uintptr_t end = within.end; end >= within.start + size + step; end -= step)
-    if (char *start = try_at(alignDown(end - size, page_size())))
-      return start;
-  return nullptr;
+bool was_sent_by_a_process(const siginfo_t &signal) { return signal.si_code <= 0; }
+
+void resume_in(void *signal_context, uintptr_t top, void (*function)()) {
+  mcontext_t &machine = static_cast<ucontext_t *>(signal_context)->uc_mcontext;
+#if defined(__x86_64__)
+  machine.gregs[REG_RSP] = alignDown(top, 16) - 8; // As after a call.
+  machine.gregs[REG_RIP] = reinterpret_cast<uintptr_t>(function);
+#else
+  machine.sp = alignDown(top, 16);
+  machine.pc = reinterpret_cast<uintptr_t>(function);
+#endif
 }
 
-void release_pages(char *start, size_t size) { munmap(start, size); }
-
-bool protect_pages(char *start, size_t size, Access access) {
-  return mprotect(start, size, protection_for(access)) == 0;
+size_t private_memory() {
+  MemoryUse use = memory_use();
+  return (use.resident - use.shared) * page_size();
 }
 
-void clear_pages(char *start, size_t size, Access access) {
-  // A new mapping is certain to hold zeros, where an emulator may ignore madvise.
-  if (!map_zeros(reinterpret_cast<uintptr_t>(start), size, access, MAP_FIXED))
-    madvise(start, size, MADV_DONTNEED);
+void limit_memory(std::optional<size_t> more) {
+  static const rlimit inherited = [] {
+    rlimit limit;
+    getrlimit(RLIMIT_DATA, &limit);
+    return limit;
+  }();
+  rlimit limit = inherited;
+  if (more)
+    limit.rlim_cur = std::min<rlim_t>(limit.rlim_cur, memory_use().data * page_size() + *more);
+  setrlimit(RLIMIT_DATA, &limit);
 }
 
-Expected<void *> open_library(const std::string &path) {
-  if (void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL))
-    return library;
-  return createStringError(Twine(dlerror()));
+void at_process_exit(void (*function)(int status)) {
+  on_exit([](int status, void *function) { reinterpret_cast<void (*)(int)>(function)(status); },
+          reinterpret_cast<void *>(function));
+}
+
+void forget_handlers(void *dso_handle) { abi::__cxa_finalize(dso_handle); }
+
+void *call_resolver(void *resolver) {
+#if defined(__aarch64__)
+  constexpr uint64_t has_details = uint64_t(1) << 62;
+  uint64_t details[3] = {sizeof details, getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
+  return reinterpret_cast<void *(*)(uint64_t, void *)>(resolver)(details[1] | has_details, details);
+#else
+  return reinterpret_cast<void *(*)()>(resolver)();
+#endif
 }
 
 std::optional<LibrarySymbol> find_symbol(void *library, const std::string &name) {
@@ -144,13 +144,6 @@ std::optional<LibrarySymbol> find_symbol(void *library, const std::string &name)
     return false;
   });
   return symbol;
-}
-
-ArrayRef<std::pair<const char *, void *>> compiler_helpers() {
-#define ENTRY(name) {#name, helper##name},
-  static const std::vector<std::pair<const char *, void *>> helpers{HALF_HELPERS(ENTRY)
-                                                                        BFLOAT_HELPERS(ENTRY)};
-  return helpers;
 }
 
 char **environment() { return environ; }
@@ -268,7 +261,8 @@ void register_frames(char *frames, char *code) {
 
 void deregister_frames(char *frames) { __deregister_frame(frames); }
 
-void note_foreign_catch() {
+/// Tells the C++ runtime that threw an exception that the core has caught it.
+static void note_foreign_catch() {
   // The core's own libstdc++ takes an exception of the shared one for its own, and counts it off.
   bool is_gnu = std::current_exception() != nullptr;
   if (is_gnu)
@@ -280,6 +274,20 @@ void note_foreign_catch() {
   if (ExceptionGlobals *globals = get_globals(); globals->uncaught)
     --globals->uncaught;
   dlclose(runtime);
+}
+
+// The exception that ends a thread has no object, which UBSan would take for a null reference.
+[[gnu::no_sanitize("null")]] bool call_catching(void (*code)(void *, void *), void *first,
+                                                void *second) {
+  try {
+    code(first, second);
+    return true;
+  } catch (abi::__forced_unwind &) {
+    throw;
+  } catch (...) {
+    note_foreign_catch();
+    return false;
+  }
 }
 
 } // namespace llforge::platform

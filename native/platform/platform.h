@@ -1,10 +1,12 @@
-// What llforge needs from the operating system and its dynamic loader. Each system has a file that
-// defines all of this. None of it touches Python.
+// What llforge needs from the operating system and its dynamic loader. posix.cpp defines what
+// the systems share, and each has a file for the rest. None of it touches Python.
 #pragma once
 
 #include "binding/prelude.h"
 
 #include <llvm/ExecutionEngine/Orc/Shared/MemoryFlags.h>
+
+#include <csignal>
 
 namespace llforge::platform {
 
@@ -32,6 +34,50 @@ void release_pages(char *start, size_t size);
 /// Gives the pages' memory back, after which they hold zeros.
 void clear_pages(char *start, size_t size, Access access);
 
+/// Whether a page can be written while other threads run its code.
+extern const bool allows_writable_code;
+
+/// The lowest address of the calling thread's stack.
+uintptr_t bottom_of_stack();
+
+// Signals
+
+/// As by `kill` or `raise`, and not by a fault.
+bool was_sent_by_a_process(const siginfo_t &signal);
+
+/// Has the thread call `function`, with its stack below `top`, when its signal's handler returns.
+void resume_in(void *signal_context, uintptr_t top, void (*function)());
+
+// The process
+
+/// The bytes that the process has in memory and shares with no file.
+size_t private_memory();
+
+/// Makes allocations fail beyond `more` bytes from now; or lifts the limit. macOS has none.
+void limit_memory(std::optional<size_t> more);
+
+/// The ends of a worker's pipes.
+struct Channel {
+  int requests, replies;
+};
+
+/// Takes standard input and output for the channel, so that a job can touch neither; closes what
+/// else was inherited; and has this process end when `parent` does.
+Channel become_worker(int parent);
+
+/// Each returns false if the other end is closed.
+bool read_exactly(int file, MutableArrayRef<char> buffer);
+bool write_all(int file, StringRef content);
+
+/// Returns what `work` writes to standard output. No other thread may be writing there.
+Expected<std::string> capture_output(function_ref<void()> work);
+
+/// Calls `function` at `exit`, with the status if the system tells it. It must always be the same.
+void at_process_exit(void (*function)(int status));
+
+/// Drops the handlers of `fork` and `quick_exit` that the C library keeps for a unit.
+void forget_handlers(void *dso_handle);
+
 // Shared libraries
 
 /// A symbol of the program or of a shared library.
@@ -47,6 +93,12 @@ Expected<void *> open_library(const std::string &path);
 
 /// Searches `library` and those that it needs; or, if it is null, the process.
 std::optional<LibrarySymbol> find_symbol(void *library, const std::string &name);
+
+/// Searches the program and its global libraries, with no preference for the core's own symbols.
+void *find_in_program(const char *name);
+
+/// Calls an ifunc's resolver with the arguments that the system's loader would give it.
+void *call_resolver(void *resolver);
 
 /// The compiler's helper routines that the system's own libraries may lack.
 ArrayRef<std::pair<const char *, void *>> compiler_helpers();
@@ -82,7 +134,7 @@ void at_thread_exit(void (*function)(void *), void *argument);
 void register_frames(char *frames, char *code);
 void deregister_frames(char *frames);
 
-/// For a handler in the core that has caught what another C++ runtime threw. Tells that runtime.
-void note_foreign_catch();
+/// Calls foreign code, and returns false if a C++ exception came out of it.
+bool call_catching(void (*code)(void *, void *), void *first, void *second);
 
 } // namespace llforge::platform

@@ -1,0 +1,119 @@
+#ifdef __APPLE__
+#include "platform/platform.h"
+
+#include <crt_externs.h>
+#include <dlfcn.h>
+#include <mach/mach.h>
+#include <pthread.h>
+#include <sys/ucontext.h>
+
+extern "C" {
+void _tlv_atexit(void (*)(void *), void *);
+void __register_frame(const void *);
+void __deregister_frame(const void *);
+}
+
+namespace llforge::platform {
+namespace {
+
+/// libunwind takes the records of functions one by one, where libgcc takes the list.
+void for_each_function_record(char *frames, void (*visit)(const void *)) {
+  auto word_at = [](char *place) { return *reinterpret_cast<uint32_t *>(place); };
+  for (char *record = frames; word_at(record); record += 4 + word_at(record))
+    if (word_at(record + 4)) // A record that functions share has 0 here.
+      visit(record);
+}
+
+} // namespace
+
+#if defined(__aarch64__)
+const bool allows_writable_code = false;
+#else
+const bool allows_writable_code = true;
+#endif
+
+uintptr_t bottom_of_stack() {
+  return reinterpret_cast<uintptr_t>(pthread_get_stackaddr_np(pthread_self())) -
+         pthread_get_stacksize_np(pthread_self());
+}
+
+bool was_sent_by_a_process(const siginfo_t &signal) {
+  return signal.si_code == 0 || signal.si_code >= SI_USER;
+}
+
+void resume_in(void *signal_context, uintptr_t top, void (*function)()) {
+  auto &registers = static_cast<ucontext_t *>(signal_context)->uc_mcontext->__ss;
+#if defined(__x86_64__)
+  registers.__rsp = alignDown(top, 16) - 8; // As after a call.
+  registers.__rip = reinterpret_cast<uintptr_t>(function);
+#else
+  registers.__sp = alignDown(top, 16);
+  registers.__pc = reinterpret_cast<uintptr_t>(function);
+#endif
+}
+
+size_t private_memory() {
+  task_vm_info_data_t use = {};
+  mach_msg_type_number_t size = TASK_VM_INFO_COUNT;
+  task_info(mach_task_self(), TASK_VM_INFO, reinterpret_cast<task_info_t>(&use), &size);
+  return use.phys_footprint;
+}
+
+void limit_memory(std::optional<size_t>) {}
+
+void at_process_exit(void (*function)(int status)) {
+  static void (*handler)(int) = function;
+  assert(handler == function && "there is room for one function");
+  atexit([] { handler(0); });
+}
+
+void forget_handlers(void *) {} // It cannot, so the JIT does not let units add any.
+
+std::optional<LibrarySymbol> find_symbol(void *library, const std::string &name) {
+  void *address = dlsym(library ? library : RTLD_DEFAULT, name.c_str());
+  if (!address)
+    return std::nullopt;
+  LibrarySymbol symbol{reinterpret_cast<uintptr_t>(address)};
+  if (Dl_info home; library && dladdr(address, &home))
+    if (void *handle = dlopen(home.dli_fname, RTLD_LAZY | RTLD_NOLOAD)) {
+      symbol.is_direct = handle == library;
+      dlclose(handle);
+    }
+  return symbol;
+}
+
+void *call_resolver(void *resolver) { return reinterpret_cast<void *(*)()>(resolver)(); }
+
+ArrayRef<std::pair<const char *, void *>> compiler_helpers() { return {}; } // libSystem has them.
+
+char **environment() { return *_NSGetEnviron(); }
+
+// Mach-O reaches each thread-local through a descriptor, so only ELF's code asks for these.
+
+char *tls_block_of(size_t) { return nullptr; }
+
+std::optional<ptrdiff_t> static_tls_offset_of(size_t) { return std::nullopt; }
+
+char *thread_pointer() { return nullptr; }
+
+Expected<std::unique_ptr<StaticTLS>> StaticTLS::create(StringRef, size_t, Align) {
+  return createStringError("macOS has no thread-locals at fixed offsets");
+}
+
+void at_thread_exit(void (*function)(void *), void *argument) { _tlv_atexit(function, argument); }
+
+void register_frames(char *frames, char *) { for_each_function_record(frames, __register_frame); }
+
+void deregister_frames(char *frames) { for_each_function_record(frames, __deregister_frame); }
+
+bool call_catching(void (*code)(void *, void *), void *first, void *second) {
+  try {
+    code(first, second);
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+} // namespace llforge::platform
+#endif
