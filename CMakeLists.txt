@@ -30,11 +30,31 @@ target_compile_options(_core PRIVATE -O2 -Wall -Wextra -ffunction-sections -fdat
 target_compile_options(_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
 set_target_properties(_core PROPERTIES COMPILE_WARNING_AS_ERROR ${LLFORGE_WERROR})
 link_llvm_statically(_core)
+leave_out_rpath(_core)
+
+# The worker is a small program that loads the core.
+add_custom_command(OUTPUT stand_ins.c DEPENDS _core native/worker/StandIns.cmake VERBATIM
+  COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DMACH_O=${APPLE}" "-DCORE=$<TARGET_FILE:_core>"
+          -DOUTPUT=stand_ins.c -P "${CMAKE_CURRENT_SOURCE_DIR}/native/worker/StandIns.cmake")
+add_executable(llforge-worker native/worker/launcher.c stand_ins.c)
+target_link_libraries(llforge-worker PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(llforge-worker PROPERTIES ENABLE_EXPORTS ON POSITION_INDEPENDENT_CODE ON)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # Before glibc 2.34, a library can start threads only if the program could.
+  target_link_options(llforge-worker PRIVATE -pthread LINKER:--no-as-needed)
+endif()
 
 if(LLFORGE_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
   target_compile_options(_core PRIVATE ${sanitizers} -O1 -g1 -UNDEBUG)
   target_link_options(_core PRIVATE ${sanitizers})
+  target_link_options(llforge-worker PRIVATE ${sanitizers})
+  # The C++ runtime must be there before ASan starts, for it to see exceptions being thrown.
+  target_link_libraries(llforge-worker PRIVATE stdc++)
+else()
+  leave_out_rpath(llforge-worker)
 endif()
 
 install(TARGETS _core LIBRARY DESTINATION llforge)
+# Not as a target, since stripping would take its exports on macOS.
+install(PROGRAMS $<TARGET_FILE:llforge-worker> DESTINATION llforge)

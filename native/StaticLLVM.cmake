@@ -19,14 +19,17 @@ function(link_llvm_statically target)
     AsmParser BitReader BitWriter Interpreter Linker OrcDebugging OrcJIT OrcTargetProcess Passes)
   target_include_directories(${target} SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
   target_link_libraries(${target} PRIVATE ${libraries} ${CMAKE_DL_LIBS})
-  if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+
+  # Debuggers look for the two symbols of gdb's JIT interface by name, in each library.
+  set(exported PyInit__core llforge_worker_main __jit_debug_descriptor __jit_debug_register_code)
+  if(APPLE)
+    list(TRANSFORM exported PREPEND "LINKER:-exported_symbol,_")
+    target_link_options(${target} PRIVATE ${exported} LINKER:-dead_strip LINKER:-dead_strip_dylibs)
     return()
   endif()
 
   set(exports "${CMAKE_CURRENT_BINARY_DIR}/exports.map")
-  # Debuggers look for the two symbols of gdb's JIT interface by name, in each library.
-  file(CONFIGURE OUTPUT "${exports}" CONTENT
-       "{ global: PyInit_*; __jit_debug_descriptor; __jit_debug_register_code; local: *; };\n")
+  file(CONFIGURE OUTPUT "${exports}" CONTENT "{ global: ${exported}; local: *; };\n")
   # Helper routines come from the static libgcc, or they would demand a recent libgcc_s.
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     target_link_libraries(${target} PRIVATE gcc)
@@ -34,8 +37,10 @@ function(link_llvm_statically target)
   target_link_options(${target} PRIVATE -static-libstdc++
     LINKER:-Bsymbolic LINKER:--gc-sections LINKER:--as-needed
     "LINKER:--version-script=${exports}")
+endfunction()
 
-  # conda-forge's compiler adds an RPATH to its own prefix through its specs file.
+# conda-forge's compiler adds an RPATH to its own prefix through its specs file.
+function(leave_out_rpath target)
   execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=specs
                   OUTPUT_VARIABLE specs_file OUTPUT_STRIP_TRAILING_WHITESPACE)
   if(IS_ABSOLUTE "${specs_file}")

@@ -2,6 +2,7 @@
 #include "options.h"
 #include "binding/call.h"
 
+#include <llvm/ADT/MapVector.h>
 #include <llvm/Config/llvm-config.h>
 #include <llvm/IR/PassTimingInfo.h>
 #include <llvm/IR/PrintPasses.h>
@@ -20,10 +21,10 @@ static constexpr std::pair<const char *, const char *> own_defaults[] = {
     // Longer names of locals would be cut short.
     {"non-global-value-max-name-size", "-1"}};
 
-static unsigned count_of_options = 0;
+static std::atomic<unsigned> count_of_options = 0;
 
-/// What each option has been given, since LLVM cannot take back a single value.
-static auto &given = *new StringMap<Values>;
+/// What each option has been given, the latest last, since LLVM cannot take back a single value.
+static auto &given = *new MapVector<StringRef, Values>;
 
 /// LLVM's own bisector, and a copy of it that has counted nothing.
 static OptBisect *bisector;
@@ -83,6 +84,8 @@ static std::string problem_with_intervals(StringRef text, char separator) {
 
 /// What is wrong with a value that LLVM would exit on, or pass over in silence.
 static std::string problem_with(StringRef name, StringRef value) {
+  if (value.contains('\0'))
+    return "it holds a NUL";
   if (int limit; name == "opt-bisect-limit" && !value.getAsInteger(0, limit) && limit < -1)
     return "a limit is -1 or more";
   if (name == "opt-bisect" && value != "-1")
@@ -177,21 +180,38 @@ static void set_option(std::string name, nb::handle value) {
     refuse("LLVM reads '", name, "' once in a process, and has done so; set it once, with all its ",
            "names between commas, before anything is optimised or compiled");
   ++count_of_options;
-  if (values.empty())
-    given.erase(name);
-  else
-    given[name] = values;
+  given.erase(name);
+  if (!values.empty())
+    given[cl::getRegisteredOptions().find(name)->first] = values;
 }
 
-void bind_options(nb::module_ &m) {
+static nb::list option_arguments() {
+  nb::list arguments;
+  for (auto &[name, values] : given)
+    for (const std::string &value : values)
+      arguments.append(from_text(message(name, "=", value)));
+  return arguments;
+}
+
+void set_up_options(ArrayRef<char *> arguments) {
   bisector = static_cast<OptBisect *>(&getGlobalPassGate());
   for (const char *name : make_first_range(own_defaults))
     assign(find_option(name), name, {});
+  for (StringRef argument : arguments) {
+    auto [name, value] = argument.split('=');
+    given[name].push_back(value.str());
+  }
+  for (auto &[name, values] : given)
+    assign(find_option(name), name, values);
+}
 
+void bind_options(nb::module_ &m) {
+  set_up_options();
   m.attr("LLVM_VERSION") =
       nb::make_tuple(LLVM_VERSION_MAJOR, LLVM_VERSION_MINOR, LLVM_VERSION_PATCH);
   m.attr("LLVM_HAS_THREADS") = bool(LLVM_ENABLE_THREADS);
   def(m, "set_option", set_option);
+  def(m, "option_arguments", option_arguments);
 }
 
 } // namespace llforge

@@ -8,6 +8,9 @@
 
 namespace llforge {
 
+/// Gives LLVM llforge's defaults, and then in a worker the parent's options, each as "name=value".
+void set_up_options(llvm::ArrayRef<char *> arguments = {});
+
 /// Counts the options that have been set, for caches of what LLVM derives from them.
 unsigned options_set();
 

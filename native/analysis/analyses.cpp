@@ -1,5 +1,6 @@
 // LLVM's analyses of live IR. Each query is answered for the IR as it is now.
 #include "ir/inspecting.h"
+#include "llvm_version.h"
 #include "ir/ir.h"
 #include "passes/guards.h"
 
@@ -49,9 +50,8 @@ struct Facts {
     if (!conditions) {
       conditions.emplace();
       for (BasicBlock &block : f)
-        if (auto *branch = dyn_cast<BranchInst>(block.getTerminator()))
-          if (branch->isConditional() && dominators.isReachableFromEntry(&block))
-            conditions->registerBranch(branch);
+        if (branch_condition(block.back()) && dominators.isReachableFromEntry(&block))
+          register_branch(*conditions, block.back());
     }
     return {f.getDataLayout(), &library, &dominators, &assumptions, at, true, true, &*conditions};
   }
@@ -96,7 +96,7 @@ Facts &facts_of(Live<Function> function) {
 template <class T> T *member(Live<Function> function, nb::handle object) {
   Live<T> value(object);
   if (function_of(value.owner, value) != function.value)
-    refuse(value, " is no part of ", function);
+    refuse(value, " is not part of ", function);
   return value;
 }
 
@@ -171,7 +171,7 @@ const SCEV *backedge_count(Live<Function> function, nb::handle header,
   return deeply([&] { return facts.evolution.getBackedgeTakenCount(loop, kind); });
 }
 
-/// How often the back edge is taken, exactly or at most; None where that is no known constant.
+/// How often the back edge is taken, exactly or at most; None where that is not a known constant.
 nb::object constant_backedge_count(Live<Function> function, nb::handle header, bool at_most) {
   auto *constant = dyn_cast<SCEVConstant>(backedge_count(
       function, header, at_most ? ScalarEvolution::ConstantMaximum : ScalarEvolution::Exact));

@@ -60,7 +60,7 @@ nb::object from_diagnostic(const Diagnostic &d) {
 static Export class_of(ErrorKind kind) {
   switch (kind) {
   case ErrorKind::Other:
-    return Export::Error;
+    break;
   case ErrorKind::Operand:
     return Export::OperandError;
   case ErrorKind::OutOfRange:
@@ -78,7 +78,7 @@ static Export class_of(ErrorKind kind) {
   case ErrorKind::File:
     return Export::FileError;
   }
-  llvm_unreachable("unknown kind of error");
+  return Export::Error;
 }
 
 void set_python_error(const Failure &failure) {

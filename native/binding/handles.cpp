@@ -38,7 +38,7 @@ static PyTypeObject *handle_class(Export name) {
   return reinterpret_cast<PyTypeObject *>(exported(name).inc_ref().ptr());
 }
 
-nb::object handle_to(Owner &owner, Value *value) {
+nb::object handle_to(LiveModule &owner, Value *value) {
   if (!value)
     return none();
   static PyTypeObject *classes[Value::InstructionVal + unsigned(Instruction::OtherOpsEnd)];
@@ -65,7 +65,7 @@ void Handle::raise_stale() const {
   fail(ErrorKind::StaleHandle, "this ", to_text(self.type().attr("__name__")), " was erased");
 }
 
-Function *function_of(const Owner &owner, const Value *value) {
+Function *function_of(const LiveModule &owner, const Value *value) {
   auto *mutable_value = const_cast<Value *>(value);
   if (auto *inst = dyn_cast<Instruction>(mutable_value))
     return inst->getParent() ? inst->getFunction() : owner.detached.lookup(inst);

@@ -1,14 +1,20 @@
 // Checked references to LLVM's values.
+//
+// A handle keeps its LiveModule alive, and that its context, so Python never frees IR under a handle.
+// LLVM can: by an edit, by a pass, or when the module is closed. The handle's WeakVH then goes null,
+// or its LiveModule has no module, and `get` raises. So a `Value *` comes only out of `get`, and is
+// held only inside a Call, which keeps other threads and Python's finalisers from editing meanwhile.
+// Making or dropping a WeakVH writes to the context, so handles need the GIL.
 #pragma once
 
-#include "binding/owner.h"
+#include "binding/live_module.h"
 
 namespace llforge {
 
 /// The base of llforge.Value. One is made for each instruction built or visited, so it is a bare
 /// Python object: nanobind would also enter each in its table of instances.
 struct Handle {
-  PyObject_HEAD Owner *owner;
+  PyObject_HEAD LiveModule *owner;
   WeakVH value;
   const void *identity; // Keeps the hash steady after the value is gone.
 
@@ -32,10 +38,10 @@ inline Handle *as_handle(nb::handle object) {
 }
 
 /// A handle of the Python class that suits `value`, or None for null.
-nb::object handle_to(Owner &owner, Value *value);
+nb::object handle_to(LiveModule &owner, Value *value);
 
 /// The function that an instruction, block or argument belongs to; null for any other value.
-Function *function_of(const Owner &owner, const Value *value);
+Function *function_of(const LiveModule &owner, const Value *value);
 
 template <class T> constexpr const char *noun = "a value of another kind";
 template <> inline constexpr const char *noun<Value> = "a value";
@@ -52,7 +58,7 @@ template <class T, bool Editing = false> struct Live {
   operator T *() const { return value; }
 
   T *value;
-  Owner &owner;
+  LiveModule &owner;
 
 private:
   Live(nb::handle object, Handle *handle) : value(checked(object, handle)), owner(*handle->owner) {

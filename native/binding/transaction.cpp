@@ -1,5 +1,5 @@
 // Makes several calls from Python count as one.
-#include "binding/owner.h"
+#include "binding/live_module.h"
 
 namespace llforge {
 namespace {

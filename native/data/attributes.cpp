@@ -24,7 +24,7 @@ static uint64_t pack(Attribute::AttrKind kind, const std::string &arguments) {
     return found->second;
 
   if (!all_of(arguments, [](char c) { return isAlnum(c) || StringRef(" ,:_").contains(c); }))
-    refuse(text, " is no valid attribute");
+    refuse(text, " is not a valid attribute");
   bool on_function = Attribute::canUseAsFnAttr(kind);
   SoundContext scratch;
   SMDiagnostic error;
@@ -32,7 +32,7 @@ static uint64_t pack(Attribute::AttrKind kind, const std::string &arguments) {
                                                 : "declare void @f(ptr " + text + ")",
                                     error, scratch);
   if (!module)
-    refuse(text, " is no valid attribute: ", error.getMessage());
+    refuse(text, " is not a valid attribute: ", error.getMessage());
   Function &f = *module->begin();
   Attribute parsed = on_function ? f.getFnAttribute(kind) : f.getParamAttribute(0, kind);
   if (!parsed.isValid())
@@ -52,7 +52,7 @@ static ConstantRange to_range(nb::handle lower, nb::handle upper, unsigned bits)
   return ConstantRange(from, to);
 }
 
-static Attribute to_attribute(Owner &owner, nb::handle data) {
+static Attribute to_attribute(LiveModule &owner, nb::handle data) {
   LLVMContext &llvm = owner.llvm();
   if (!is_a(data, Export::Attribute) && !is_a(data, Export::StringAttribute))
     refuse("expected an attribute, not ", data);
@@ -90,14 +90,14 @@ static void check_place(Attribute attribute, AttributePlace place) {
   Attribute::AttrKind kind = attribute.getKindAsEnum();
   StringRef name = Attribute::getNameFromAttrKind(kind);
   if (place == AttributePlace::Function && !Attribute::canUseAsFnAttr(kind))
-    refuse(name, " is no attribute of functions; it goes on a parameter or result");
+    refuse(name, " is not an attribute of functions; it goes on a parameter or result");
   if (place == AttributePlace::Result && !Attribute::canUseAsRetAttr(kind))
-    refuse(name, " is no attribute of results");
+    refuse(name, " is not an attribute of results");
   if (place == AttributePlace::Parameter && !Attribute::canUseAsParamAttr(kind))
-    refuse(name, " is no attribute of parameters");
+    refuse(name, " is not an attribute of parameters");
 }
 
-AttributeSet to_attributes(Owner &owner, nb::handle data, AttributePlace place, Type *type) {
+AttributeSet to_attributes(LiveModule &owner, nb::handle data, AttributePlace place, Type *type) {
   nb::tuple items = to_tuple(data);
   if (items.size() == 0)
     return {};
@@ -117,7 +117,7 @@ AttributeSet to_attributes(Owner &owner, nb::handle data, AttributePlace place, 
   return set;
 }
 
-static nb::object value_of(Owner &owner, Attribute attribute) {
+static nb::object value_of(LiveModule &owner, Attribute attribute) {
   auto end = [](const APInt &value) { return from_apint(value, true); };
   if (attribute.isEnumAttribute())
     return none();
@@ -136,7 +136,7 @@ static nb::object value_of(Owner &owner, Attribute attribute) {
                                                : from_text(unpack(attribute));
 }
 
-nb::tuple from_attributes(Owner &owner, AttributeSet attributes) {
+nb::tuple from_attributes(LiveModule &owner, AttributeSet attributes) {
   return tuple_of(attributes, [&](Attribute attribute) {
     auto &cache = owner.context->attribute_data;
     if (auto found = cache.find(attribute.getRawPointer()); found != cache.end())
@@ -171,7 +171,7 @@ static AttributeList attribute_list(Value *holder, int position) {
 }
 
 static void set_attributes(Edit<Value> holder, int position, nb::handle data) {
-  Owner &owner = holder.owner;
+  LiveModule &owner = holder.owner;
   if (auto *variable = dyn_cast<GlobalVariable>(holder.value))
     return variable->setAttributes(to_attributes(owner, data, AttributePlace::Variable));
 

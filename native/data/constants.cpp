@@ -1,5 +1,5 @@
 #include "data/data.h"
-#include "instructions/shapes.h"
+#include "instructions/families.h"
 
 namespace llforge {
 
@@ -29,7 +29,7 @@ static uint64_t element_count(Type *type) {
   return type->isArrayTy() ? type->getArrayNumElements() : type->getNumContainedTypes();
 }
 
-static Constant *to_aggregate(Owner &owner, Type *type, nb::handle elements) {
+static Constant *to_aggregate(LiveModule &owner, Type *type, nb::handle elements) {
   SmallVector<Constant *> parts;
   for (nb::handle element : to_tuple(elements, element_count(type)))
     parts.push_back(
@@ -79,7 +79,7 @@ static void require_foldable(Type *type) {
 }
 
 /// An expression is checked as the instruction that it mirrors, which is then thrown away.
-static Constant *to_expression(Owner &owner, Type *type, nb::handle operation,
+static Constant *to_expression(LiveModule &owner, Type *type, nb::handle operation,
                                nb::handle in_range) {
   std::unique_ptr<Instruction, ValueDeleter> inst(instruction_from_data(owner, nullptr, operation));
   if (inst->getType() != type)
@@ -97,14 +97,14 @@ static Constant *to_expression(Owner &owner, Type *type, nb::handle operation,
 }
 
 template <class Kind>
-static Kind *constant_of_kind(Owner &owner, nb::handle object, const char *expected) {
+static Kind *constant_of_kind(LiveModule &owner, nb::handle object, const char *expected) {
   auto *constant = dyn_cast<Kind>(to_constant(owner, object, nullptr));
   if (!constant)
     refuse("expected ", expected, ", not ", object);
   return constant;
 }
 
-static Constant *to_block_address(Owner &owner, nb::handle function, nb::handle block) {
+static Constant *to_block_address(LiveModule &owner, nb::handle function, nb::handle block) {
   auto *parent = constant_of_kind<Function>(owner, function, "a function");
   auto *target = dyn_cast<BasicBlock>(to_value(owner, parent, block));
   if (!target)
@@ -112,7 +112,7 @@ static Constant *to_block_address(Owner &owner, nb::handle function, nb::handle 
   return BlockAddress::get(target);
 }
 
-static Constant *to_signed_pointer(Owner &owner, const nb::tuple &f) {
+static Constant *to_signed_pointer(LiveModule &owner, const nb::tuple &f) {
   auto pointer = [&](nb::handle object) {
     Constant *constant = object.is_none()
                              ? ConstantPointerNull::get(PointerType::get(owner.llvm(), 0))
@@ -127,7 +127,7 @@ static Constant *to_signed_pointer(Owner &owner, const nb::tuple &f) {
       pointer(f[4]));
 }
 
-Constant *constant_from_data(Owner &owner, nb::handle data) {
+Constant *constant_from_data(LiveModule &owner, nb::handle data) {
   if (is_a(data, Export::ConstantInt)) {
     Type *type = to_type(owner, data.attr("type"));
     return ConstantInt::get(type, to_apint(data.attr("value"), type->getIntegerBitWidth()));
@@ -173,7 +173,7 @@ Constant *constant_from_data(Owner &owner, nb::handle data) {
   return to_expression(owner, type, f[1], f[2]);
 }
 
-static nb::object scalar_to_data(Owner &owner, Constant *constant) {
+static nb::object scalar_to_data(LiveModule &owner, Constant *constant) {
   auto &cache = owner.context->scalar_data;
   if (auto found = cache.find(constant); found != cache.end())
     return found->second;
@@ -187,7 +187,7 @@ static nb::object scalar_to_data(Owner &owner, Constant *constant) {
   return data;
 }
 
-static nb::object expression_to_data(Owner &owner, ConstantExpr *expression) {
+static nb::object expression_to_data(LiveModule &owner, ConstantExpr *expression) {
   nb::object in_range = none();
   if (auto *gep = dyn_cast<GEPOperator>(expression))
     if (auto range = gep->getInRange())
@@ -198,7 +198,7 @@ static nb::object expression_to_data(Owner &owner, ConstantExpr *expression) {
               instruction_to_data(owner, *inst), in_range);
 }
 
-nb::object constant_to_data(Owner &owner, Constant *constant) {
+nb::object constant_to_data(LiveModule &owner, Constant *constant) {
   if (isa<ConstantInt, ConstantFP>(constant) && !constant->getType()->isVectorTy())
     return scalar_to_data(owner, constant);
   Nesting nesting;

@@ -14,7 +14,7 @@ struct Writer {
 
 /// The codec that a getter's type implies. Each has `read` and `write`.
 template <class T> struct Plain {
-  static nb::object read(Owner &, T value) { return nb::cast(value); }
+  static nb::object read(LiveModule &, T value) { return nb::cast(value); }
   static T write(Writer &, nb::handle data) { return Argument<T>::from(data); }
 };
 
@@ -25,7 +25,7 @@ template <unsigned Width> struct Bits : Plain<uint64_t> {
 
 /// LLVM keeps an empty string as null.
 template <> struct Plain<MDString *> {
-  static nb::object read(Owner &, MDString *string) {
+  static nb::object read(LiveModule &, MDString *string) {
     return from_text(string ? string->getString() : "");
   }
   static MDString *write(Writer &w, nb::handle data) {
@@ -36,7 +36,7 @@ template <> struct Plain<MDString *> {
 
 /// Sizes and bounds are an i64 or a node; the former is a plain int in data.
 template <> struct Plain<Metadata *> {
-  static nb::object read(Owner &owner, Metadata *metadata) {
+  static nb::object read(LiveModule &owner, Metadata *metadata) {
     auto *number = mdconst::dyn_extract_or_null<ConstantInt>(metadata);
     return number && number->getType()->isIntegerTy(64) ? nb::int_(number->getSExtValue())
                                                         : from_metadata(owner, metadata);
@@ -59,7 +59,7 @@ struct Required : Plain<Metadata *> {
 };
 
 template <> struct Plain<APInt> {
-  static nb::object read(Owner &, const APInt &value) {
+  static nb::object read(LiveModule &, const APInt &value) {
     return make(Export::ConstantInt, make(Export::IntType, value.getBitWidth()), from_apint(value, true));
   }
   static APInt write(Writer &, nb::handle data) {
@@ -70,7 +70,7 @@ template <> struct Plain<APInt> {
 };
 
 template <class Codec> struct Optional {
-  static nb::object read(Owner &owner, const auto &value) {
+  static nb::object read(LiveModule &owner, const auto &value) {
     return value ? Codec::read(owner, *value) : none();
   }
   static auto write(Writer &w, nb::handle data) {
@@ -81,7 +81,7 @@ template <class T> struct Plain<std::optional<T>> : Optional<Plain<T>> {};
 
 /// A DWARF constant, by its name where it has one.
 template <auto Spell, auto Parse, class Number = uint16_t> struct Dwarf {
-  static nb::object read(Owner &, unsigned value) {
+  static nb::object read(LiveModule &, unsigned value) {
     StringRef name = Spell(value);
     return name.empty() || Parse(name) != value ? nb::int_(value) : from_text(name);
   }
@@ -91,7 +91,7 @@ template <auto Spell, auto Parse, class Number = uint16_t> struct Dwarf {
     std::string name = to_text(data);
     unsigned value = Parse(name);
     if (name.empty() || Spell(value) != name)
-      refuse(data, " is no DWARF constant of the kind that this field takes");
+      refuse(data, " is not a DWARF constant of the kind that this field takes");
     return value;
   }
 };
@@ -104,7 +104,7 @@ using EnumKind = Optional<Dwarf<dwarf::EnumKindString, dwarf::getEnumKind, uint3
 
 /// One of a few keywords.
 template <auto Spell, auto Parse> struct Keyword {
-  static nb::object read(Owner &, auto value) {
+  static nb::object read(LiveModule &, auto value) {
     auto name = Spell(value);
     if constexpr (std::is_pointer_v<decltype(name)>)
       return from_text(name ? name : "Default");
@@ -114,7 +114,7 @@ template <auto Spell, auto Parse> struct Keyword {
   static auto write(Writer &, nb::handle data) {
     auto value = Parse(to_text(data));
     if (!value)
-      refuse(data, " is no keyword that this field takes");
+      refuse(data, " is not a keyword that this field takes");
     return *value;
   }
 };
@@ -130,7 +130,7 @@ using NameTableKind = Keyword<DICompileUnit::nameTableKindString, [](StringRef n
 
 /// Flags by name; bits that have no name stay a number.
 template <class Node, class Flag> struct Flags {
-  static nb::object read(Owner &, Flag flags) {
+  static nb::object read(LiveModule &, Flag flags) {
     SmallVector<Flag> named;
     unsigned rest = Node::splitFlags(flags, named);
     nb::list items;
@@ -146,7 +146,7 @@ template <class Node, class Flag> struct Flags {
       unsigned flag = PyUnicode_Check(item.ptr()) ? unsigned(Node::getFlag(to_text(item)))
                                                   : to_integer<unsigned>(item);
       if (!flag)
-        refuse(item, " is no flag that this field takes");
+        refuse(item, " is not a flag that this field takes");
       flags |= flag;
     }
     return Flag(flags);
@@ -157,7 +157,7 @@ template <> struct Plain<DISubprogram::DISPFlags> : Flags<DISubprogram, DISubpro
 
 /// Embedded source, where the empty string differs from none.
 struct Source {
-  static nb::object read(Owner &, MDString *text) {
+  static nb::object read(LiveModule &, MDString *text) {
     return text ? from_text(text->getString()) : none();
   }
   static MDString *write(Writer &w, nb::handle data) {
@@ -166,7 +166,7 @@ struct Source {
 };
 
 template <> struct Plain<DIFile::ChecksumInfo<MDString *>> {
-  static nb::object read(Owner &owner, const DIFile::ChecksumInfo<MDString *> &checksum) {
+  static nb::object read(LiveModule &owner, const DIFile::ChecksumInfo<MDString *> &checksum) {
     return nb::make_tuple(ChecksumKind::read(owner, checksum.Kind),
                           Source::read(owner, checksum.Value));
   }
@@ -180,7 +180,7 @@ template <> struct Plain<DIFile::ChecksumInfo<MDString *>> {
 };
 
 template <> struct Plain<DIDerivedType::PtrAuthData> {
-  static nb::object read(Owner &, DIDerivedType::PtrAuthData data) {
+  static nb::object read(LiveModule &, DIDerivedType::PtrAuthData data) {
     return nb::make_tuple(data.key(), data.isAddressDiscriminated(), data.extraDiscriminator(),
                           data.isaPointer(), data.authenticatesNullValues());
   }
@@ -197,7 +197,7 @@ template <> struct Plain<DISourceLanguageName> {
     return dwarf::SourceLanguageNameString(dwarf::SourceLanguageName(name));
   },
                      dwarf::getSourceLanguageName>;
-  static nb::object read(Owner &owner, DISourceLanguageName language) {
+  static nb::object read(LiveModule &owner, DISourceLanguageName language) {
     if (!language.hasVersionedName())
       return Language::read(owner, language.getName());
     return nb::make_tuple(Name::read(owner, language.getName()), language.getVersion());
@@ -211,7 +211,7 @@ template <> struct Plain<DISourceLanguageName> {
 };
 
 struct Operands {
-  static nb::object read(Owner &owner, MDNode::op_range operands) {
+  static nb::object read(LiveModule &owner, MDNode::op_range operands) {
     return tuple_of(operands,
                     [&](const MDOperand &operand) { return from_metadata(owner, operand); });
   }
@@ -221,7 +221,7 @@ struct Operands {
 /// The operations of an expression by name, each followed by its arguments as numbers.
 struct Operations {
   using Operation = Dwarf<dwarf::OperationEncodingString, dwarf::getOperationEncoding>;
-  static nb::object read(Owner &owner, ArrayRef<uint64_t> elements) {
+  static nb::object read(LiveModule &owner, ArrayRef<uint64_t> elements) {
     nb::list items;
     unsigned arguments = 0;
     for (const uint64_t &element : elements) {

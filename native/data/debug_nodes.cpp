@@ -17,7 +17,7 @@ template <class Codec, class Getter> struct Field {
   const char *name;
   Getter getter;
 
-  void read(Owner &owner, const auto &node, nb::dict &fields) const {
+  void read(LiveModule &owner, const auto &node, nb::dict &fields) const {
     fields[name] = Codec::read(owner, (node.*getter)());
   }
 
@@ -40,7 +40,7 @@ auto field(const char *name, Result (Node::*getter)() const) {
 
 struct Kind {
   std::function<bool(const MDNode &)> has_sound_strings;
-  std::function<nb::object(Owner &, const MDNode &)> read;
+  std::function<nb::object(LiveModule &, const MDNode &)> read;
   std::function<MDNode *(Writer &, nb::handle, bool distinct)> write;
 };
 
@@ -53,7 +53,7 @@ void add_kind(unsigned id, Export python_class, const char *name, Fields... fiel
   kinds[id].has_sound_strings = [=]([[maybe_unused]] const MDNode &node) {
     return (is_sound((cast<Node>(node).*fields.getter)()) && ...);
   };
-  kinds[id].read = [=](Owner &owner, [[maybe_unused]] const MDNode &node) {
+  kinds[id].read = [=](LiveModule &owner, [[maybe_unused]] const MDNode &node) {
     nb::dict values;
     (fields.read(owner, cast<Node>(node), values), ...);
     return exported(python_class)(**values);
@@ -202,15 +202,15 @@ void add_entities() {
 
 } // namespace
 
-MDNode *debug_node_from_data(Owner &owner, nb::handle data, bool distinct, MetadataMaker make) {
+MDNode *debug_node_from_data(LiveModule &owner, nb::handle data, bool distinct, MetadataMaker make) {
   auto id = kind_ids.find(to_text(data.type().attr("__name__")));
   if (id == kind_ids.end())
-    refuse(data, " is no kind of debug node that LLVM has");
+    refuse(data, " is not a kind of debug node that LLVM has");
   Writer writer{owner.llvm(), make};
   return kinds.at(id->second).write(writer, data, distinct);
 }
 
-nb::object debug_node_to_data(Owner &owner, const MDNode *node) {
+nb::object debug_node_to_data(LiveModule &owner, const MDNode *node) {
   return kinds.at(node->getMetadataID()).read(owner, *node);
 }
 

@@ -11,14 +11,14 @@ static const std::pair<Export, RecordType> variable_records[] = {
     {Export::DbgAssign, RecordType::Assign}};
 
 /// What a record describes: a value, a list of them, or the empty node for none.
-static Metadata *to_described(Owner &owner, Function *function, nb::handle object) {
+static Metadata *to_described(LiveModule &owner, Function *function, nb::handle object) {
   Metadata *metadata = to_metadata(owner, object, function);
   if (!metadata || isa<MDString>(metadata))
     refuse("a debug record describes a value, not ", object);
   return metadata;
 }
 
-OwnedRecord to_debug_record(Owner &owner, Function *function, nb::handle data) {
+OwnedRecord to_debug_record(LiveModule &owner, Function *function, nb::handle data) {
   if (!is_a(data, Export::DebugRecord))
     refuse("expected a debug record, not ", data);
   auto *kind = find_if(variable_records, [&](auto &kind) { return is_a(data, kind.first); });
@@ -43,7 +43,7 @@ OwnedRecord to_debug_record(Owner &owner, Function *function, nb::handle data) {
       assigns ? expression("address_expression") : nullptr, location));
 }
 
-static nb::object from_debug_record(Owner &owner, DbgRecord &record) {
+static nb::object from_debug_record(LiveModule &owner, DbgRecord &record) {
   auto part = [&](Metadata *metadata) { return from_metadata(owner, metadata); };
   nb::object location = part(record.getDebugLoc().getAsMDNode());
   if (auto *label = dyn_cast<DbgLabelRecord>(&record))

@@ -11,7 +11,7 @@ static const NodeHandle *as_node_handle(nb::handle object) {
              : nullptr;
 }
 
-static MDNode *create_node(Owner &owner, nb::handle data, bool distinct,
+static MDNode *create_node(LiveModule &owner, nb::handle data, bool distinct,
                            MetadataMaker make_operand) {
   Nesting nesting;
   owner.context->may_hold_metadata = true;
@@ -26,14 +26,14 @@ static bool is_node_data(nb::handle object) {
   return PyTuple_Check(object.ptr()) || PyList_Check(object.ptr()) || is_a(object, Export::DebugNode);
 }
 
-static ValueAsMetadata *wrap_value(Owner &owner, Function *function, nb::handle object) {
+static ValueAsMetadata *wrap_value(LiveModule &owner, Function *function, nb::handle object) {
   Value *value = to_value(owner, function, object);
   if (isa<MetadataAsValue, BasicBlock>(value))
     refuse("metadata cannot hold ", object);
   return ValueAsMetadata::get(value);
 }
 
-Metadata *to_metadata(Owner &owner, nb::handle object, Function *function) {
+Metadata *to_metadata(LiveModule &owner, nb::handle object, Function *function) {
   if (object.is_none())
     return nullptr;
   owner.context->may_hold_metadata = true;
@@ -54,11 +54,11 @@ Metadata *to_metadata(Owner &owner, nb::handle object, Function *function) {
   return wrap_value(owner, function, object);
 }
 
-MDNode *to_node(Owner &owner, nb::handle object) {
+MDNode *to_node(LiveModule &owner, nb::handle object) {
   return to_node_of<MDNode>(owner, object, "metadata node, such as a tuple of operands");
 }
 
-nb::object from_metadata(Owner &owner, const Metadata *metadata) {
+nb::object from_metadata(LiveModule &owner, const Metadata *metadata) {
   if (!metadata)
     return none();
   if (auto *string = dyn_cast<MDString>(metadata))
@@ -77,7 +77,7 @@ nb::object from_metadata(Owner &owner, const Metadata *metadata) {
 
 /// Makes nodes that name each other by id, in the order given. A node that is named before it is
 /// made has a temporary stand in for it, as in LLVM's parser.
-static nb::tuple add_metadata_table(Owner &owner, nb::handle entries) {
+static nb::tuple add_metadata_table(LiveModule &owner, nb::handle entries) {
   std::map<uint64_t, TempMDTuple> awaited;
   std::map<uint64_t, TrackingMDNodeRef> made;
   std::function<Metadata *(nb::handle)> resolve = [&](nb::handle object) -> Metadata * {
@@ -121,11 +121,11 @@ template <bool Editing> struct LiveNode {
   explicit LiveNode(nb::handle object) : LiveNode(checked(object)) {}
   MDNode *operator->() const { return node; }
 
-  Owner &owner;
+  LiveModule &owner;
   MDNode *node;
 
 private:
-  explicit LiveNode(const NodeHandle &handle) : owner(to_owner(handle.module)), node(handle.node) {
+  explicit LiveNode(const NodeHandle &handle) : owner(to_live_module(handle.module)), node(handle.node) {
     owner.enter(Editing);
   }
 
@@ -143,7 +143,7 @@ static nb::tuple operands_of(LiveNode<false> node) {
 
 /// Gives a debug node the operands that `data` has. LLVM cannot change its other fields.
 static void update_debug_node(LiveNode<true> node, nb::handle data) {
-  Owner &owner = node.owner;
+  LiveModule &owner = node.owner;
   MDNode *wanted = to_node(owner, data);
   auto take_operands = [&](MDNode *target) {
     for (unsigned index = 0; index != wanted->getNumOperands(); ++index)
@@ -168,7 +168,7 @@ void bind_metadata(nb::module_ &m) {
     return nb::make_tuple(handle.module, reinterpret_cast<uintptr_t>(handle.node));
   });
 
-  def(m, "add_metadata", [](Owner &owner, nb::handle data, bool distinct) {
+  def(m, "add_metadata", [](LiveModule &owner, nb::handle data, bool distinct) {
     if (!is_node_data(data))
       refuse("a metadata node is a tuple of operands or a debug node, not ", data);
     return from_metadata(owner, create_node(owner, data, distinct, [&](nb::handle part) {

@@ -6,7 +6,7 @@
 
 namespace llforge {
 
-static Value *from_handle(Owner &owner, Function *function, const Handle &handle) {
+static Value *from_handle(LiveModule &owner, Function *function, const Handle &handle) {
   Value *value = handle.get();
   if (handle.owner != &owner)
     refuse(value, " belongs to another module, '", handle.owner->module->getName(),
@@ -24,7 +24,7 @@ static Value *from_handle(Owner &owner, Function *function, const Handle &handle
   return value;
 }
 
-static Value *from_plain(Owner &owner, nb::handle object, Type *type) {
+static Value *from_plain(LiveModule &owner, nb::handle object, Type *type) {
   // The commonest cases skip llforge.const, which has the last word on all others.
   if (PyLong_CheckExact(object.ptr()) && type->isIntegerTy()) {
     int overflow;
@@ -59,7 +59,7 @@ static Value *look_up_global(Module &module, nb::handle reference) {
 static const Spellings<InlineAsm::AsmDialect> dialects{
     "assembly dialect", {{"att", InlineAsm::AD_ATT}, {"intel", InlineAsm::AD_Intel}}};
 
-static Value *to_inline_asm(Owner &owner, nb::handle data) {
+static Value *to_inline_asm(LiveModule &owner, nb::handle data) {
   nb::tuple f = fields_of(data);
   auto *type = cast<FunctionType>(to_type(owner, f[0]));
   std::string constraints = to_text(f[2]);
@@ -70,10 +70,10 @@ static Value *to_inline_asm(Owner &owner, nb::handle data) {
                         dialects.parse(f[5]), to_bool(f[6]));
 }
 
-static Value *to_metadata_value(Owner &owner, Function *function, nb::handle object) {
+static Value *to_metadata_value(LiveModule &owner, Function *function, nb::handle object) {
   Metadata *metadata = to_metadata(owner, object, function);
   if (!metadata)
-    refuse("None is no operand; the empty tuple is the empty metadata node");
+    refuse("None is not an operand; the empty tuple is the empty metadata node");
   return MetadataAsValue::get(owner.llvm(), metadata);
 }
 
@@ -81,7 +81,7 @@ bool has_own_type(nb::handle object) {
   return as_handle(object) || (!PyLong_CheckExact(object.ptr()) && is_a(object, Export::Operand));
 }
 
-Value *to_value(Owner &owner, Function *function, nb::handle object, Type *hint) {
+Value *to_value(LiveModule &owner, Function *function, nb::handle object, Type *hint) {
   if (hint && hint->isMetadataTy() && !is_a(object, Export::MetadataValue))
     return to_metadata_value(owner, function, object);
   if (Handle *handle = as_handle(object))
@@ -108,7 +108,7 @@ Value *to_value(Owner &owner, Function *function, nb::handle object, Type *hint)
   return to_metadata_value(owner, function, object.attr("metadata"));
 }
 
-Value *to_value_or_null(Owner &owner, Function *function, nb::handle object) {
+Value *to_value_or_null(LiveModule &owner, Function *function, nb::handle object) {
   return object.is_none() ? ConstantPointerNull::get(PointerType::get(owner.llvm(), 0))
                           : to_value(owner, function, object);
 }
@@ -126,7 +126,7 @@ void erase_on_failure(User *made) {
   });
 }
 
-Constant *to_constant(Owner &owner, nb::handle object, Type *type) {
+Constant *to_constant(LiveModule &owner, nb::handle object, Type *type) {
   auto *constant = dyn_cast<Constant>(to_value(owner, nullptr, object, type));
   if (!constant)
     refuse("expected a constant, not ", object);
@@ -135,7 +135,7 @@ Constant *to_constant(Owner &owner, nb::handle object, Type *type) {
   return constant;
 }
 
-nb::object from_value(Owner &owner, Value *value) {
+nb::object from_value(LiveModule &owner, Value *value) {
   if (!value)
     return none();
   if (auto *constant = dyn_cast<Constant>(value); constant && !refers_to(constant))

@@ -41,7 +41,7 @@ static SmallVector<StructType *> used_structs(const Module &module) {
 }
 
 /// LLVM gives unnamed structs their numbers only when it prints; these are fixed in that order.
-static void number_structs(Owner &owner) {
+static void number_structs(LiveModule &owner) {
   if (std::exchange(owner.has_numbered_structs, true))
     return;
   for (StructType *type : used_structs(*owner.module))
@@ -49,7 +49,7 @@ static void number_structs(Owner &owner) {
       ensure_numbered(*owner.context, type);
 }
 
-static StructType *find_struct(Owner &owner, nb::handle name) {
+static StructType *find_struct(LiveModule &owner, nb::handle name) {
   if (!PyLong_Check(name.ptr()))
     return StructType::getTypeByName(owner.llvm(), to_name(name));
   number_structs(owner);
@@ -57,7 +57,7 @@ static StructType *find_struct(Owner &owner, nb::handle name) {
   return found == owner.context->struct_by_number.end() ? nullptr : found->second;
 }
 
-static StructType *create_struct(Owner &owner, nb::handle name) {
+static StructType *create_struct(LiveModule &owner, nb::handle name) {
   Context &context = *owner.context;
   bool numbered = PyLong_Check(name.ptr());
   StructType *type = StructType::create(owner.llvm(), numbered ? "" : to_name(name));
@@ -73,7 +73,7 @@ static StructType *create_struct(Owner &owner, nb::handle name) {
   return type;
 }
 
-static SmallVector<Type *, 8> to_types(Owner &owner, nb::handle data) {
+static SmallVector<Type *, 8> to_types(LiveModule &owner, nb::handle data) {
   return map_items(data, [&](nb::handle item) { return to_type(owner, item); });
 }
 
@@ -97,7 +97,7 @@ static void enclose(Context &context, ArrayRef<Type *> members, unsigned outer_d
     context.type_depths[type] = depth;
 }
 
-static StructType *to_struct(Owner &owner, nb::handle fields, bool packed, nb::handle name) {
+static StructType *to_struct(LiveModule &owner, nb::handle fields, bool packed, nb::handle name) {
   auto body = fields.is_none() ? SmallVector<Type *, 8>() : to_types(owner, fields);
   if (name.is_none())
     return StructType::get(owner.llvm(), body, packed);
@@ -112,7 +112,7 @@ static StructType *to_struct(Owner &owner, nb::handle fields, bool packed, nb::h
     check(type->setBodyOrError(body, packed), ErrorKind::Operand);
     Call::on_failure([type, context = owner.context] {
       StructInternals::remove_body(type);
-      for (Owner *each : context->modules) // A copy has forgotten the structs that were laid out.
+      for (LiveModule *each : context->modules) // A copy has forgotten the structs that were laid out.
         each->module->setDataLayout(DataLayout(each->module->getDataLayout()));
       context->forget_types();
     });
@@ -127,7 +127,7 @@ static StructType *to_struct(Owner &owner, nb::handle fields, bool packed, nb::h
   return type;
 }
 
-static Type *create_type(Owner &owner, nb::handle data) {
+static Type *create_type(LiveModule &owner, nb::handle data) {
   Nesting nesting;
   LLVMContext &llvm = owner.llvm();
   nb::tuple f = fields_of(data);
@@ -157,7 +157,7 @@ static Type *create_type(Owner &owner, nb::handle data) {
   return Type::getPrimitiveType(llvm, simple_types.parse(nb::str(data)));
 }
 
-Type *to_type(Owner &owner, nb::handle data) {
+Type *to_type(LiveModule &owner, nb::handle data) {
   if (!is_a(data, Export::Type))
     refuse("expected a type, not ", data);
   nb::dict &cache = owner.context->types_by_data;
@@ -168,7 +168,7 @@ Type *to_type(Owner &owner, nb::handle data) {
   return type;
 }
 
-static nb::object struct_name(Owner &owner, StructType *type) {
+static nb::object struct_name(LiveModule &owner, StructType *type) {
   if (type->isLiteral())
     return none();
   if (type->hasName())
@@ -178,7 +178,7 @@ static nb::object struct_name(Owner &owner, StructType *type) {
   return nb::int_(owner.context->number_of_struct.lookup(type));
 }
 
-static nb::object create_data(Owner &owner, Type *type) {
+static nb::object create_data(LiveModule &owner, Type *type) {
   Nesting nesting;
   auto one = [&](Type *part) { return from_type(owner, part); };
   if (auto *t = dyn_cast<IntegerType>(type))
@@ -201,7 +201,7 @@ static nb::object create_data(Owner &owner, Type *type) {
   return exported(Export::SIMPLE_TYPES)[simple_types.spell(type->getTypeID())];
 }
 
-nb::object from_type(Owner &owner, Type *type) {
+nb::object from_type(LiveModule &owner, Type *type) {
   auto &cache = owner.context->type_data;
   if (auto found = cache.find(type); found != cache.end())
     return found->second;
@@ -213,7 +213,7 @@ nb::object from_type(Owner &owner, Type *type) {
 void bind_types(nb::module_ &m) {
   def(m, "type_of", [](Live<Value> value) { return from_type(value.owner, value->getType()); });
   def(m, "add_type",
-      [](Owner &owner, nb::handle data) { return from_type(owner, to_type(owner, data)); });
+      [](LiveModule &owner, nb::handle data) { return from_type(owner, to_type(owner, data)); });
   def(m, "find_struct", [](Reading module, nb::handle name) {
     StructType *type = find_struct(module.owner, name);
     return type ? from_type(module.owner, type) : none();

@@ -1,29 +1,29 @@
 // Unary, binary and bitwise operations, and comparisons.
-#include "instructions/shapes.h"
+#include "instructions/families.h"
 
 namespace llforge {
 
-static BinaryOperator *integer_operation(Site &s, Any lhs, Any rhs) {
-  auto [a, b] = s.pair(lhs, rhs);
+static BinaryOperator *integer_operation(OperandChecker &checker, Any lhs, Any rhs) {
+  auto [a, b] = checker.pair(lhs, rhs);
   if (!a->getType()->isIntOrIntVectorTy())
-    s.refuse("needs integers, but ", with_type(a),
+    checker.refuse("needs integers, but ", with_type(a),
              a->getType()->isFPOrFPVectorTy() ? "; floats have fadd, fsub, fmul, fdiv and frem"
              : a->getType()->isPointerTy()    ? "; step a pointer with gep"
                                               : "");
-  return BinaryOperator::Create(Instruction::BinaryOps(s.opcode), a, b);
+  return BinaryOperator::Create(Instruction::BinaryOps(checker.opcode), a, b);
 }
 
-static Value *require_float(Site &s, Value *value) {
+static Value *require_float(OperandChecker &checker, Value *value) {
   if (!value->getType()->isFPOrFPVectorTy())
-    s.refuse("needs floats, but ", with_type(value));
+    checker.refuse("needs floats, but ", with_type(value));
   return value;
 }
 
 static void bind_operators(nb::module_ &m) {
-  def_shape(
+  def_family(
       m, {Op::Add, Op::Sub, Op::Mul, Op::Shl},
-      [](Site &s, Any lhs, Any rhs, bool nsw, bool nuw) {
-        BinaryOperator *inst = integer_operation(s, lhs, rhs);
+      [](OperandChecker &checker, Any lhs, Any rhs, bool nsw, bool nuw) {
+        BinaryOperator *inst = integer_operation(checker, lhs, rhs);
         if (nsw)
           inst->setHasNoSignedWrap();
         if (nuw)
@@ -35,10 +35,10 @@ static void bind_operators(nb::module_ &m) {
                               i.hasNoUnsignedWrap());
       });
 
-  def_shape(
+  def_family(
       m, {Op::UDiv, Op::SDiv, Op::LShr, Op::AShr},
-      [](Site &s, Any lhs, Any rhs, bool exact) {
-        BinaryOperator *inst = integer_operation(s, lhs, rhs);
+      [](OperandChecker &checker, Any lhs, Any rhs, bool exact) {
+        BinaryOperator *inst = integer_operation(checker, lhs, rhs);
         inst->setIsExact(exact);
         return inst;
       },
@@ -46,10 +46,10 @@ static void bind_operators(nb::module_ &m) {
         return nb::make_tuple(r(i.getOperand(0)), r(i.getOperand(1)), i.isExact());
       });
 
-  def_shape(
+  def_family(
       m, {Op::Or},
-      [](Site &s, Any lhs, Any rhs, bool disjoint) {
-        auto *inst = cast<PossiblyDisjointInst>(integer_operation(s, lhs, rhs));
+      [](OperandChecker &checker, Any lhs, Any rhs, bool disjoint) {
+        auto *inst = cast<PossiblyDisjointInst>(integer_operation(checker, lhs, rhs));
         inst->setIsDisjoint(disjoint);
         return inst;
       },
@@ -57,26 +57,26 @@ static void bind_operators(nb::module_ &m) {
         return nb::make_tuple(r(i.getOperand(0)), r(i.getOperand(1)), i.isDisjoint());
       });
 
-  def_shape(m, {Op::URem, Op::SRem, Op::And, Op::Xor}, integer_operation,
+  def_family(m, {Op::URem, Op::SRem, Op::And, Op::Xor}, integer_operation,
             [](Reader r, BinaryOperator &i) { return r.each(i.operands()); });
 
-  def_shape(
+  def_family(
       m, {Op::FAdd, Op::FSub, Op::FMul, Op::FDiv, Op::FRem},
-      [](Site &s, Any lhs, Any rhs, Any fast_math) {
-        auto [a, b] = s.pair(lhs, rhs);
-        FastMathFlags flags = s.fast_math(fast_math, require_float(s, a)->getType());
-        return with_fast_math(BinaryOperator::Create(Instruction::BinaryOps(s.opcode), a, b),
+      [](OperandChecker &checker, Any lhs, Any rhs, Any fast_math) {
+        auto [a, b] = checker.pair(lhs, rhs);
+        FastMathFlags flags = checker.fast_math(fast_math, require_float(checker, a)->getType());
+        return with_fast_math(BinaryOperator::Create(Instruction::BinaryOps(checker.opcode), a, b),
                               flags);
       },
       [](Reader r, BinaryOperator &i) {
         return nb::make_tuple(r(i.getOperand(0)), r(i.getOperand(1)), r.fast_math(i));
       });
 
-  def_shape(
+  def_family(
       m, {Op::FNeg},
-      [](Site &s, Any operand, Any fast_math) {
-        Value *value = require_float(s, s.value(operand));
-        FastMathFlags flags = s.fast_math(fast_math, value->getType());
+      [](OperandChecker &checker, Any operand, Any fast_math) {
+        Value *value = require_float(checker, checker.value(operand));
+        FastMathFlags flags = checker.fast_math(fast_math, value->getType());
         return with_fast_math(UnaryOperator::CreateFNeg(value), flags);
       },
       [](Reader r, UnaryOperator &i) {
@@ -92,13 +92,13 @@ static const auto float_predicates =
                    CmpInst::getPredicateName);
 
 static void bind_comparisons(nb::module_ &m) {
-  def_shape(
+  def_family(
       m, {Op::ICmp},
-      [](Site &s, Any predicate, Any lhs, Any rhs, bool samesign) {
+      [](OperandChecker &checker, Any predicate, Any lhs, Any rhs, bool samesign) {
         CmpInst::Predicate relation = int_predicates.parse(predicate);
-        auto [a, b] = s.pair(lhs, rhs);
+        auto [a, b] = checker.pair(lhs, rhs);
         if (!a->getType()->isIntOrIntVectorTy() && !a->getType()->isPtrOrPtrVectorTy())
-          s.refuse("needs integers or pointers, but ", with_type(a),
+          checker.refuse("needs integers or pointers, but ", with_type(a),
                    a->getType()->isFPOrFPVectorTy() ? "; use fcmp" : "");
         auto *inst = new ICmpInst(relation, a, b);
         inst->setSameSign(samesign);
@@ -109,12 +109,12 @@ static void bind_comparisons(nb::module_ &m) {
                               r(i.getOperand(1)), i.hasSameSign());
       });
 
-  def_shape(
+  def_family(
       m, {Op::FCmp},
-      [](Site &s, Any predicate, Any lhs, Any rhs, Any fast_math) {
+      [](OperandChecker &checker, Any predicate, Any lhs, Any rhs, Any fast_math) {
         CmpInst::Predicate relation = float_predicates.parse(predicate);
-        auto [a, b] = s.pair(lhs, rhs);
-        FastMathFlags flags = s.fast_math(fast_math, require_float(s, a)->getType());
+        auto [a, b] = checker.pair(lhs, rhs);
+        FastMathFlags flags = checker.fast_math(fast_math, require_float(checker, a)->getType());
         return with_fast_math(new FCmpInst(relation, a, b), flags);
       },
       [](Reader r, FCmpInst &i) {

@@ -1,5 +1,5 @@
 // call, invoke and callbr, and va_arg on the other side.
-#include "instructions/shapes.h"
+#include "instructions/families.h"
 
 namespace llforge {
 
@@ -9,21 +9,21 @@ static const Spellings<CallInst::TailCallKind> tail_kinds{"kind of tail call",
                                                            {"notail", CallInst::TCK_NoTail}}};
 
 /// Declares another module's function here. Types and attributes cross contexts as data.
-static Function *import_function(Site &s, Owner &home, Function &foreign) {
+static Function *import_function(OperandChecker &checker, LiveModule &home, Function &foreign) {
   if (foreign.hasLocalLinkage() || !foreign.hasName())
-    s.refuse("cannot reach ", &foreign, ", which is private to another module, '",
+    checker.refuse("cannot reach ", &foreign, ", which is private to another module, '",
              home.module->getName(), "'");
-  auto *type = cast<FunctionType>(s.type(from_type(home, foreign.getFunctionType())));
-  if (GlobalValue *known = s.owner.module->getNamedValue(foreign.getName())) {
+  auto *type = cast<FunctionType>(checker.type(from_type(home, foreign.getFunctionType())));
+  if (GlobalValue *known = checker.owner.module->getNamedValue(foreign.getName())) {
     if (!isa<Function>(known) || known->getValueType() != type || known->hasLocalLinkage())
-      s.refuse("cannot declare another module's ", &foreign,
+      checker.refuse("cannot declare another module's ", &foreign,
                ", as the name means something else here");
     return cast<Function>(known);
   }
 
   AttributeList source = foreign.getAttributes();
   auto copy = [&](AttributeSet set, AttributePlace place) {
-    return to_attributes(s.owner, from_attributes(home, set), place);
+    return to_attributes(checker.owner, from_attributes(home, set), place);
   };
   SmallVector<AttributeSet> parameters;
   for (unsigned index = 0; index != foreign.arg_size(); ++index)
@@ -31,25 +31,25 @@ static Function *import_function(Site &s, Owner &home, Function &foreign) {
   AttributeSet result = copy(source.getRetAttrs(), AttributePlace::Result);
 
   Function *declared =
-      Function::Create(type, Function::ExternalLinkage, foreign.getName(), *s.owner.module);
+      Function::Create(type, Function::ExternalLinkage, foreign.getName(), *checker.owner.module);
   erase_on_failure(declared);
   declared->setCallingConv(foreign.getCallingConv());
   if (!declared->isIntrinsic())
-    declared->setAttributes(AttributeList::get(s.llvm(), {}, result, parameters));
+    declared->setAttributes(AttributeList::get(checker.llvm(), {}, result, parameters));
   return declared;
 }
 
-static Value *to_callee(Site &s, Any object) {
-  if (Handle *handle = as_handle(object); handle && handle->owner != &s.owner)
+static Value *to_callee(OperandChecker &checker, Any object) {
+  if (Handle *handle = as_handle(object); handle && handle->owner != &checker.owner)
     if (auto *foreign = dyn_cast<Function>(handle->get()))
-      return import_function(s, *handle->owner, *foreign);
-  Value *callee = to_value(s.owner, s.function, object);
+      return import_function(checker, *handle->owner, *foreign);
+  Value *callee = to_value(checker.owner, checker.function, object);
   if (!callee->getType()->isPointerTy())
-    s.refuse("needs a function or a pointer to one, but ", with_type(callee));
+    checker.refuse("needs a function or a pointer to one, but ", with_type(callee));
   return callee;
 }
 
-static FunctionType *signature_of(Site &s, Value *callee, Any type_object) {
+static FunctionType *signature_of(OperandChecker &checker, Value *callee, Any type_object) {
   auto *global = dyn_cast<GlobalValue>(callee);
   auto *code = dyn_cast<InlineAsm>(callee);
   FunctionType *own = code     ? code->getFunctionType()
@@ -57,58 +57,58 @@ static FunctionType *signature_of(Site &s, Value *callee, Any type_object) {
                                : nullptr;
   if (type_object.is_none()) {
     if (!own)
-      s.refuse("through the pointer ", callee, " needs its signature: pass type=FunctionType(...)");
+      checker.refuse("through the pointer ", callee, " needs its signature: pass type=FunctionType(...)");
     return own;
   }
-  auto *given = dyn_cast<FunctionType>(s.type(type_object));
+  auto *given = dyn_cast<FunctionType>(checker.type(type_object));
   if (!given)
-    s.refuse("needs a FunctionType as its type, not ", s.type(type_object));
-  if (own && own != given && (code || s.wary))
-    s.refuse("is given the type ", given, ", but ", callee, " has the type ", own);
+    checker.refuse("needs a FunctionType as its type, not ", checker.type(type_object));
+  if (own && own != given && (code || checker.refuses_likely_mistakes))
+    checker.refuse("is given the type ", given, ", but ", callee, " has the type ", own);
   return given;
 }
 
 /// C reads a variadic argument as at least an int or a double, and would find garbage.
-static void check_promoted(Site &s, Value *callee, Value *argument) {
+static void check_promoted(OperandChecker &checker, Value *callee, Value *argument) {
   Type *type = argument->getType();
   if (auto *function = dyn_cast<Function>(callee); function && function->isIntrinsic())
     return;
   if (type->isFloatTy())
-    s.refuse("passes ", argument,
+    checker.refuse("passes ", argument,
              ", a float, where C promotes variadic arguments to double; convert it with fpext");
   if (type->isIntegerTy() &&
-      type->getIntegerBitWidth() < std::min(32u, s.layout().getPointerSizeInBits()))
-    s.refuse("passes ", argument, ", an ", type,
+      type->getIntegerBitWidth() < std::min(32u, checker.layout().getPointerSizeInBits()))
+    checker.refuse("passes ", argument, ", an ", type,
              ", where C promotes variadic arguments to int; convert it to i32 with sext or zext");
 }
 
 /// What the three kinds of call share.
 struct CallParts {
-  CallParts(Site &s, Any callee_object, Any argument_objects, Any type_object,
+  CallParts(OperandChecker &checker, Any callee_object, Any argument_objects, Any type_object,
             Any convention_object, Any function_attributes, Any result_attributes,
             Any argument_attributes, Any bundle_objects)
-      : callee(to_callee(s, callee_object)), type(signature_of(s, callee, type_object)) {
+      : callee(to_callee(checker, callee_object)), type(signature_of(checker, callee, type_object)) {
     auto *function = dyn_cast<Function>(callee->stripPointerCastsAndAliases());
     CallingConv::ID own = function ? function->getCallingConv() : CallingConv::ID(CallingConv::C);
     convention = convention_object.is_none() ? own : to_calling_convention(convention_object);
-    take_arguments(s, to_tuple(argument_objects));
+    take_arguments(checker, to_tuple(argument_objects));
 
     nb::tuple sets = to_tuple(argument_attributes);
     if (sets.size() > arguments.size())
-      s.refuse("has ", arguments.size(), " arguments, but attributes for ", sets.size());
+      checker.refuse("has ", arguments.size(), " arguments, but attributes for ", sets.size());
     SmallVector<AttributeSet> each;
     for (nb::handle set : sets)
-      each.push_back(to_attributes(s.owner, set, AttributePlace::Parameter,
+      each.push_back(to_attributes(checker.owner, set, AttributePlace::Parameter,
                                    arguments[each.size()]->getType()));
     attributes = AttributeList::get(
-        s.llvm(), to_attributes(s.owner, function_attributes, AttributePlace::Function),
-        to_attributes(s.owner, result_attributes, AttributePlace::Result, type->getReturnType()),
+        checker.llvm(), to_attributes(checker.owner, function_attributes, AttributePlace::Function),
+        to_attributes(checker.owner, result_attributes, AttributePlace::Result, type->getReturnType()),
         each);
 
     for (nb::handle bundle : to_tuple(bundle_objects)) {
       nb::tuple f = to_tuple(bundle, 2);
       bundles.emplace_back(to_text(f[0]), map_items(f[1], [&](Any input) {
-                             return to_value_or_null(s.owner, s.function, input);
+                             return to_value_or_null(checker.owner, checker.function, input);
                            }));
     }
   }
@@ -127,21 +127,21 @@ struct CallParts {
   SmallVector<OperandBundleDef, 0> bundles;
 
 private:
-  void take_arguments(Site &s, const nb::tuple &objects) {
+  void take_arguments(OperandChecker &checker, const nb::tuple &objects) {
     size_t fixed = type->getNumParams();
     if (objects.size() < fixed || (objects.size() > fixed && !type->isVarArg()))
-      s.refuse("of ", callee, ", which is ", type, ", needs ", type->isVarArg() ? "at least " : "",
+      checker.refuse("of ", callee, ", which is ", type, ", needs ", type->isVarArg() ? "at least " : "",
                fixed, fixed == 1 ? " argument" : " arguments", " but got ", objects.size());
     for (nb::handle object : objects) {
       size_t index = arguments.size();
       Value *argument = index < fixed
-                            ? to_value(s.owner, s.function, object, type->getParamType(index))
-                            : to_value_or_null(s.owner, s.function, object);
+                            ? to_value(checker.owner, checker.function, object, type->getParamType(index))
+                            : to_value_or_null(checker.owner, checker.function, object);
       if (index < fixed && argument->getType() != type->getParamType(index))
-        s.refuse("of ", callee, " needs ", type->getParamType(index), " as argument ", index + 1,
+        checker.refuse("of ", callee, " needs ", type->getParamType(index), " as argument ", index + 1,
                  ", but ", with_type(argument));
-      if (index >= fixed && s.wary && convention == CallingConv::C)
-        check_promoted(s, callee, argument);
+      if (index >= fixed && checker.refuses_likely_mistakes && convention == CallingConv::C)
+        check_promoted(checker, callee, argument);
       arguments.push_back(argument);
     }
   }
@@ -167,14 +167,14 @@ static nb::tuple read_call(Reader r, CallBase &i, nb::tuple destinations, nb::tu
 }
 
 void bind_call_instructions(nb::module_ &m) {
-  def_shape(
+  def_family(
       m, {Op::Call},
-      [](Site &s, Any callee, Any args, Any type, Any convention, Any attributes,
+      [](OperandChecker &checker, Any callee, Any args, Any type, Any convention, Any attributes,
          Any result_attributes, Any arg_attributes, Any bundles, Any tail, Any fast_math) {
-        CallParts c(s, callee, args, type, convention, attributes, result_attributes,
+        CallParts c(checker, callee, args, type, convention, attributes, result_attributes,
                     arg_attributes, bundles);
         CallInst::TailCallKind kind = tail.is_none() ? CallInst::TCK_None : tail_kinds.parse(tail);
-        FastMathFlags flags = s.fast_math(fast_math, c.type->getReturnType());
+        FastMathFlags flags = checker.fast_math(fast_math, c.type->getReturnType());
         CallInst *inst = c.finish(CallInst::Create(c.type, c.callee, c.arguments, c.bundles));
         inst->setTailCallKind(kind);
         return with_fast_math(inst, flags);
@@ -186,13 +186,13 @@ void bind_call_instructions(nb::module_ &m) {
         return read_call(r, i, nb::tuple(), nb::make_tuple(tail, r.fast_math(i)));
       });
 
-  def_shape(
+  def_family(
       m, {Op::Invoke},
-      [](Site &s, Any callee, Any args, Any normal, Any unwind, Any type, Any convention,
+      [](OperandChecker &checker, Any callee, Any args, Any normal, Any unwind, Any type, Any convention,
          Any attributes, Any result_attributes, Any arg_attributes, Any bundles) {
-        CallParts c(s, callee, args, type, convention, attributes, result_attributes,
+        CallParts c(checker, callee, args, type, convention, attributes, result_attributes,
                     arg_attributes, bundles);
-        return c.finish(InvokeInst::Create(c.type, c.callee, s.block(normal), s.block(unwind),
+        return c.finish(InvokeInst::Create(c.type, c.callee, checker.block(normal), checker.block(unwind),
                                            c.arguments, c.bundles));
       },
       [](Reader r, InvokeInst &i) {
@@ -200,26 +200,26 @@ void bind_call_instructions(nb::module_ &m) {
                          nb::tuple());
       });
 
-  def_shape(
+  def_family(
       m, {Op::CallBr},
-      [](Site &s, Any callee, Any args, Any normal, Any indirect, Any type, Any convention,
+      [](OperandChecker &checker, Any callee, Any args, Any normal, Any indirect, Any type, Any convention,
          Any attributes, Any result_attributes, Any arg_attributes, Any bundles) {
-        CallParts c(s, callee, args, type, convention, attributes, result_attributes,
+        CallParts c(checker, callee, args, type, convention, attributes, result_attributes,
                     arg_attributes, bundles);
-        auto others = map_items(indirect, [&](Any block) { return s.block(block); });
+        auto others = map_items(indirect, [&](Any block) { return checker.block(block); });
         return c.finish(
-            CallBrInst::Create(c.type, c.callee, s.block(normal), others, c.arguments, c.bundles));
+            CallBrInst::Create(c.type, c.callee, checker.block(normal), others, c.arguments, c.bundles));
       },
       [](Reader r, CallBrInst &i) {
         return read_call(r, i, nb::make_tuple(r(i.getDefaultDest()), r.each(i.getIndirectDests())),
                          nb::tuple());
       });
 
-  def_shape(
+  def_family(
       m, {Op::VAArg},
-      [](Site &s, Any list, Any type) {
-        Value *pointer = s.pointer(list);
-        Type *result = s.value_type(type);
+      [](OperandChecker &checker, Any list, Any type) {
+        Value *pointer = checker.pointer(list);
+        Type *result = checker.value_type(type);
         return new VAArgInst(pointer, result);
       },
       [](Reader r, VAArgInst &i) {

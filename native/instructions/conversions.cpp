@@ -1,4 +1,4 @@
-#include "instructions/shapes.h"
+#include "instructions/families.h"
 
 namespace llforge {
 
@@ -31,28 +31,28 @@ static const char *purpose(unsigned opcode) {
   }
 }
 
-static CastInst *conversion(Site &s, Any operand, Any type) {
-  Value *value = s.value(operand);
-  Type *to = s.type(type);
-  auto opcode = Instruction::CastOps(s.opcode);
+static CastInst *conversion(OperandChecker &checker, Any operand, Any type) {
+  Value *value = checker.value(operand);
+  Type *to = checker.type(type);
+  auto opcode = Instruction::CastOps(checker.opcode);
   if (!CastInst::castIsValid(opcode, value, to))
-    s.refuse("converts ", purpose(opcode), ", but ", with_type(value),
+    checker.refuse("converts ", purpose(opcode), ", but ", with_type(value),
              " and the type asked for is ", to);
   return CastInst::Create(opcode, value, to);
 }
 
 void bind_conversions(nb::module_ &m) {
-  def_shape(m,
+  def_family(m,
             {Op::SExt, Op::FPToUI, Op::FPToSI, Op::SIToFP, Op::PtrToInt, Op::PtrToAddr,
              Op::IntToPtr, Op::BitCast, Op::AddrSpaceCast},
             conversion, [](Reader r, CastInst &i) {
               return nb::make_tuple(r(i.getOperand(0)), r(i.getType()));
             });
 
-  def_shape(
+  def_family(
       m, {Op::Trunc},
-      [](Site &s, Any operand, Any type, bool nsw, bool nuw) {
-        CastInst *inst = conversion(s, operand, type);
+      [](OperandChecker &checker, Any operand, Any type, bool nsw, bool nuw) {
+        CastInst *inst = conversion(checker, operand, type);
         inst->setHasNoSignedWrap(nsw);
         inst->setHasNoUnsignedWrap(nuw);
         return inst;
@@ -62,10 +62,10 @@ void bind_conversions(nb::module_ &m) {
                               i.hasNoUnsignedWrap());
       });
 
-  def_shape(
+  def_family(
       m, {Op::ZExt, Op::UIToFP},
-      [](Site &s, Any operand, Any type, bool nneg) {
-        CastInst *inst = conversion(s, operand, type);
+      [](OperandChecker &checker, Any operand, Any type, bool nneg) {
+        CastInst *inst = conversion(checker, operand, type);
         inst->setNonNeg(nneg);
         return inst;
       },
@@ -73,11 +73,11 @@ void bind_conversions(nb::module_ &m) {
         return nb::make_tuple(r(i.getOperand(0)), r(i.getType()), i.hasNonNeg());
       });
 
-  def_shape(
+  def_family(
       m, {Op::FPTrunc, Op::FPExt},
-      [](Site &s, Any operand, Any type, Any fast_math) {
-        FastMathFlags flags = s.fast_math(fast_math, s.type(type));
-        return with_fast_math(conversion(s, operand, type), flags);
+      [](OperandChecker &checker, Any operand, Any type, Any fast_math) {
+        FastMathFlags flags = checker.fast_math(fast_math, checker.type(type));
+        return with_fast_math(conversion(checker, operand, type), flags);
       },
       [](Reader r, CastInst &i) {
         return nb::make_tuple(r(i.getOperand(0)), r(i.getType()), r.fast_math(i));

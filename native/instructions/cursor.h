@@ -27,7 +27,7 @@ struct Cursor {
 
   // In this order, so that the anchor is let go while its module lives.
   nb::object module;
-  Owner *owner = nullptr;
+  LiveModule *owner = nullptr;
   WeakVH anchor;
   WeakVH function; // It outlives an anchor that a pass has merged away.
   Relation relation = Nowhere;

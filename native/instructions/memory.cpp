@@ -1,5 +1,5 @@
 // Memory access and addressing.
-#include "instructions/shapes.h"
+#include "instructions/families.h"
 
 namespace llforge {
 
@@ -18,11 +18,11 @@ static const auto rmw_operations =
 
 using enum AtomicOrdering;
 
-static AtomicOrdering to_ordering(Site &s, Any object,
+static AtomicOrdering to_ordering(OperandChecker &checker, Any object,
                                   std::initializer_list<AtomicOrdering> forbidden) {
   AtomicOrdering ordering = orderings.parse(object);
   if (is_contained(forbidden, ordering))
-    s.refuse("cannot have the ordering ", toIRString(ordering));
+    checker.refuse("cannot have the ordering ", toIRString(ordering));
   return ordering;
 }
 
@@ -30,12 +30,12 @@ static nb::object from_ordering(AtomicOrdering ordering) {
   return ordering == NotAtomic ? none() : orderings.spell(ordering);
 }
 
-static SyncScope::ID to_scope(Site &s, const std::string &name) {
+static SyncScope::ID to_scope(OperandChecker &checker, const std::string &name) {
   SmallVector<StringRef> known;
-  s.llvm().getSyncScopeNames(known);
+  checker.llvm().getSyncScopeNames(known);
   if (known.size() == std::numeric_limits<SyncScope::ID>::max() && !is_contained(known, name))
-    s.refuse("cannot have the sync scope '", name, "': a context has room for ", known.size());
-  return s.llvm().getOrInsertSyncScopeID(name);
+    checker.refuse("cannot have the sync scope '", name, "': a context has room for ", known.size());
+  return checker.llvm().getOrInsertSyncScopeID(name);
 }
 
 static nb::object scope_of(Instruction &inst) {
@@ -44,29 +44,29 @@ static nb::object scope_of(Instruction &inst) {
 }
 
 /// An atomic access is aligned to its size unless told otherwise, as hardware wants it.
-static Align atomic_align(Site &s, Type *type, MaybeAlign align) {
+static Align atomic_align(OperandChecker &checker, Type *type, MaybeAlign align) {
   Type *scalar = type->getScalarType();
   if (isa<ScalableVectorType>(type) || !(scalar->isIntOrPtrTy() || scalar->isFloatingPointTy()))
-    s.refuse("can be atomic only on integers, pointers, floats and fixed vectors of them, not ",
+    checker.refuse("can be atomic only on integers, pointers, floats and fixed vectors of them, not ",
              type);
-  uint64_t bits = s.layout().getTypeSizeInBits(type);
+  uint64_t bits = checker.layout().getTypeSizeInBits(type);
   if (bits < 8 || !isPowerOf2_64(bits))
-    s.refuse("can be atomic only on a power of two of bytes, but ", type, " has ", bits, " bits");
+    checker.refuse("can be atomic only on a power of two of bytes, but ", type, " has ", bits, " bits");
   return align.value_or(Align(std::min(bits / 8, Value::MaximumAlignment)));
 }
 
 /// What a load and a store share.
 struct Access {
-  Access(Site &s, Type *type, MaybeAlign wanted, Any atomic, const std::string &scope_name,
+  Access(OperandChecker &checker, Type *type, MaybeAlign wanted, Any atomic, const std::string &scope_name,
          AtomicOrdering opposite) {
     if (atomic.is_none()) {
       if (!scope_name.empty())
-        s.refuse("has a sync scope, so it needs an ordering too");
-      align = wanted ? *wanted : s.layout().getABITypeAlign(type);
+        checker.refuse("has a sync scope, so it needs an ordering too");
+      align = wanted ? *wanted : checker.layout().getABITypeAlign(type);
     } else {
-      ordering = to_ordering(s, atomic, {opposite, AcquireRelease});
-      scope = to_scope(s, scope_name);
-      align = atomic_align(s, type, wanted);
+      ordering = to_ordering(checker, atomic, {opposite, AcquireRelease});
+      scope = to_scope(checker, scope_name);
+      align = atomic_align(checker, type, wanted);
     }
   }
 
@@ -76,10 +76,10 @@ struct Access {
 };
 
 /// What to write to `address`. None is the null pointer, unless the place is known to hold none.
-static Value *to_stored(Site &s, Any object, Value *address) {
+static Value *to_stored(OperandChecker &checker, Any object, Value *address) {
   if (!object.is_none())
-    return s.value(object);
-  Type *held = PointerType::get(s.llvm(), 0);
+    return checker.value(object);
+  Type *held = PointerType::get(checker.llvm(), 0);
   if (auto *slot = dyn_cast<AllocaInst>(address))
     held = slot->getAllocatedType();
   else if (auto *variable = dyn_cast<GlobalVariable>(address))
@@ -90,23 +90,23 @@ static Value *to_stored(Site &s, Any object, Value *address) {
   while (held->isAggregateType() && held->getNumContainedTypes())
     held = held->getContainedType(0);
   if (!held->isPtrOrPtrVectorTy())
-    s.refuse("takes None for the null pointer, but ", address, " holds ", held,
+    checker.refuse("takes None for the null pointer, but ", address, " holds ", held,
              "; write ll.const(type, None) for a zero of any type");
   return Constant::getNullValue(held);
 }
 
 static void bind_accesses(nb::module_ &m) {
-  def_shape(
+  def_family(
       m, {Op::Alloca},
-      [](Site &s, Any type, Any count, MaybeAlign align, Any address_space, bool inalloca,
+      [](OperandChecker &checker, Any type, Any count, MaybeAlign align, Any address_space, bool inalloca,
          bool swifterror) {
-        Type *allocated = s.sized_type(type);
-        Value *size = count.is_none() ? nullptr : s.integer(count, 64, "its count");
-        unsigned space = address_space.is_none() ? s.layout().getAllocaAddrSpace()
+        Type *allocated = checker.sized_type(type);
+        Value *size = count.is_none() ? nullptr : checker.integer(count, 64, "its count");
+        unsigned space = address_space.is_none() ? checker.layout().getAllocaAddrSpace()
                                                  : to_unsigned(address_space, maxUIntN(24));
         auto *inst =
             new AllocaInst(allocated, space, size,
-                           align ? *align : s.layout().getPrefTypeAlign(allocated), "", nullptr);
+                           align ? *align : checker.layout().getPrefTypeAlign(allocated), "", nullptr);
         inst->setUsedWithInAlloca(inalloca);
         inst->setSwiftError(swifterror);
         return inst;
@@ -118,13 +118,13 @@ static void bind_accesses(nb::module_ &m) {
                               i.isSwiftError());
       });
 
-  def_shape(
+  def_family(
       m, {Op::Load},
-      [](Site &s, Any type, Any pointer, bool is_volatile, MaybeAlign align, Any ordering,
+      [](OperandChecker &checker, Any type, Any pointer, bool is_volatile, MaybeAlign align, Any ordering,
          std::string scope) {
-        Type *loaded = s.sized_type(type);
-        Value *address = s.pointer(pointer);
-        Access access(s, loaded, align, ordering, scope, Release);
+        Type *loaded = checker.sized_type(type);
+        Value *address = checker.pointer(pointer);
+        Access access(checker, loaded, align, ordering, scope, Release);
         return new LoadInst(loaded, address, "", is_volatile, access.align, access.ordering,
                             access.scope);
       },
@@ -134,13 +134,13 @@ static void bind_accesses(nb::module_ &m) {
                               scope_of(i));
       });
 
-  def_shape(
+  def_family(
       m, {Op::Store},
-      [](Site &s, Any value, Any pointer, bool is_volatile, MaybeAlign align, Any ordering,
+      [](OperandChecker &checker, Any value, Any pointer, bool is_volatile, MaybeAlign align, Any ordering,
          std::string scope) {
-        Value *address = s.pointer(pointer);
-        Value *stored = to_stored(s, value, address);
-        Access access(s, s.sized(stored->getType()), align, ordering, scope, Acquire);
+        Value *address = checker.pointer(pointer);
+        Value *stored = to_stored(checker, value, address);
+        Access access(checker, checker.sized(stored->getType()), align, ordering, scope, Acquire);
         return new StoreInst(stored, address, is_volatile, access.align, access.ordering,
                              access.scope);
       },
@@ -151,43 +151,43 @@ static void bind_accesses(nb::module_ &m) {
       });
 }
 
-static void check_rmw_operand(Site &s, AtomicRMWInst::BinOp operation, Value *value) {
+static void check_rmw_operand(OperandChecker &checker, AtomicRMWInst::BinOp operation, Value *value) {
   Type *type = value->getType();
   bool fits = operation == AtomicRMWInst::Xchg ? type->isIntOrPtrTy() || type->isFloatingPointTy()
               : AtomicRMWInst::isFPOperation(operation) ? type->isFPOrFPVectorTy()
                                                         : type->isIntegerTy();
   if (!fits)
-    s.refuse(AtomicRMWInst::getOperationName(operation),
+    checker.refuse(AtomicRMWInst::getOperationName(operation),
              " cannot work on this type: ", with_type(value));
 }
 
 static void bind_atomics(nb::module_ &m) {
-  def_shape(
+  def_family(
       m, {Op::Fence},
-      [](Site &s, Any ordering, std::string scope) {
-        AtomicOrdering order = to_ordering(s, ordering, {Unordered, Monotonic});
-        SyncScope::ID id = to_scope(s, scope);
-        return new FenceInst(s.llvm(), order, id);
+      [](OperandChecker &checker, Any ordering, std::string scope) {
+        AtomicOrdering order = to_ordering(checker, ordering, {Unordered, Monotonic});
+        SyncScope::ID id = to_scope(checker, scope);
+        return new FenceInst(checker.llvm(), order, id);
       },
       [](Reader, FenceInst &i) {
         return nb::make_tuple(from_ordering(i.getOrdering()), scope_of(i));
       });
 
-  def_shape(
+  def_family(
       m, {Op::AtomicCmpXchg},
-      [](Site &s, Any pointer, Any expected, Any replacement, Any ordering, Any failure_ordering,
+      [](OperandChecker &checker, Any pointer, Any expected, Any replacement, Any ordering, Any failure_ordering,
          bool weak, bool is_volatile, MaybeAlign align, std::string scope) {
-        Value *address = s.pointer(pointer);
-        auto [old_value, new_value] = s.pair(expected, replacement);
+        Value *address = checker.pointer(pointer);
+        auto [old_value, new_value] = checker.pair(expected, replacement);
         if (!old_value->getType()->isIntOrPtrTy())
-          s.refuse("needs integers or pointers, but ", with_type(old_value));
-        AtomicOrdering success = to_ordering(s, ordering, {Unordered});
+          checker.refuse("needs integers or pointers, but ", with_type(old_value));
+        AtomicOrdering success = to_ordering(checker, ordering, {Unordered});
         AtomicOrdering failure =
             failure_ordering.is_none()
                 ? AtomicCmpXchgInst::getStrongestFailureOrdering(success)
-                : to_ordering(s, failure_ordering, {Unordered, Release, AcquireRelease});
-        Align alignment = atomic_align(s, old_value->getType(), align);
-        SyncScope::ID id = to_scope(s, scope);
+                : to_ordering(checker, failure_ordering, {Unordered, Release, AcquireRelease});
+        Align alignment = atomic_align(checker, old_value->getType(), align);
+        SyncScope::ID id = to_scope(checker, scope);
         auto *inst =
             new AtomicCmpXchgInst(address, old_value, new_value, alignment, success, failure, id);
         inst->setWeak(weak);
@@ -201,17 +201,17 @@ static void bind_atomics(nb::module_ &m) {
                               from_align(i.getAlign()), scope_of(i));
       });
 
-  def_shape(
+  def_family(
       m, {Op::AtomicRMW},
-      [](Site &s, Any operation, Any pointer, Any value, Any ordering, bool is_volatile,
+      [](OperandChecker &checker, Any operation, Any pointer, Any value, Any ordering, bool is_volatile,
          MaybeAlign align, std::string scope) {
         AtomicRMWInst::BinOp change = rmw_operations.parse(operation);
-        Value *address = s.pointer(pointer);
-        Value *operand = to_stored(s, value, address);
-        check_rmw_operand(s, change, operand);
-        Align alignment = atomic_align(s, operand->getType(), align);
-        AtomicOrdering order = to_ordering(s, ordering, {Unordered});
-        SyncScope::ID id = to_scope(s, scope);
+        Value *address = checker.pointer(pointer);
+        Value *operand = to_stored(checker, value, address);
+        check_rmw_operand(checker, change, operand);
+        Align alignment = atomic_align(checker, operand->getType(), align);
+        AtomicOrdering order = to_ordering(checker, ordering, {Unordered});
+        SyncScope::ID id = to_scope(checker, scope);
         auto *inst = new AtomicRMWInst(change, address, operand, alignment, order, id);
         inst->setVolatile(is_volatile);
         return inst;
@@ -223,33 +223,33 @@ static void bind_atomics(nb::module_ &m) {
       });
 }
 
-static GetElementPtrInst *element_pointer(Site &s, Any type, Any pointer, Any index_objects,
+static GetElementPtrInst *element_pointer(OperandChecker &checker, Any type, Any pointer, Any index_objects,
                                           bool inbounds, bool nusw, bool nuw) {
-  Type *source = s.sized_type(type);
-  Value *base = s.value(pointer);
+  Type *source = checker.sized_type(type);
+  Value *base = checker.value(pointer);
   if (!base->getType()->isPtrOrPtrVectorTy())
-    s.refuse("needs a pointer or a vector of them, but ", with_type(base));
+    checker.refuse("needs a pointer or a vector of them, but ", with_type(base));
 
   Value *first_vector = base->getType()->isVectorTy() ? base : nullptr;
   Type *reached = nullptr; // The first index steps over whole objects, and enters none.
   SmallVector<Value *, 4> indices;
   for (nb::handle object : to_tuple(index_objects)) {
     bool picks_field = reached && reached->isStructTy();
-    Value *index = s.value(object, Type::getIntNTy(s.llvm(), picks_field ? 32 : 64));
+    Value *index = checker.value(object, Type::getIntNTy(checker.llvm(), picks_field ? 32 : 64));
     if (!index->getType()->isIntOrIntVectorTy())
-      s.refuse("needs integers as indices, but ", with_type(index));
+      checker.refuse("needs integers as indices, but ", with_type(index));
     if (auto *vector = dyn_cast<VectorType>(index->getType())) {
       first_vector = first_vector ? first_vector : index;
       if (vector->getElementCount() != cast<VectorType>(first_vector->getType())->getElementCount())
-        s.refuse("needs vectors of one length, but ", with_type(first_vector), " and ",
+        checker.refuse("needs vectors of one length, but ", with_type(first_vector), " and ",
                  with_type(index));
     }
     Type *next = reached ? GetElementPtrInst::getTypeAtIndex(reached, index) : source;
     if (!next && picks_field)
-      s.refuse("picks a field of ", reached, " by a constant i32 below ",
+      checker.refuse("picks a field of ", reached, " by a constant i32 below ",
                reached->getStructNumElements(), ", but ", with_type(index));
     if (!next)
-      s.refuse("has too many indices for ", source, ": nothing lies inside ", reached);
+      checker.refuse("has too many indices for ", source, ": nothing lies inside ", reached);
     reached = next;
     indices.push_back(index);
   }
@@ -265,7 +265,7 @@ static GetElementPtrInst *element_pointer(Site &s, Any type, Any pointer, Any in
 void bind_memory(nb::module_ &m) {
   bind_accesses(m);
   bind_atomics(m);
-  def_shape(m, {Op::GetElementPtr}, element_pointer, [](Reader r, GetElementPtrInst &i) {
+  def_family(m, {Op::GetElementPtr}, element_pointer, [](Reader r, GetElementPtrInst &i) {
     // As in the text, nusw is left out where inbounds implies it.
     return nb::make_tuple(r(i.getSourceElementType()), r(i.getPointerOperand()),
                           r.each(i.indices()), i.isInBounds(),

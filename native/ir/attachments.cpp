@@ -3,14 +3,14 @@
 
 namespace llforge {
 
-unsigned to_metadata_kind(Owner &owner, nb::handle name) {
+unsigned to_metadata_kind(LiveModule &owner, nb::handle name) {
   std::string text = to_name(name);
   if (text.empty())
     refuse("a kind of metadata needs a name");
   return owner.llvm().getMDKindID(text);
 }
 
-MDNode *to_attachment(Owner &owner, const Value *holder, unsigned kind, nb::handle object) {
+MDNode *to_attachment(LiveModule &owner, const Value *holder, unsigned kind, nb::handle object) {
   if (kind == LLVMContext::MD_DIAssignID)
     return to_node_of<DIAssignID>(owner, object, "DIAssignID");
   if (kind != LLVMContext::MD_dbg)
@@ -25,7 +25,7 @@ MDNode *to_attachment(Owner &owner, const Value *holder, unsigned kind, nb::hand
 static GlobalObject &as_global_holder(Value *holder) {
   auto *global = dyn_cast<GlobalObject>(holder);
   if (!global)
-    refuse("nothing can be attached to ", holder, ", which is no instruction or global object");
+    refuse("nothing can be attached to ", holder, ", which is neither an instruction nor a global object");
   return *global;
 }
 
@@ -74,7 +74,7 @@ static void check_named_operand(StringRef list, MDNode *node, nb::handle object)
     refuse("a module flag is a behaviour, a name and a value, not ", object);
 }
 
-static void set_named_metadata(Owner &owner, nb::handle name_object, nb::handle objects) {
+static void set_named_metadata(LiveModule &owner, nb::handle name_object, nb::handle objects) {
   std::string name = to_name(name_object);
   if (name.empty())
     refuse("named metadata needs a name");

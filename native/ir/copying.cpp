@@ -20,7 +20,7 @@ struct WrapperInternals : ValueAsMetadata {
 /// Spans a use of LLVM's cloner, and steers it around what it would crash on.
 class Cloning {
 public:
-  explicit Cloning(Owner &owner, Function *only = nullptr) {
+  explicit Cloning(LiveModule &owner, Function *only = nullptr) {
     for (auto [inst, function] : owner.detached)
       if (!inst->use_empty() && (!only || function == only))
         refuse(inst, " is detached but used in ", function, "; insert it first");
@@ -88,7 +88,7 @@ private:
 
 static nb::object clone_function(Edit<Function> function, nb::handle name_object,
                                  nb::handle bindings) {
-  Owner &owner = function.owner;
+  LiveModule &owner = function.owner;
   std::string name = to_name(name_object);
   require_free_name(*owner.module, name);
   if (StringRef(name).starts_with("llvm."))
@@ -97,7 +97,7 @@ static nb::object clone_function(Edit<Function> function, nb::handle name_object
     nb::tuple f = to_tuple(binding, 2);
     Live<Value> argument(f[0]);
     if (!isa<llvm::Argument>(*argument) || function_of(argument.owner, argument) != function.value)
-      refuse(argument, " is no argument of ", function);
+      refuse(argument, " is not an argument of ", function);
     return std::pair(argument.value, to_constant(owner, f[1], argument->getType()));
   });
 
@@ -116,13 +116,13 @@ static nb::object clone_function(Edit<Function> function, nb::handle name_object
   return handle_to(owner, copy);
 }
 
-static void clone_module(Owner &copy, Reading module) {
+static void clone_module(LiveModule &copy, Reading module) {
   Cloning cloning(module.owner);
   on_large_stack([&] { copy.module = cloning.copy_of(*module); });
 }
 
 /// What decides whether a link succeeds: the module with every function's body left out.
-static std::unique_ptr<Module> outline_of(Owner &owner) {
+static std::unique_ptr<Module> outline_of(LiveModule &owner) {
   Module &module = *owner.module;
   Cloning cloning(owner);
   ValueToValueMapTy &copies = cloning.copies;
@@ -164,7 +164,7 @@ static void link_all(Module &destination, ArrayRef<std::pair<std::string, std::s
 
 /// LLVM's linker leaves its destination half changed when it fails, so it is tried on an outline
 /// first.
-static void link(Owner &owner, nb::handle others, bool only_needed, bool consume) {
+static void link(LiveModule &owner, nb::handle others, bool only_needed, bool consume) {
   owner.require_idle("be linked");
   settle_detached(owner); // The function that one belongs to may be replaced.
   SmallVector<StructType *> common_structs;

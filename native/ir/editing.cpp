@@ -25,7 +25,7 @@ static void erase_instruction(Edit<Instruction> inst) {
 }
 
 /// Any phi of the function may name `block`, so all are searched, once for a run of erasures.
-static SmallVector<WeakVH, 1> phis_naming(Owner &owner, BasicBlock *block) {
+static SmallVector<WeakVH, 1> phis_naming(LiveModule &owner, BasicBlock *block) {
   Function *function = block->getParent();
   auto &index = owner.phis_by_block;
   if (!index || index->function != function) {
@@ -69,7 +69,7 @@ static void erase_block(Edit<BasicBlock> block) {
 }
 
 /// Whether `user` is part of `function`, directly or as a constant that nothing else uses.
-static bool lies_within(Owner &owner, const User *user, const GlobalValue *global) {
+static bool lies_within(LiveModule &owner, const User *user, const GlobalValue *global) {
   if (isa<Constant>(user) && !isa<GlobalValue>(user))
     return all_of(user->users(),
                   [&](const User *next) { return lies_within(owner, next, global); });
@@ -77,7 +77,7 @@ static bool lies_within(Owner &owner, const User *user, const GlobalValue *globa
 }
 
 static void delete_body(Edit<Function> function) {
-  Owner &owner = function.owner;
+  LiveModule &owner = function.owner;
   for (BasicBlock &block : *function)
     if (BlockAddress *address = BlockAddress::lookup(&block))
       require_unused(function, address,
@@ -95,7 +95,7 @@ static void delete_body(Edit<Function> function) {
     owner.detached.erase(inst), inst->deleteValue();
 }
 
-static void erase_global(Owner &owner, nb::handle object) {
+static void erase_global(LiveModule &owner, nb::handle object) {
   Edit<GlobalValue> global(object);
   require_unused(global, global,
                  [&](const Use &use) { return lies_within(owner, use.getUser(), global); });
@@ -167,7 +167,7 @@ void bind_editing(nb::module_ &m) {
   def(m, "add_block", [](Edit<Function> function, nb::handle name, nb::handle before) {
     BasicBlock *next = before.is_none() ? nullptr : Live<BasicBlock>(before).value;
     if (next && next->getParent() != function.value)
-      refuse(next, " is no block of ", function);
+      refuse(next, " is not a block of ", function);
     return handle_to(function.owner,
                      BasicBlock::Create(function->getContext(), to_name(name), function, next));
   });

@@ -81,7 +81,7 @@ static unsigned to_address_space(nb::handle object, unsigned otherwise) {
   return object.is_none() ? otherwise : to_unsigned(object, maxUIntN(24));
 }
 
-static nb::object add_function(Owner &owner, nb::handle name_object, nb::handle type_object,
+static nb::object add_function(LiveModule &owner, nb::handle name_object, nb::handle type_object,
                                nb::handle linkage, nb::handle space) {
   Module &module = *owner.module;
   std::string name = to_name(name_object);
@@ -98,7 +98,7 @@ static nb::object add_function(Owner &owner, nb::handle name_object, nb::handle 
   return handle_to(owner, function);
 }
 
-static nb::object add_variable(Owner &owner, nb::handle name_object, nb::handle type_object,
+static nb::object add_variable(LiveModule &owner, nb::handle name_object, nb::handle type_object,
                                nb::handle initializer, nb::handle linkage_object, bool is_constant,
                                nb::handle space) {
   Module &module = *owner.module;
@@ -127,7 +127,7 @@ static nb::object add_variable(Owner &owner, nb::handle name_object, nb::handle 
 }
 
 /// What an alias or ifunc stands for.
-static Constant *to_target(Owner &owner, nb::handle object, Type *type = nullptr) {
+static Constant *to_target(LiveModule &owner, nb::handle object, Type *type = nullptr) {
   if (object.is_none())
     refuse("expected a global, not None");
   Constant *pointer = to_constant(owner, object, type);
@@ -137,7 +137,7 @@ static Constant *to_target(Owner &owner, nb::handle object, Type *type = nullptr
 }
 
 template <class Indirect>
-static nb::object add_indirect(Owner &owner, nb::handle name_object, nb::handle type_object,
+static nb::object add_indirect(LiveModule &owner, nb::handle name_object, nb::handle type_object,
                                nb::handle target_object, nb::handle linkage) {
   std::string name = to_name(name_object);
   require_free_name(*owner.module, name);
@@ -240,7 +240,7 @@ static void bind_object_settings(nb::module_ &m) {
       });
 }
 
-static Constant *to_optional_constant(Owner &owner, nb::handle object, Type *type = nullptr) {
+static Constant *to_optional_constant(LiveModule &owner, nb::handle object, Type *type = nullptr) {
   return object.is_none() ? nullptr : to_constant(owner, object, type);
 }
 

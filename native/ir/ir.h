@@ -10,13 +10,13 @@ namespace llforge {
 void verify(Module &module, bool *broken_debug_info = nullptr);
 
 /// Verifies a live module, unless nothing has changed since it last did.
-void verify(Owner &owner);
+void verify(LiveModule &owner);
 
 /// Frees the detached instructions that nothing can reach any more.
-void drop_forgotten(Owner &owner);
+void drop_forgotten(LiveModule &owner);
 
 /// Raises VerifyError if any other is left. Passes would crash on a user that is in no block.
-void settle_detached(Owner &owner);
+void settle_detached(LiveModule &owner);
 
 /// The module must be valid.
 std::string write_bitcode(const Module &module, bool preserve_use_order = false);
@@ -27,7 +27,7 @@ std::unique_ptr<Module> read_bitcode(StringRef bitcode, StringRef name, LLVMCont
 /// Raises unless `name` is free for `global`, which is null for one that is yet to be made.
 void require_free_name(Module &module, StringRef name, const GlobalValue *global = nullptr);
 
-/// Zero for a name that is no intrinsic's.
+/// Zero for a name that is not an intrinsic's.
 inline Intrinsic::ID intrinsic_named(StringRef name) {
   return name.starts_with("llvm.") ? Intrinsic::lookupIntrinsicID(name) : 0;
 }

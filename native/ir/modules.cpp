@@ -20,24 +20,24 @@ std::string write_bitcode(const Module &module, bool preserve_use_order) {
 void bind_modules(nb::module_ &m) {
   def_setting(
       m, "module_name", [](Reading module) { return from_text(module->getModuleIdentifier()); },
-      [](Owner &owner, std::string name) { owner.module->setModuleIdentifier(name); });
+      [](LiveModule &owner, std::string name) { owner.module->setModuleIdentifier(name); });
   def_setting(
       m, "source_filename", [](Reading module) { return from_text(module->getSourceFileName()); },
-      [](Owner &owner, std::string name) { owner.module->setSourceFileName(name); });
+      [](LiveModule &owner, std::string name) { owner.module->setSourceFileName(name); });
   def_setting(
       m, "triple", [](Reading module) { return from_text(module->getTargetTriple().str()); },
-      [](Owner &owner, nb::handle triple) {
+      [](LiveModule &owner, nb::handle triple) {
         owner.module->setTargetTriple(Triple(to_name(triple)));
       });
   def_setting(
       m, "data_layout", [](Reading module) { return from_text(module->getDataLayoutStr()); },
-      [](Owner &owner, std::string text) {
+      [](LiveModule &owner, std::string text) {
         owner.module->setDataLayout(check(DataLayout::parse(text), ErrorKind::Operand,
                                           "invalid data layout '" + text + "': "));
       });
   def_setting(
       m, "module_asm", [](Reading module) { return from_text(module->getModuleInlineAsm()); },
-      [](Owner &owner, std::string text) { owner.module->setModuleInlineAsm(text); });
+      [](LiveModule &owner, std::string text) { owner.module->setModuleInlineAsm(text); });
 
   def(m, "print_module", [](Reading module) {
     drop_forgotten(module.owner);

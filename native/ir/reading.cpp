@@ -3,6 +3,7 @@
 #include "platform/stacks.h"
 #include "ir/hazards.h"
 #include "ir/ir.h"
+#include "worker/jobs.h"
 
 #include <llvm/AsmParser/LLParser.h>
 #include <llvm/BinaryFormat/Magic.h>
@@ -99,42 +100,52 @@ static std::optional<std::string> readable_bitcode(const Module &module) {
   }
 }
 
-/// Returns bitcode to read in place of `content` or None, whether to strip debug info, and
-/// warnings.
-static nb::tuple first_reading(nb::bytes content_object, nb::str name_object, bool must_verify) {
-  StringRef content = to_bytes(content_object);
-  std::string name = to_text(name_object);
+namespace {
+
+struct ReadingAdvice {
+  std::optional<Bytes> bitcode; // To be read in place of the content.
+  bool strip_debug_info;
   std::vector<Diagnostic> warnings;
-  std::optional<std::string> bitcode;
-  bool strip = false;
-  {
-    nb::gil_scoped_release unlocked;
+  LLFORGE_RECORD(ReadingAdvice, bitcode, strip_debug_info, warnings)
+};
+
+struct FirstReading {
+  Bytes content;
+  std::string name;
+  bool must_verify;
+  LLFORGE_RECORD(FirstReading, content, name, must_verify)
+
+  ReadingAdvice run() const {
+    ReadingAdvice advice{};
     SoundContext context;
-    collect_diagnostics(context, warnings);
+    collect_diagnostics(context, advice.warnings);
     if (!is_bitcode(content))
       check_nesting(content);
     auto module = read_either(content, name, context);
-    raise_reported_errors(warnings, ErrorKind::Parse);
+    raise_reported_errors(advice.warnings, ErrorKind::Parse);
     check_nesting(*module);
     try {
-      strip = verify_and_strip(*module, warnings);
+      bool is_stripped = verify_and_strip(*module, advice.warnings);
       // Text goes on as bitcode, which upgrades it as llvm-as does. Bitcode is not rewritten.
       if (!is_bitcode(content))
-        bitcode = readable_bitcode(*module);
-      strip = strip && !bitcode;
+        advice.bitcode = readable_bitcode(*module);
+      advice.strip_debug_info = is_stripped && !advice.bitcode;
     } catch (Failure &failure) {
       failure.diagnostics.push_back({"error", failure.message, name});
       if (must_verify || failure.kind != ErrorKind::Verify)
         throw;
     }
+    return advice;
   }
-  return nb::make_tuple(bitcode ? from_bytes(*bitcode) : none(), strip, to_python(warnings));
-}
+};
+LLFORGE_JOB(FirstReading)
+
+} // namespace
 
 void bind_reading(nb::module_ &m) {
-  m.def("first_reading", first_reading);
+  def_job<FirstReading>(m);
   m.def("is_bitcode", [](nb::bytes content) { return is_bitcode(to_bytes(content)); });
-  def(m, "second_reading", [](Owner &owner, nb::handle content, bool strip, bool verified) {
+  def(m, "second_reading", [](LiveModule &owner, nb::handle content, bool strip, bool verified) {
     owner.module = read_either(to_bytes(content), owner.module->getName(), owner.llvm());
     owner.context->may_hold_metadata = true;
     owner.context->diagnostics.clear(); // The first reading reported them.

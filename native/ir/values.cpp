@@ -73,7 +73,7 @@ static void check_replacement(const Use &use, Value *replacement) {
   }
 }
 
-static Value *to_replacement(Owner &owner, Function *function, Value *old, nb::handle object) {
+static Value *to_replacement(LiveModule &owner, Function *function, Value *old, nb::handle object) {
   Value *replacement = to_value(owner, function, object, old->getType());
   if (replacement->getType() != old->getType())
     refuse("a replacement keeps the type, but ", with_type(old), " and ", with_type(replacement));

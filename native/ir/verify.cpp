@@ -37,7 +37,7 @@ static void verify_live(function_ref<void()> work) {
                             "metadata that lacks an operand or has one of the wrong kind");
 }
 
-void drop_forgotten(Owner &owner) {
+void drop_forgotten(LiveModule &owner) {
   for (bool dropped = true; std::exchange(dropped, false);)
     for (Instruction *inst : to_vector(make_first_range(owner.detached)))
       if (!inst->hasValueHandle() && inst->use_empty()) {
@@ -47,13 +47,13 @@ void drop_forgotten(Owner &owner) {
       }
 }
 
-void settle_detached(Owner &owner) {
+void settle_detached(LiveModule &owner) {
   drop_forgotten(owner);
   for (auto [inst, function] : owner.detached)
     raise_findings(function, message(inst, " is detached; insert it or erase it"));
 }
 
-void verify(Owner &owner) {
+void verify(LiveModule &owner) {
   if (owner.verified_at == owner.context->edits)
     return;
   settle_detached(owner);

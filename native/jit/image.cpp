@@ -1,6 +1,6 @@
 #include "jit/image.h"
-#include "binding/python.h"
 #include "jit/elf.h"
+#include "worker/jobs.h"
 
 namespace llforge {
 
@@ -11,7 +11,7 @@ LoadedImage::~LoadedImage() {
 
 Image::~Image() {
   // Other threads may still be in JIT code while Python ends.
-  if (!Py_IsInitialized())
+  if (loaded && !Py_IsInitialized())
     (void)loaded.release();
 }
 
@@ -45,28 +45,36 @@ nb::object find_definition(Image &image, nb::str name) {
 nb::list read_sections(Image &image, nb::handle names) {
   auto wanted = map_items(names, to_text);
   nb::list sections;
-  for (DebuggerEntry &entry : loaded(image).objects) {
+  auto add = [&](StringRef name, uintptr_t address, size_t size) {
+    if (address && is_contained(wanted, name))
+      sections.append(
+          nb::make_tuple(from_text(name), from_bytes({reinterpret_cast<char *>(address), size})));
+  };
+  for (DebuggerEntry &entry : loaded(image).elf_objects) {
     ElfObject object(entry.object);
     for (const ElfObject::Section &section : object.sections)
-      if (StringRef name = object.name_of(section); section.sh_addr && is_contained(wanted, name))
-        sections.append(nb::make_tuple(
-            from_text(name),
-            from_bytes({reinterpret_cast<char *>(uintptr_t(section.sh_addr)), section.sh_size})));
+      add(object.name_of(section), section.sh_addr, section.sh_size);
   }
+  for (const NamedRange &section : loaded(image).macho_sections)
+    add(section.name, section.address, section.size);
   return sections;
 }
 
 /// The name, address and size of each function, local ones too.
 nb::list list_functions(Image &image) {
   nb::list functions;
-  for (DebuggerEntry &entry : loaded(image).objects) {
+  auto add = [&](StringRef name, uint64_t address, uint64_t size) {
+    functions.append(nb::make_tuple(from_text(name), address, size));
+  };
+  for (DebuggerEntry &entry : loaded(image).elf_objects) {
     ElfObject object(entry.object);
     for (const ElfObject::Symbol &symbol : object.symbols)
       if (uint64_t start = object.section(object.section_of(symbol)).sh_addr;
           start && symbol.getType() == ELF::STT_FUNC)
-        functions.append(nb::make_tuple(from_text(object.name_of(symbol)), start + symbol.st_value,
-                                        +symbol.st_size));
+        add(object.name_of(symbol), start + symbol.st_value, symbol.st_size);
   }
+  for (const NamedRange &function : loaded(image).macho_functions)
+    add(function.name, function.address, function.size);
   return functions;
 }
 
@@ -81,16 +89,25 @@ nb::object find_library_symbol(uintptr_t library, nb::handle name) {
   return nb::make_tuple(std::move(definition), symbol->is_direct, symbol->is_program_data);
 }
 
-/// A job for a worker, which a damaged object may crash. Errors are left for the real load to find.
-void try_load(nb::tuple objects) {
-  Image image;
-  set_objects(image, objects);
-  image.plan->is_trial = true;
-  try {
-    load_together({&image});
-  } catch (const Failure &) {
+/// A damaged object may crash a worker. Gives whether it loads; the real load reports why not.
+struct TryLoad {
+  std::vector<Bytes> objects;
+  LLFORGE_RECORD(TryLoad, objects)
+
+  bool run() const {
+    Image image;
+    image.plan->objects.assign(objects.begin(), objects.end());
+    image.plan->is_trial = true;
+    try {
+      load_together({&image});
+    } catch (const Failure &) {
+      return false;
+    }
+    image.loaded.reset();
+    return true;
   }
-}
+};
+LLFORGE_JOB(TryLoad)
 
 } // namespace
 
@@ -100,7 +117,7 @@ void bind_images(nb::module_ &m) {
       .def_ro("address", &Definition::address)
       .def_ro("size", &Definition::size)
       .def_ro("is_function", &Definition::is_function)
-      .def_prop_ro("is_thread_local", [](Definition &self) { return self.tls != nullptr; });
+      .def_prop_ro("is_thread_local", [](Definition &self) { return self.tls || self.is_tls_descriptor; });
 
   nb::class_<Image>(m, "Image")
       .def("__init__",
@@ -138,7 +155,7 @@ void bind_images(nb::module_ &m) {
       return &image;
     }));
   });
-  m.def("try_load", try_load);
+  def_job<TryLoad>(m);
   m.def("find_library_symbol", find_library_symbol);
 }
 

@@ -18,6 +18,13 @@ struct Definition {
   uint64_t size = 0;
   bool is_function = false;
   std::shared_ptr<TLSModule> tls = nullptr;
+  bool is_tls_descriptor = false; // That is how Mach-O has a thread-local.
+};
+
+/// A function or section in memory.
+struct NamedRange {
+  std::string name;
+  uint64_t address, size;
 };
 
 struct Image;
@@ -47,7 +54,8 @@ struct LoadedImage {
   SmallVector<std::shared_ptr<TLSModule>, 0> foreign_tls;
   SmallVector<char *, 1> registered_frames;
   SmallVector<uint64_t, 0> ifunc_slots; // Each holds a resolver, until Python has had that called.
-  std::list<DebuggerEntry> objects;     // With the addresses of their sections filled in.
+  std::list<DebuggerEntry> elf_objects; // With the addresses of their sections filled in.
+  SmallVector<NamedRange, 0> macho_functions, macho_sections;
 };
 
 /// Has a plan before it is loaded, and none after.

@@ -21,7 +21,7 @@ auto visible_globals(Module &module) {
 }
 
 nb::object symbol_of(const GlobalValue &global) {
-  return from_text(GlobalValue::dropLLVMManglingEscape(global.getName()));
+  return from_text(symbol_name(global));
 }
 
 /// The function whose CPU decides which registers a call uses: for a declaration, that is a caller.
@@ -207,7 +207,7 @@ nb::list briefly_used_results(Reading module) {
 }
 
 /// The functions that may hold instructions which this CPU lacks, each with those features.
-nb::dict unrunnable_functions(Reading module, nb::handle settings) {
+nb::dict unrunnable_functions(Reading module, const TargetSettings &settings) {
   LackingFeatures lacking(settings);
   nb::dict features;
   for (GlobalValue &global : visible_globals(*module))

@@ -12,9 +12,9 @@ namespace {
 
 /// Blocks that are to lie side by side.
 struct Segment {
-  uint64_t reserve(uint64_t bytes, Align alignment) {
+  uint64_t reserve(uint64_t bytes, Align alignment, uint64_t skew = 0) {
     align = std::max(align, alignment);
-    size = alignTo(size, alignment) + bytes;
+    size = alignTo(size, alignment, skew) + bytes;
     return size - bytes;
   }
 
@@ -22,7 +22,11 @@ struct Segment {
     blocks.emplace_back(&block, reserve(block.getSize(), alignment));
   }
 
-  void append(Block &block) { append(block, Align(block.getAlignment())); }
+  /// Mach-O's sections come as a block for each symbol, which starts wherever that does.
+  void append(Block &block) {
+    blocks.emplace_back(
+        &block, reserve(block.getSize(), Align(block.getAlignment()), block.getAlignmentOffset()));
+  }
 
   /// `memory` holds zeros, which are left untouched where a block has no more.
   void place_at(char *memory) {
@@ -57,7 +61,7 @@ Block *function_of(Block &record) {
 }
 
 /// The steps of loading one image. Each is taken for all images before the next.
-class ImageLoader {
+class ImageLoader final : ImageLink {
 public:
   using Siblings = DenseMap<const Image *, ImageLoader *>;
 
@@ -66,15 +70,14 @@ public:
 
   void lay_out(JoinedSections &joined) {
     for (const std::string &object : plan.objects)
-      graphs.emplace_back(object, plan);
+      graphs.push_back(ObjectGraph::create(object, plan));
     std::vector<Block *> frames, zeros, thread_zeros;
-    for (ObjectGraph &graph : graphs)
+    for (ObjectGraph &graph : make_pointee_range(graphs))
       for (Block *block : graph.blocks()) {
-        const ElfObject::Section *header = graph.section_of(*block);
         StringRef name = block->getSection().getName();
-        if (name == ObjectGraph::frames_section)
+        if (graph.is_call_frame(*block))
           frames.push_back(block);
-        else if (header && (header->sh_flags & ELF::SHF_TLS))
+        else if (graph.is_thread_local(*block))
           block->isZeroFill() ? thread_zeros.push_back(block) : thread_locals.append(*block);
         else if (auto entry = plan.joined_sections.find(name); entry != plan.joined_sections.end())
           put(*block, joined[entry->first()]);
@@ -96,15 +99,15 @@ public:
           std::make_shared<TLSModule>(initial_size, thread_locals.size, thread_locals.align);
     lay_out_frames(frames);
     size_t tls_slots = 0;
-    for (ObjectGraph &graph : graphs)
-      tls_slots += graph.tls_fixups.size();
-    next_tls_slot = constants().reserve(tls_slots * sizeof(TLSIndex), Align::Of<TLSIndex>());
+    for (ObjectGraph &graph : make_pointee_range(graphs))
+      tls_slots += graph.tls_slots_needed();
+    next_tls_slot = constants().reserve(tls_slots * sizeof(TLSDescriptor), Align::Of<TLSDescriptor>());
     dso_handle_offset = constants().reserve(sizeof(void *), Align::Of<void *>());
   }
 
   void list_needs(std::vector<Segment *> &segments, platform::AddressRange &reach) {
     append_range(segments, make_pointer_range(make_second_range(own_segments)));
-    for (ObjectGraph &graph : graphs)
+    for (ObjectGraph &graph : make_pointee_range(graphs))
       reach = {std::max(reach.start, graph.reach.start), std::min(reach.end, graph.reach.end)};
   }
 
@@ -113,7 +116,7 @@ public:
       thread_locals.place_at(loaded->tls->initial.data());
     for (Segment &segment : make_second_range(own_segments))
       loaded->memory.push_back(segment.memory);
-    for (ObjectGraph &graph : graphs)
+    for (ObjectGraph &graph : make_pointee_range(graphs))
       graph.record_places(*loaded);
     loaded->dso_handle = constants().start + dso_handle_offset;
     for (auto &[name, bounds] : plan.joined_sections) {
@@ -126,22 +129,15 @@ public:
   }
 
   void relocate() {
-    for (ObjectGraph &graph : graphs)
-      graph.finish([&](StringRef name) {
-        Definition definition = resolve(name);
-        if (definition.tls)
-          fail(ErrorKind::Link, "it uses @", name, " as an ordinary symbol, but that is ",
-               "thread-local");
-        return definition.address;
-      });
+    for (ObjectGraph &graph : make_pointee_range(graphs))
+      graph.finish(*this);
   }
 
   /// This comes after all relocation, as a static block is made from its final content.
   void relocate_thread_locals() {
-    for (ObjectGraph &graph : graphs)
-      for (const TLSFixup &fixup : graph.tls_fixups)
-        if (uint64_t section = graph.section_addresses[fixup.section]; section && !plan.is_trial)
-          apply(graph, fixup, reinterpret_cast<char *>(section) + fixup.offset);
+    for (ObjectGraph &graph : make_pointee_range(graphs))
+      if (!plan.is_trial)
+        graph.relocate_thread_locals(*this);
   }
 
   void announce() {
@@ -150,8 +146,8 @@ public:
       platform::register_frames(frames, code.first->start + code.second);
       loaded->registered_frames.push_back(frames);
     }
-    for (auto [graph, object] : zip(graphs, plan.objects))
-      loaded->objects.emplace_back(with_addresses(graph, object));
+    for (ObjectGraph &graph : make_pointee_range(graphs))
+      graph.announce(*this);
   }
 
   void commit() { image.loaded = std::move(loaded); }
@@ -192,7 +188,9 @@ private:
     }
   }
 
-  std::optional<Definition> find(StringRef name) const {
+  LoadedImage &loaded_image() override { return *loaded; }
+
+  std::optional<Definition> find(StringRef name) const override {
     if (auto import = plan.imports.find(name); import != plan.imports.end())
       return import->second;
     const Image *sibling = plan.siblings.lookup(name);
@@ -204,32 +202,7 @@ private:
     return std::nullopt;
   }
 
-  Definition resolve(StringRef name) const {
-    if (auto definition = find(name))
-      return *definition;
-    fail(ErrorKind::Link, "undefined symbol @", name);
-  }
-
-  Definition resolve_thread_local(const ObjectGraph &graph, const ElfObject::Symbol &symbol) {
-    Definition target;
-    unsigned section = graph.elf.section_of(symbol);
-    if (symbol.getBinding() != ELF::STB_LOCAL)
-      target = resolve(graph.elf.name_of(symbol));
-    else if (loaded->tls && (graph.elf.section(section).sh_flags & ELF::SHF_TLS))
-      target = {graph.section_addresses[section] + symbol.st_value -
-                    reinterpret_cast<uintptr_t>(thread_locals.start),
-                0, false, loaded->tls};
-    if (!target.tls && !target.address && symbol.isUndefined()) // A weak one, which is missing.
-      target.tls = TLSModule::of_missing_symbols();
-    if (!target.tls)
-      fail(ErrorKind::Link, "it uses @", graph.elf.name_of(symbol),
-           " as a thread-local, but that is an ordinary symbol");
-    if (target.tls != loaded->tls && !is_contained(loaded->foreign_tls, target.tls))
-      loaded->foreign_tls.push_back(target.tls);
-    return target;
-  }
-
-  ptrdiff_t static_offset_of(const std::shared_ptr<TLSModule> &module, StringRef name) const {
+  ptrdiff_t static_offset_of(const std::shared_ptr<TLSModule> &module, StringRef name) const override {
     if (auto offset = module->static_offset())
       return *offset;
     std::string reason = "it is in use as a dynamic one";
@@ -244,66 +217,15 @@ private:
          "; compile it with -fPIC and the default visibility");
   }
 
-  void apply(const ObjectGraph &graph, const TLSFixup &fixup, char *place) {
-    Definition target = resolve_thread_local(graph, *fixup.target);
-    StringRef name = graph.elf.name_of(*fixup.target);
-    auto distance_to_slot = [&](auto content) -> int64_t {
-      char *slot = constants().start + next_tls_slot;
-      next_tls_slot += sizeof(TLSIndex);
-      memcpy(slot, &content, sizeof content);
-      return slot - place;
-    };
-    // Offsets count from the image's own block, or from the first that it refers to.
-    const auto &base = loaded->tls ? loaded->tls : loaded->foreign_tls.front();
-    int64_t value = target.address;
-    switch (fixup.kind.use) {
-    case RelocationUse::TLSIndex:
-      value = distance_to_slot(TLSIndex{target.tls.get(), target.address});
-      break;
-    case RelocationUse::TLSModuleIndex:
-      value = distance_to_slot(TLSIndex{base.get(), 0});
-      break;
-    case RelocationUse::TLSOffset:
-      if (target.tls != base)
-        value += static_offset_of(target.tls, name) - static_offset_of(base, name);
-      break;
-    case RelocationUse::StaticTLSSlot:
-      value = distance_to_slot(value + static_offset_of(target.tls, name));
-      break;
-    default:
-      value += static_offset_of(target.tls, name);
-    }
-    value += fixup.addend;
-    if (!isIntN(8 * fixup.kind.width, value))
-      fail(ErrorKind::Link, "the thread-local @", name, " is out of range");
-    memcpy(place, &value, fixup.kind.width);
-  }
-
-  /// A debugger relocates an object's debug info by what its headers and symbols say.
-  std::string with_addresses(const ObjectGraph &graph, std::string content) const {
-    ElfObject object(content);
-    for (auto [section, address] : zip(object.sections, graph.section_addresses))
-      ElfObject::edit(section).sh_addr = section.sh_flags & ELF::SHF_TLS ? 0 : address;
-    for (const ElfObject::Symbol &symbol : object.symbols) {
-      if (symbol.getBinding() == ELF::STB_LOCAL)
-        continue;
-      StringRef name = object.name_of(symbol);
-      if (object.section_of(symbol) && !plan.binds(name))
-        continue;
-      if (auto variable = find(name);
-          variable && variable->size && !variable->is_function && !variable->tls) {
-        ElfObject::edit(symbol).st_shndx = ELF::SHN_ABS;
-        ElfObject::edit(symbol).st_value = variable->address;
-      }
-    }
-    return content;
+  char *take_tls_slot() override {
+    return constants().start + std::exchange(next_tls_slot, next_tls_slot + sizeof(TLSDescriptor));
   }
 
   using Place = std::pair<Segment *, uint64_t>;
 
   const LinkPlan &plan;
   const Siblings &siblings;
-  std::list<ObjectGraph> graphs;
+  SmallVector<std::unique_ptr<ObjectGraph>, 1> graphs;
   std::map<Access, Segment> own_segments;
   Segment thread_locals;
   DenseMap<const Block *, Place> code_places;

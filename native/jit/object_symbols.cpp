@@ -1,17 +1,40 @@
 // What objects define and need: a job, since the objects may be damaged.
-#include "binding/python.h"
 #include "jit/elf.h"
+#include "jit/macho.h"
+#include "worker/jobs.h"
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/StringSet.h>
+#include <llvm/Object/MachO.h>
 
 namespace llforge {
 namespace {
 
-/// Gathers the fields of llforge.jit.objects.ObjectSymbols, from objects that act as one.
+using Names = std::vector<std::string>;
+
+struct CommonSymbol {
+  std::string name;
+  uint64_t size, align;
+  LLFORGE_RECORD(CommonSymbol, name, size, align)
+};
+
+/// llforge.jit.objects.ObjectSymbols is made of these.
+struct SymbolLists {
+  Names strong, weak;
+  std::vector<CommonSymbol> commons;
+  Names required, optional, comdats;
+  std::vector<std::pair<std::string, std::string>> comdat_of;
+  std::vector<Names> aliases;
+  Names sections;
+  LLFORGE_RECORD(SymbolLists, strong, weak, commons, required, optional, comdats, comdat_of, aliases,
+                 sections)
+};
+
+/// Gathers the symbols of objects that act as one.
 class Reader {
 public:
-  void read(const ElfObject &object) {
+  void read_elf(const ElfObject &object) {
     DenseMap<unsigned, StringRef> comdat_of;
     object.for_each_comdat([&](StringRef name, auto members) {
       comdats.insert(name);
@@ -22,7 +45,7 @@ public:
       if ((section.sh_flags & ELF::SHF_ALLOC) && section.sh_size)
         sections.insert(object.name_of(section));
 
-    MapVector<std::tuple<unsigned, uint64_t, uint64_t>, SmallVector<StringRef, 1>> functions;
+    Functions functions;
     for (const ElfObject::Symbol &symbol : object.symbols) {
       if (symbol.getBinding() == ELF::STB_LOCAL)
         continue;
@@ -30,64 +53,105 @@ public:
       bool is_weak = symbol.getBinding() != ELF::STB_GLOBAL;
       if (symbol.isUndefined()) {
         needed[name] |= !is_weak;
-        continue;
-      }
-      defined.insert(name);
-      if (symbol.isCommon()) {
+      } else if (symbol.isCommon()) {
         if (symbol.getType() == ELF::STT_TLS || !isPowerOf2_64(symbol.st_value))
           fail(ErrorKind::Link, "the common symbol @", name, " is thread-local or misaligned");
-        common[from_text(name)] = nb::make_tuple(+symbol.st_size, +symbol.st_value);
-        continue;
+        define_common(name, symbol.st_size, symbol.st_value);
+      } else {
+        define(name, is_weak);
+        unsigned section = object.section_of(symbol);
+        if (auto comdat = comdat_of.find(section); comdat != comdat_of.end())
+          lists.comdat_of.emplace_back(name, comdat->second);
+        // A function without code shares its address with the next, and is not an alias of that.
+        if (symbol.getType() == ELF::STT_FUNC && symbol.st_size)
+          functions[{section, symbol.st_value, symbol.st_size}].push_back(name);
       }
-      (is_weak ? weak : strong).push_back(name);
-      unsigned section = object.section_of(symbol);
-      if (auto comdat = comdat_of.find(section); comdat != comdat_of.end())
-        comdat_members[from_text(name)] = from_text(comdat->second);
-      // A function without code shares its address with the next, and is no alias of that.
-      if (symbol.getType() == ELF::STT_FUNC && symbol.st_size)
-        functions[{section, symbol.st_value, symbol.st_size}].push_back(name);
     }
-    for (auto &[place, names] : functions)
-      if (names.size() > 1)
-        aliases.append(tuple_of(names, from_text));
+    note_aliases(functions);
   }
 
-  nb::dict fields() const {
-    SmallVector<StringRef> required, optional;
+  void read_macho(StringRef content) {
+    auto valid = [](auto result) {
+      return check(std::move(result), ErrorKind::Link, "invalid object file: ");
+    };
+    auto file = valid(object::ObjectFile::createMachOObjectFile(MemoryBufferRef(content, "")));
+    for (const object::SectionRef &section : file->sections())
+      if (StringRef segment = file->getSectionFinalSegmentName(section.getRawDataRefImpl());
+          section.getSize() && segment != "__DWARF" && segment != "__LD")
+        sections.insert(keep(message(segment, ",", valid(section.getName()))));
+
+    Functions functions;
+    for (const object::SymbolRef &symbol : file->symbols()) {
+      MachO::nlist_64 entry = file->getSymbol64TableEntry(symbol.getRawDataRefImpl());
+      if ((entry.n_type & MachO::N_STAB) || !(entry.n_type & MachO::N_EXT))
+        continue;
+      StringRef name = keep(ir_name_of_macho_symbol(valid(symbol.getName())));
+      if ((entry.n_type & MachO::N_TYPE) != MachO::N_UNDF) {
+        define(name, entry.n_desc & MachO::N_WEAK_DEF);
+        if (auto home = valid(symbol.getSection()); home != file->section_end() && home->isText())
+          functions[{entry.n_sect, entry.n_value, 0}].push_back(name);
+      } else if (entry.n_value) {
+        define_common(name, entry.n_value, uint64_t(1) << MachO::GET_COMM_ALIGN(entry.n_desc));
+      } else {
+        needed[name] |= !(entry.n_desc & MachO::N_WEAK_REF);
+      }
+    }
+    note_aliases(functions);
+  }
+
+  SymbolLists finish() {
     for (auto [name, is_required] : needed)
       if (!defined.contains(name))
-        (is_required ? required : optional).push_back(name);
-    nb::dict fields;
-    fields["strong"] = tuple_of(strong, from_text);
-    fields["weak"] = tuple_of(weak, from_text);
-    fields["common"] = common;
-    fields["required"] = tuple_of(required, from_text);
-    fields["optional"] = tuple_of(optional, from_text);
-    fields["comdats"] = tuple_of(comdats, from_text);
-    fields["comdat_of"] = comdat_members;
-    fields["aliases"] = nb::tuple(aliases);
-    fields["sections"] = tuple_of(sections, from_text);
-    return fields;
+        (is_required ? lists.required : lists.optional).emplace_back(name);
+    lists.comdats = Names(comdats.begin(), comdats.end());
+    lists.sections = Names(sections.begin(), sections.end());
+    return std::move(lists);
   }
 
 private:
-  SmallVector<StringRef> strong, weak;
+  /// By section, address and size.
+  using Functions = MapVector<std::tuple<unsigned, uint64_t, uint64_t>, SmallVector<StringRef, 1>>;
+
+  StringRef keep(StringRef name) { return made_names.insert(name).first->getKey(); }
+
+  void define(StringRef name, bool is_weak) {
+    defined.insert(name);
+    (is_weak ? lists.weak : lists.strong).emplace_back(name);
+  }
+
+  void define_common(StringRef name, uint64_t size, uint64_t align) {
+    defined.insert(name);
+    lists.commons.push_back({name.str(), size, align});
+  }
+
+  void note_aliases(const Functions &functions) {
+    for (auto &[place, names] : functions)
+      if (names.size() > 1)
+        lists.aliases.emplace_back(names.begin(), names.end());
+  }
+
+  SymbolLists lists;
+  StringSet<> made_names;
   DenseSet<StringRef> defined;
   MapVector<StringRef, bool> needed; // With whether it is required.
   SetVector<StringRef> comdats, sections;
-  nb::dict common, comdat_members;
-  nb::list aliases;
 };
+
+struct ReadSymbols {
+  std::vector<Bytes> objects;
+  LLFORGE_RECORD(ReadSymbols, objects)
+
+  SymbolLists run() const {
+    Reader reader;
+    for (StringRef object : objects)
+      is_macho(object) ? reader.read_macho(object) : reader.read_elf(ElfObject(object));
+    return reader.finish();
+  }
+};
+LLFORGE_JOB(ReadSymbols)
 
 } // namespace
 
-void bind_object_symbols(nb::module_ &m) {
-  m.def("read_symbols", [](nb::tuple objects) {
-    Reader reader;
-    for (nb::handle object : objects)
-      reader.read(ElfObject(to_bytes(object)));
-    return reader.fields();
-  });
-}
+void bind_object_symbols(nb::module_ &m) { def_job<ReadSymbols>(m); }
 
 } // namespace llforge

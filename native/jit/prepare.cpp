@@ -1,4 +1,5 @@
 #include "jit/prepare.h"
+#include "jit/macho.h"
 
 #include <llvm/IR/InstIterator.h>
 #include <llvm/MC/MCSubtargetInfo.h>
@@ -44,13 +45,19 @@ void leave_out_lacking_features(Module &module, const TargetMachine &machine) {
 
 } // namespace
 
+std::string symbol_name(const GlobalValue &global) {
+  static const bool is_for_macho = Triple(sys::getProcessTriple()).isOSBinFormatMachO();
+  StringRef name = global.getName();
+  return name.consume_front("\1") && is_for_macho ? ir_name_of_macho_symbol(name) : name.str();
+}
+
 ArrayRef<StringRef> LackingFeatures::of(const Function &function) {
   Attribute own_cpu = function.getFnAttribute("target-cpu");
   Attribute own_features = function.getFnAttribute("target-features");
   if (function.isDeclaration() || (!own_cpu.isValid() && !own_features.isValid()))
     return {};
   if (!machine)
-    machine = (own_machine = machine_for(settings)).get();
+    machine = (own_machine = machine_for(*settings)).get();
   StringRef cpu = own_cpu.isValid() ? own_cpu.getValueAsString() : machine->getTargetCPU();
   StringRef features =
       own_features.isValid() ? own_features.getValueAsString() : machine->getTargetFeatureString();

@@ -9,17 +9,20 @@ namespace llforge {
 /// each use of a function that has a symbol goes by that symbol, so that a stub can stand in.
 void prepare_for_jit(Module &module, const TargetMachine &machine, bool for_stubs);
 
+/// The name by which the JIT knows the symbol of a global.
+std::string symbol_name(const GlobalValue &global);
+
 /// Finds the features that a function's own attributes enable and this CPU lacks.
 class LackingFeatures {
 public:
   explicit LackingFeatures(const TargetMachine &machine) : machine(&machine) {}
   /// Makes the machine only if some function has such attributes.
-  explicit LackingFeatures(nb::handle settings) : settings(settings) {}
+  explicit LackingFeatures(const TargetSettings &settings) : settings(&settings) {}
 
   ArrayRef<StringRef> of(const Function &function);
 
 private:
-  nb::handle settings;
+  const TargetSettings *settings = nullptr;
   std::shared_ptr<TargetMachine> own_machine;
   const TargetMachine *machine = nullptr;
   std::map<std::pair<StringRef, StringRef>, std::vector<StringRef>> known;

@@ -3,7 +3,42 @@
 namespace llforge {
 using namespace ELF;
 
+bool fill_in(char *place, RelocationKind kind, int64_t value) {
+  auto set_bits = [place](unsigned first, unsigned count, uint64_t bits) {
+    uint32_t mask = maskTrailingOnes<uint32_t>(count) << first;
+    support::endian::write32le(place,
+                               (support::endian::read32le(place) & ~mask) | (bits << first & mask));
+  };
+  auto address = reinterpret_cast<int64_t>(place);
+  switch (kind.field) {
+  case RelocationField::Distance:
+    value -= address;
+    [[fallthrough]];
+  case RelocationField::Whole:
+    memcpy(place, &value, kind.width);
+    return isIntN(8 * kind.width, value);
+  case RelocationField::PageDistance:
+    value = (value >> 12) - (address >> 12);
+    set_bits(29, 2, value);
+    set_bits(5, 19, value >> 2);
+    return isInt<21>(value);
+  case RelocationField::Low12:
+  case RelocationField::Only12:
+    set_bits(10, 12, value);
+    return kind.field == RelocationField::Low12 || isUInt<12>(value);
+  case RelocationField::Low12InWords:
+    set_bits(10, 12, (value & 0xfff) / 8);
+    return true;
+  case RelocationField::High12:
+    set_bits(10, 12, value >> 12);
+    return isUInt<24>(value);
+  }
+  return false;
+}
+
 #if defined(__x86_64__)
+
+const unsigned ignored_relocation = R_X86_64_NONE;
 
 RelocationKind kind_of(const ElfObject::Relocation &relocation) {
   using enum RelocationUse;
@@ -30,9 +65,9 @@ RelocationKind kind_of(const ElfObject::Relocation &relocation) {
   case R_X86_64_32S:
     return {Low, 4};
   case R_X86_64_TLSGD:
-    return {TLSIndex, 4};
+    return {TLSIndex, 4, RelocationField::Distance};
   case R_X86_64_TLSLD:
-    return {TLSModuleIndex, 4};
+    return {TLSModuleIndex, 4, RelocationField::Distance};
   case R_X86_64_DTPOFF32:
     return {TLSOffset, 4};
   case R_X86_64_DTPOFF64:
@@ -40,7 +75,7 @@ RelocationKind kind_of(const ElfObject::Relocation &relocation) {
   case R_X86_64_GOTTPOFF:
   case R_X86_64_CODE_4_GOTTPOFF:
   case R_X86_64_CODE_6_GOTTPOFF:
-    return {StaticTLSSlot, 4};
+    return {StaticTLSSlot, 4, RelocationField::Distance};
   case R_X86_64_TPOFF32:
     return {StaticTLSOffset, 4};
   case R_X86_64_TPOFF64:
@@ -69,8 +104,55 @@ void make_linkable(ElfObject::Relocation &relocation, StringRef code) {
 
 #else
 
-// JITLink rejects the relocations of thread-locals that it does not know.
-RelocationKind kind_of(const ElfObject::Relocation &) { return {RelocationUse::Other, 1}; }
+const unsigned ignored_relocation = R_AARCH64_TLSDESC_CALL;
+
+RelocationKind kind_of(const ElfObject::Relocation &relocation) {
+  using enum RelocationUse;
+  using enum RelocationField;
+  switch (unsigned type = relocation.getType(false)) {
+  case R_AARCH64_NONE:
+  case R_AARCH64_TLSDESC_CALL:
+    return {Other, 0};
+  case R_AARCH64_ABS16:
+  case R_AARCH64_PREL16:
+    return {Other, 2};
+  case R_AARCH64_ABS64:
+  case R_AARCH64_PREL64:
+    return {Other, 8};
+  case R_AARCH64_PREL32:
+  case R_AARCH64_ADR_PREL_PG_HI21:
+    return {Near, 4};
+  case R_AARCH64_ABS32:
+    return {Low, 4};
+  case R_AARCH64_TLSDESC_ADR_PAGE21:
+    return {TLSDescriptor, 4, PageDistance};
+  case R_AARCH64_TLSDESC_LD64_LO12:
+    return {TLSDescriptor, 4, Low12InWords};
+  case R_AARCH64_TLSDESC_ADD_LO12:
+    return {TLSDescriptor, 4, Low12};
+  case R_AARCH64_TLSGD_ADR_PAGE21:
+    return {TLSIndex, 4, PageDistance};
+  case R_AARCH64_TLSGD_ADD_LO12_NC:
+    return {TLSIndex, 4, Low12};
+  case R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21:
+    return {StaticTLSSlot, 4, PageDistance};
+  case R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC:
+    return {StaticTLSSlot, 4, Low12InWords};
+  case R_AARCH64_TLSLE_ADD_TPREL_HI12:
+    return {StaticTLSOffset, 4, High12};
+  case R_AARCH64_TLSLE_ADD_TPREL_LO12:
+    return {StaticTLSOffset, 4, Only12};
+  case R_AARCH64_TLSLE_ADD_TPREL_LO12_NC:
+    return {StaticTLSOffset, 4, Low12};
+  default:
+    if (type >= R_AARCH64_TLSGD_ADR_PREL21 && type <= R_AARCH64_TLSLD_LDST128_DTPREL_LO12_NC)
+      fail(ErrorKind::Link, "it reaches thread-locals through ",
+           object::getELFRelocationTypeName(EM_AARCH64, type),
+           "; compile it with -fPIC and the small code model");
+    return {Other, 4};
+  }
+}
+
 void make_linkable(ElfObject::Relocation &, StringRef) {}
 
 #endif

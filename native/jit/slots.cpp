@@ -24,7 +24,7 @@ Loans::~Loans() {
     end_call(call);
 }
 
-/// Returns null if `object` is no buffer.
+/// Returns null if `object` is not a buffer.
 Py_buffer *Loans::borrow_buffer(nb::handle object) {
   if (PyObject_GetBuffer(object.ptr(), &views.emplace_front(), PyBUF_RECORDS_RO) == 0)
     return &views.front();

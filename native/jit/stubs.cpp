@@ -12,12 +12,8 @@ namespace {
 
 #if defined(__x86_64__)
 using HostABI = OrcX86_64_SysV;
-#elif defined(__aarch64__)
-using HostABI = OrcAArch64;
-#elif defined(__riscv)
-using HostABI = OrcRiscv64;
 #else
-using HostABI = OrcGenericABI;
+using HostABI = OrcAArch64;
 #endif
 
 uint64_t return_zero() { return 0; }

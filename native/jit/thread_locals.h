@@ -29,6 +29,11 @@ public:
   /// Returns the calling thread's block, and sets `storage` if that must be freed.
   char *create_block(std::shared_ptr<void> &storage) const;
 
+  /// The loader links thread-locals as if they lay in `initial`.
+  uint64_t offset_of(uint64_t linked_address) const {
+    return linked_address - reinterpret_cast<uintptr_t>(initial.data());
+  }
+
   /// What a block starts with. The rest of it holds zeros.
   std::string initial;
   /// Where each thread lists its block.
@@ -51,6 +56,18 @@ struct TLSIndex {
 
 /// Stands in for `__tls_get_addr`.
 void *thread_local_address(const TLSIndex *index);
+
+/// Code calls `function` with the descriptor's address, and expects nearly all registers to last.
+struct TLSDescriptor {
+  void *function;
+  TLSIndex index;
+};
+
+/// Gives the variable's address.
+void *macho_descriptor_function();
+
+/// Gives its distance from the thread pointer. Only AArch64 has one.
+void *elf_descriptor_function();
 
 /// Stands in for `__cxa_thread_atexit`. `owner` is the `__dso_handle` of the calling unit.
 int at_thread_exit(void (*destructor)(void *), void *object, void *owner);

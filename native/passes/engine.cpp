@@ -1,4 +1,5 @@
 #include "passes/engine.h"
+#include "llvm_version.h"
 #include "passes/python_passes.h"
 #include "target/machine.h"
 
@@ -12,8 +13,9 @@
 
 namespace llforge {
 
-Setup::Setup(nb::handle target_settings)
-    : machine(machine_for(target_settings)), library(library_info_for(target_settings)) {}
+Setup::Setup(const TargetSettings &settings)
+    : machine(machine_for(settings)),
+      library(library_info_for(Triple(settings.triple), settings.library)) {}
 
 Engine::Engine(Setup &setup, const TargetLibraryInfoImpl &library, PipelineTuningOptions tuning)
     : setup(setup), library(library),
@@ -231,15 +233,9 @@ void extend(Engine &engine, StringRef point, Elements passes) {
 }
 
 OptimizationLevel level_of(const Written &written) {
-  using Level = OptimizationLevel;
-  for (auto [name, level] : {std::pair("O0", Level::O0),
-                             {"O1", Level::O1},
-                             {"O2", Level::O2},
-                             {"O3", Level::O3},
-                             {"Os", Level::Os},
-                             {"Oz", Level::Oz}})
-    if (written.has(name))
-      return level;
+  for (StringRef parameter : written.parameters)
+    if (auto level = optimization_level(parameter))
+      return *level;
   refuse(written.name, " needs a level");
 }
 
@@ -250,7 +246,7 @@ std::unique_ptr<Engine> standard_pipeline(Engine &outer, const Written &written,
   auto switched = [&](const std::string &name, bool usual) {
     return written.has(name) || (usual && !written.has("no-" + name));
   };
-  bool vectorizes = level.getSpeedupLevel() > 1 && level != OptimizationLevel::Oz;
+  bool vectorizes = vectorizes_at(level);
   PipelineTuningOptions tuning;
   tuning.LoopVectorization = switched("vectorize-loops", vectorizes);
   tuning.SLPVectorization = switched("vectorize-slp", vectorizes);

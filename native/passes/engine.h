@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binding/errors.h"
+#include "target/settings.h"
 
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -12,7 +13,7 @@ class PythonPasses;
 
 /// What all the passes of one run share.
 struct Setup {
-  explicit Setup(nb::handle target_settings);
+  explicit Setup(const TargetSettings &settings);
 
   std::shared_ptr<TargetMachine> machine;
   TargetLibraryInfoImpl library;

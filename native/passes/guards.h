@@ -27,7 +27,7 @@ private:
 void require_optimizable(const Function &function, const TargetMachine &machine);
 
 /// Raises VerifyError unless `function` is valid, whatever state the rest of its module is in.
-inline void verify_alone(Owner &owner, Function &function) {
+inline void verify_alone(LiveModule &owner, Function &function) {
   if (owner.verified_at != owner.context->edits)
     handle_to(owner, &function).attr("verify")();
 }

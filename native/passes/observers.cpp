@@ -27,7 +27,7 @@ namespace {
 
 /// Takes the remarks, and leaves all else to the context's usual handler.
 struct RemarkHandler : DiagnosticHandler {
-  RemarkHandler(DiagnosticHandler &usual, std::vector<Observer::Remark> &remarks)
+  RemarkHandler(DiagnosticHandler &usual, std::vector<RemarkReport> &remarks)
       : usual(usual), remarks(remarks) {}
 
   bool handleDiagnostics(const DiagnosticInfo &info) override {
@@ -37,9 +37,9 @@ struct RemarkHandler : DiagnosticHandler {
     // The vectoriser leaves its name off the remarks about a loop that it was told to vectorise.
     StringRef pass = found->getPassName().empty() ? "loop-vectorize" : found->getPassName();
     const char *kind = found->isPassed() ? "passed" : found->isMissed() ? "missed" : "analysis";
-    Observer::Remark remark{
+    RemarkReport remark{
         pass.str(),      kind, found->getRemarkName().str(), found->getFunction().getName().str(),
-        found->getMsg(), ""};
+        found->getMsg()};
     if (DiagnosticLocation location = found->getLocation(); location.isValid()) {
       remark.file = location.getRelativePath();
       remark.line = location.getLine();
@@ -58,12 +58,12 @@ struct RemarkHandler : DiagnosticHandler {
   bool isAnyRemarkEnabled() const override { return true; }
 
   DiagnosticHandler &usual;
-  std::vector<Observer::Remark> &remarks;
+  std::vector<RemarkReport> &remarks;
 };
 
 } // namespace
 
-Observer::Observer(Module &module, PassInstrumentationCallbacks &callbacks, Wanted wanted)
+Observer::Observer(Module &module, PassInstrumentationCallbacks &callbacks, WantedReports wanted)
     : module(module), wanted(wanted) {
   if (wanted.remarks) {
     usual_handler = module.getContext().getDiagnosticHandler();
@@ -133,34 +133,18 @@ void Observer::finish() {
     timing.time += running.time;
     ++timing.runs;
   }
-  // What a pass claims to preserve is no guide: some change names, flags or metadata in silence.
+  // What a pass claims to preserve cannot be trusted: some change names, flags or metadata in silence.
   if (wanted.changes)
     if (std::string after = print(running); after != running.before)
       changes.push_back({running.pass, running.unit, std::move(running.before), std::move(after)});
   charged_until = Clock::now();
 }
 
-nb::tuple Observer::results() const {
-  auto argument_row = [](const auto &argument) {
-    return nb::make_tuple(from_prose(argument.first), from_prose(argument.second));
-  };
-  auto remark_row = [&](const Remark &r) {
-    return nb::make_tuple(from_text(r.pass), from_text(r.kind), from_prose(r.name),
-                          from_text(r.function), from_prose(r.message),
-                          nb::make_tuple(from_text(r.file), r.line, r.column),
-                          tuple_of(r.arguments, argument_row));
-  };
-  auto timing_row = [](const auto &entry) {
-    return nb::make_tuple(from_text(entry.first),
-                          std::chrono::duration<double>(entry.second.time).count(),
-                          entry.second.runs);
-  };
-  auto change_row = [](const Change &c) {
-    return nb::make_tuple(from_text(c.pass), from_text(c.unit), from_text(c.before),
-                          from_text(c.after));
-  };
-  return nb::make_tuple(tuple_of(remarks, remark_row), tuple_of(timings, timing_row),
-                        tuple_of(changes, change_row));
+PipelineOutcome Observer::take_outcome(bool changed) {
+  std::vector<TimeReport> times;
+  for (auto &[pass, timing] : timings)
+    times.push_back({pass, std::chrono::duration<double>(timing.time).count(), timing.runs});
+  return {changed, std::move(remarks), std::move(times), std::move(changes)};
 }
 
 } // namespace llforge

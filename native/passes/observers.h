@@ -1,7 +1,7 @@
 // Watching a run: remarks, the time of each pass, and what each changed.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/fields.h"
 
 #include <llvm/IR/DiagnosticHandler.h>
 #include <llvm/IR/PassInstrumentation.h>
@@ -16,27 +16,53 @@ SmallVector<Function *> functions_of(const llvm::Any &unit);
 /// Whether a pass only runs other passes.
 bool is_adaptor(StringRef class_name);
 
-/// Gathers plain values, and touches Python only in `results`.
+struct WantedReports {
+  bool remarks, timings, changes;
+  LLFORGE_RECORD(WantedReports, remarks, timings, changes)
+};
+
+struct RemarkReport {
+  std::string pass_name, kind;
+  Prose name;
+  std::string function;
+  Prose message;
+  std::string file = "";
+  unsigned line = 0, column = 0;
+  std::vector<std::pair<Prose, Prose>> arguments = {};
+  LLFORGE_RECORD(RemarkReport, pass_name, kind, name, function, message, file, line, column,
+                 arguments)
+};
+
+struct TimeReport {
+  std::string pass_name;
+  double seconds;
+  unsigned runs;
+  LLFORGE_RECORD(TimeReport, pass_name, seconds, runs)
+};
+
+struct ChangeReport {
+  std::string pass_name, function, before, after;
+  LLFORGE_RECORD(ChangeReport, pass_name, function, before, after)
+};
+
+struct PipelineOutcome {
+  bool changed;
+  std::vector<RemarkReport> remarks;
+  std::vector<TimeReport> timings;
+  std::vector<ChangeReport> changes;
+  LLFORGE_RECORD(PipelineOutcome, changed, remarks, timings, changes)
+};
+
 class Observer {
 public:
-  struct Wanted {
-    bool remarks, timings, changes;
-  };
-
-  Observer(Module &module, PassInstrumentationCallbacks &callbacks, Wanted wanted);
+  Observer(Module &module, PassInstrumentationCallbacks &callbacks, WantedReports wanted);
   ~Observer();
 
   /// Gives the pass that is running a better name than its class has.
   void rename_pass(StringRef name);
 
-  /// The rows of remarks, of timings and of changes.
-  nb::tuple results() const;
-
-  struct Remark {
-    std::string pass, kind, name, function, message, file;
-    unsigned line = 0, column = 0;
-    std::vector<std::pair<std::string, std::string>> arguments = {};
-  };
+  /// Hands over the reports.
+  PipelineOutcome take_outcome(bool changed);
 
 private:
   using Clock = std::chrono::steady_clock;
@@ -51,9 +77,6 @@ private:
     Clock::duration time = {};
     unsigned runs = 0;
   };
-  struct Change {
-    std::string pass, unit, before, after;
-  };
 
   void start(StringRef pass, const llvm::Any &unit);
   void finish();
@@ -61,13 +84,13 @@ private:
   std::string print(const Running &running) const;
 
   Module &module;
-  Wanted wanted;
+  WantedReports wanted;
   std::unique_ptr<DiagnosticHandler> usual_handler;
   std::vector<Running> stack;
   Clock::time_point charged_until;
-  std::vector<Remark> remarks;
+  std::vector<RemarkReport> remarks;
   std::map<std::string, Timing> timings;
-  std::vector<Change> changes;
+  std::vector<ChangeReport> changes;
 };
 
 } // namespace llforge

@@ -6,6 +6,7 @@
 #include "passes/guards.h"
 #include "passes/observers.h"
 #include "passes/python_passes.h"
+#include "worker/jobs.h"
 
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/IR/StructuralHash.h>
@@ -15,16 +16,19 @@ namespace llforge {
 
 namespace {
 
-Observer::Wanted to_wanted(nb::handle object) {
-  nb::tuple wanted = to_tuple(object, 3);
-  return {to_bool(wanted[0]), to_bool(wanted[1]), to_bool(wanted[2])};
-}
+/// What to run, as llforge.passes.plan has worked it out.
+struct PipelinePlan {
+  std::string text;
+  TargetSettings settings;
+  WantedReports wanted;
+  LLFORGE_RECORD(PipelinePlan, text, settings, wanted)
+};
 
 /// One run of a pipeline. Its members go in an order in which each can still use those before it.
 class Run {
 public:
-  Run(Module &module, Function *only, nb::handle settings, nb::handle wanted)
-      : setup(settings), observer(module, setup.callbacks, to_wanted(wanted)), module(module) {
+  Run(Module &module, Function *only, const PipelinePlan &plan)
+      : setup(plan.settings), observer(module, setup.callbacks, plan.wanted), module(module) {
     setup.only = only;
     // Among these is the skipping of optnone functions. The others all wait for an option.
     if (has_user_options())
@@ -49,13 +53,15 @@ public:
   }
 
   void execute() {
-    shape_before = shape();
+    hash_before = hash();
     text_before = text();
     python ? engine->run(module) : on_large_stack([&] { engine->run(module); });
   }
 
-  /// Whether the IR prints differently now. Passes often claim a change that a later one undoes.
-  bool changed() const { return shape() != shape_before || text() != text_before; }
+  /// A change is one in how the IR prints: passes often claim one that a later pass undoes.
+  PipelineOutcome take_outcome() {
+    return observer.take_outcome(hash() != hash_before || text() != text_before);
+  }
 
   Setup setup;
   Observer observer;
@@ -74,7 +80,7 @@ private:
     setup.callbacks.registerAfterPassCallback(rename(""));
   }
 
-  stable_hash shape() const {
+  stable_hash hash() const {
     return setup.only ? StructuralHash(*setup.only) : StructuralHash(module);
   }
 
@@ -90,7 +96,7 @@ private:
   std::optional<StandardInstrumentations> instrumentations;
   OptNoneInstrumentation skip_optnone{/*DebugLogging=*/false};
   std::optional<Engine> engine;
-  stable_hash shape_before = 0;
+  stable_hash hash_before = 0;
   std::string text_before;
 };
 
@@ -98,13 +104,13 @@ Function *to_function(nb::handle object) {
   return object.is_none() ? nullptr : Live<Function>(object).value;
 }
 
-void verify_unit(Owner &owner, Function *only) {
+void verify_unit(LiveModule &owner, Function *only) {
   only ? verify_alone(owner, *only) : verify(owner);
 }
 
 /// Raises all that can be known before anything is changed. Returns the names of the functions
 /// that passes will skip.
-nb::tuple check_unit(Reading module, nb::handle function, nb::handle settings) {
+nb::tuple check_unit(Reading module, nb::handle function, const TargetSettings &settings) {
   module.owner.require_idle("be optimised again");
   Function *only = to_function(function);
   verify_unit(module.owner, only);
@@ -130,15 +136,15 @@ void heed_signals(PassInstrumentationCallbacks &callbacks,
             if (PyErr_CheckSignals())
               raised.emplace();
           });
-          due = Clock::now() + std::chrono::milliseconds(5); // Changing stacks takes system calls.
+          due = Clock::now() + std::chrono::milliseconds(5);
         }
         return !raised;
       });
 }
 
-nb::tuple run_live(Reading module, nb::handle function, std::string text, nb::handle settings,
-                   nb::handle wanted, nb::handle python_passes) {
-  Owner &owner = module.owner;
+PipelineOutcome run_live(Reading module, nb::handle function, const PipelinePlan &plan,
+                         nb::handle python_passes) {
+  LiveModule &owner = module.owner;
   Function *only = to_function(function);
   owner.require_idle("be optimised again");
   verify_unit(owner, only);
@@ -146,11 +152,11 @@ nb::tuple run_live(Reading module, nb::handle function, std::string text, nb::ha
 
   nb::object context = owner.context_object; // Outlives the module, should that be abandoned.
   std::optional<nb::python_error> interruption;
-  auto run = std::make_unique<Run>(*module, only, settings, wanted);
+  auto run = std::make_unique<Run>(*module, only, plan);
   if (nb::len(to_tuple(python_passes)))
     run->python.emplace(owner, run->setup, run->observer, python_passes);
   heed_signals(run->setup.callbacks, interruption);
-  run->parse(text);
+  run->parse(plan.text);
 
   owner.phis_by_block.reset();
   owner.running_passes = true;
@@ -178,41 +184,49 @@ nb::tuple run_live(Reading module, nb::handle function, std::string text, nb::ha
   if (run->python)
     run->python->check_module();
   raise_reported_errors(owner.context->diagnostics, ErrorKind::Compile);
-  return nb::make_tuple(run->changed(), run->observer.results());
+  return run->take_outcome();
 }
 
-/// `position` is that of the only function to run on, or None. Returns the new bitcode, warnings,
-/// and what `run_live` does.
-nb::tuple run_on_bitcode(nb::bytes bitcode, nb::str name, nb::handle position, nb::str text,
-                         nb::dict settings, nb::handle wanted) {
-  std::vector<Diagnostic> diagnostics;
-  SoundContext context;
-  collect_diagnostics(context, diagnostics);
-  auto module = read_bitcode(to_bytes(bitcode), to_text(name), context);
-  Function *only = nullptr;
-  if (!position.is_none())
-    only = &*std::next(module->begin(), to_index(position, module->size()));
-  Run run(*module, only, settings, wanted);
-  run.parse(to_text(text));
-  std::string result;
-  {
-    nb::gil_scoped_release unlocked;
+struct Optimized {
+  Bytes bitcode;
+  std::vector<Diagnostic> warnings;
+  PipelineOutcome outcome;
+  LLFORGE_RECORD(Optimized, bitcode, warnings, outcome)
+};
+
+struct Optimize {
+  Bytes bitcode;
+  std::string name;
+  std::optional<size_t> only; // The position of the one function to run on.
+  PipelinePlan plan;
+  LLFORGE_RECORD(Optimize, bitcode, name, only, plan)
+
+  Optimized run() const {
+    Optimized optimized{};
+    SoundContext context;
+    collect_diagnostics(context, optimized.warnings);
+    auto module = read_bitcode(bitcode, name, context);
+    if (only >= module->size())
+      fail(ErrorKind::OutOfRange, "the module has no function at position ", *only);
+    Run run(*module, only ? &*std::next(module->begin(), *only) : nullptr, plan);
+    run.parse(plan.text);
     run.execute();
-    raise_reported_errors(diagnostics, ErrorKind::Compile);
+    raise_reported_errors(optimized.warnings, ErrorKind::Compile);
     verify(*module);
-    result = write_bitcode(*module, /*preserve_use_order=*/true);
+    optimized.bitcode = write_bitcode(*module, /*preserve_use_order=*/true);
+    optimized.outcome = run.take_outcome();
+    return optimized;
   }
-  return nb::make_tuple(from_bytes(result), to_python(diagnostics),
-                        nb::make_tuple(run.changed(), run.observer.results()));
-}
+};
+LLFORGE_JOB(Optimize)
 
 /// Puts what a worker has made of a module in its place.
-void replace_module(Owner &owner, nb::handle bitcode) {
+void replace_module(LiveModule &owner, nb::handle bitcode) {
   owner.require_idle("be optimised again");
   verify(owner); // Nothing detached is left to point into the old module.
   // The reader never takes a struct that exists, so those that no other module uses make way.
   SmallPtrSet<StructType *, 16> shared;
-  for (Owner *other : owner.context->modules)
+  for (LiveModule *other : owner.context->modules)
     if (other != &owner)
       shared.insert_range(other->module->getIdentifiedStructTypes());
   for (StructType *type : owner.module->getIdentifiedStructTypes())
@@ -226,7 +240,7 @@ void replace_module(Owner &owner, nb::handle bitcode) {
 }
 
 /// The text of all that `text` stands for, pass by pass.
-nb::object expand_pipeline(std::string text, nb::handle settings) {
+nb::object expand_pipeline(std::string text, const TargetSettings &settings) {
   Setup setup(settings);
   Engine engine(setup, setup.library);
   engine.parse(engine.passes, text);
@@ -248,7 +262,7 @@ void bind_pipeline(nb::module_ &m) {
     PassBuilder().printPassNames(out);
     return from_text(listing);
   });
-  def(m, "check_pipeline", [](std::string text, nb::handle settings) {
+  def(m, "check_pipeline", [](std::string text, const TargetSettings &settings) {
     Setup setup(settings);
     Engine engine(setup, setup.library);
     engine.parse(engine.passes, text);
@@ -257,8 +271,7 @@ void bind_pipeline(nb::module_ &m) {
   def(m, "check_optimizable", check_unit);
   def(m, "run_pipeline", run_live);
   def(m, "replace_module", replace_module);
-  m.def("run_pipeline_on_bitcode", run_on_bitcode, nb::arg(), nb::arg(), nb::arg().none(),
-        nb::arg(), nb::arg(), nb::arg());
+  def_job<Optimize>(m);
 }
 
 } // namespace llforge

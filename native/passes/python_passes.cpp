@@ -13,7 +13,7 @@ static constexpr const char *outside_the_walk =
     ", which a pass cannot do while the inliner walks the call graph; "
     "run it at an extension point such as pipeline_start or optimizer_last";
 
-PythonPasses::PythonPasses(Owner &owner, Setup &setup, Observer &observer, nb::handle passes)
+PythonPasses::PythonPasses(LiveModule &owner, Setup &setup, Observer &observer, nb::handle passes)
     : owner(owner), setup(setup), observer(observer), passes(to_tuple(passes)) {
   setup.python = this;
   setup.callbacks.registerBeforeNonSkippedPassCallback(

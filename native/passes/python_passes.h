@@ -18,7 +18,7 @@ struct Setup;
 class PythonPasses {
 public:
   /// `passes` holds pairs of a name and a callable.
-  PythonPasses(Owner &owner, Setup &setup, Observer &observer, nb::handle passes);
+  PythonPasses(LiveModule &owner, Setup &setup, Observer &observer, nb::handle passes);
 
   /// Erases the functions that a stopped inliner had emptied. The analyses must be gone by now.
   ~PythonPasses();
@@ -46,7 +46,7 @@ private:
   void guarded(function_ref<void()> work);
   void stop();
 
-  Owner &owner;
+  LiveModule &owner;
   Setup &setup;
   Observer &observer;
   nb::tuple passes;

@@ -61,8 +61,8 @@ struct Channel {
   int requests, replies;
 };
 
-/// Takes standard input and output for the channel, so that a job can touch neither; closes what
-/// else was inherited; and has this process end when `parent` does.
+/// Takes standard input and output for the channel, so that a job can touch neither, and has this
+/// process end when `parent` does.
 Channel become_worker(int parent);
 
 /// Each returns false if the other end is closed.

@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <filesystem>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <thread>
@@ -21,15 +20,6 @@ char *map_zeros(uintptr_t address, size_t size, Access access, int flags = 0) {
   void *start = mmap(reinterpret_cast<void *>(address), size, protection_for(access),
                      flags | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   return start == MAP_FAILED ? nullptr : static_cast<char *>(start);
-}
-
-void close_inherited_files() {
-  SmallVector<int> inherited;
-  std::error_code ignored;
-  for (const auto &entry : std::filesystem::directory_iterator("/dev/fd", ignored))
-    if (int file = atoi(entry.path().filename().c_str()); file > STDERR_FILENO)
-      inherited.push_back(file);
-  for_each(inherited, close);
 }
 
 } // namespace
@@ -78,7 +68,6 @@ Expected<void *> open_library(const std::string &path) {
 void *find_in_program(const char *name) { return dlsym(dlopen(nullptr, RTLD_LAZY), name); }
 
 Channel become_worker(int parent) {
-  close_inherited_files();
   Channel channel{fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)};
   dup2(STDERR_FILENO, STDOUT_FILENO);
   close(STDIN_FILENO);

@@ -6,6 +6,7 @@
 #include "target/machine.h"
 #include "target/parts.h"
 #include "target/wasm_switches.h"
+#include "worker/jobs.h"
 
 #include <llvm/Analysis/RuntimeLibcallInfo.h>
 #include <llvm/IR/LegacyPassManager.h>
@@ -56,53 +57,29 @@ void fall_back_on_dwarf(Module &module) {
     module.setModuleFlag(Module::Warning, "CodeView", uint32_t(0));
 }
 
-/// The options that LLVM takes from the IR, and not from its target machine.
-struct OptionsInIR {
-  explicit OptionsInIR(nb::handle settings)
-      : trap_function(to_text(settings["trap_function"])),
-        default_features(to_text(settings["default_features"])),
-        stack_alignment(to_integer<unsigned>(settings["stack_alignment"])),
-        pie(to_bool(settings["pie"])), has_code_model(!settings["code_model"].is_none()) {
-    for (nb::handle pair : to_tuple(settings["function_attributes"]))
-      attributes.emplace_back(to_text(pair[0]), to_text(pair[1]));
+/// LLVM takes these options from the IR, and not from its target machine.
+void write_options_into(Module &module, const TargetSettings &settings) {
+  fall_back_on_dwarf(module);
+  if (settings.stack_alignment)
+    module.setModuleFlag(Module::Error, "override-stack-alignment", settings.stack_alignment);
+  if (settings.pie) {
+    module.setModuleFlag(Module::Min, "PIC Level", PICLevel::BigPIC);
+    module.setModuleFlag(Module::Max, "PIE Level", PIELevel::Large);
+    for (GlobalValue &global : module.global_values())
+      if (!global.isDeclarationForLinker() && !isa<GlobalIFunc>(global))
+        global.setDSOLocal(true);
   }
-
-  /// For a machine that serves this module alone.
-  void fit(Module &module, TargetMachine &machine) const {
-    name_cpu_in_functions(module, machine, default_features);
-    follow_module_flags(module, machine, has_code_model);
+  for (Function &function : module) {
+    for (auto &[name, value] : settings.function_attributes)
+      if (!function.hasFnAttribute(name))
+        function.addFnAttr(name, value);
+    if (!settings.trap_function.empty() &&
+        is_contained({Intrinsic::trap, Intrinsic::debugtrap}, function.getIntrinsicID()))
+      for (User *call : function.users())
+        cast<CallBase>(call)->addFnAttr(
+            Attribute::get(module.getContext(), "trap-func-name", settings.trap_function));
   }
-
-  void apply(Module &module) const {
-    fall_back_on_dwarf(module);
-    if (stack_alignment)
-      module.setModuleFlag(Module::Error, "override-stack-alignment", stack_alignment);
-    if (pie) {
-      module.setModuleFlag(Module::Min, "PIC Level", PICLevel::BigPIC);
-      module.setModuleFlag(Module::Max, "PIE Level", PIELevel::Large);
-      for (GlobalValue &global : module.global_values())
-        if (!global.isDeclarationForLinker() && !isa<GlobalIFunc>(global))
-          global.setDSOLocal(true);
-    }
-    for (Function &function : module) {
-      for (auto &[name, value] : attributes)
-        if (!function.hasFnAttribute(name))
-          function.addFnAttr(name, value);
-      if (!trap_function.empty() &&
-          is_contained({Intrinsic::trap, Intrinsic::debugtrap}, function.getIntrinsicID()))
-        for (User *call : function.users())
-          cast<CallBase>(call)->addFnAttr(
-              Attribute::get(module.getContext(), "trap-func-name", trap_function));
-    }
-  }
-
-  std::vector<std::pair<std::string, std::string>> attributes;
-  std::string trap_function;
-  std::string default_features;
-  unsigned stack_alignment;
-  bool pie;
-  bool has_code_model;
-};
+}
 
 /// The front end may have assumed another kind of output, in which these symbols would be near.
 void loosen_symbols(Module &module, Product product) {
@@ -132,53 +109,58 @@ SmallString<0> generate(Module &module, TargetMachine &machine,
   return code;
 }
 
-/// Returns the code and any warnings. `part_fields` is None for the whole module.
-nb::tuple compile(nb::bytes bitcode, nb::dict settings, nb::str product_name,
-                  nb::handle part_fields) {
-  Product product = products.parse(product_name);
-  bool for_jit = product >= Product::JIT;
-  WasmSwitches switches(settings);
-  // Some back ends keep state of the last module in their machine; those of hosts do not.
-  auto machine = for_jit ? machine_for(settings) : create_machine(settings);
-  TargetLibraryInfoImpl library = library_info_for(settings);
-  OptionsInIR options(settings);
-  auto part = part_fields.is_none() ? std::nullopt : std::optional(Part(part_fields));
-  StringRef content = to_bytes(bitcode);
-  std::vector<Diagnostic> diagnostics;
-  SmallString<0> code;
-  ToolRun tool_run;
-  {
-    nb::gil_scoped_release unlocked;
+struct Compiled {
+  Bytes code;
+  std::vector<Diagnostic> warnings;
+  LLFORGE_RECORD(Compiled, code, warnings)
+};
+
+struct Compile {
+  Bytes bitcode;
+  TargetSettings settings;
+  std::string product;
+  std::optional<Part> part; // None for the whole module.
+  LLFORGE_RECORD(Compile, bitcode, settings, product, part)
+
+  Compiled run() const {
+    Product wanted = products.named(product);
+    bool for_jit = wanted >= Product::JIT;
+    WasmSwitches switches(settings);
+    ToolRun tool_run;
+    Compiled compiled;
     SoundContext context;
-    collect_diagnostics(context, diagnostics);
-    auto module = part ? read_part(content, *part, context) : read_bitcode(content, "", context);
-    if (for_jit && module->getOverrideStackAlignment()) {
-      nb::gil_scoped_acquire locked;
-      machine = create_machine(settings); // A shared one would remember the alignment.
-    }
+    collect_diagnostics(context, compiled.warnings);
+    auto module = part ? read_part(bitcode, *part, context) : read_bitcode(bitcode, "", context);
+    // Some back ends keep state of the last module in their machine. Those of hosts keep only this.
+    bool can_share = for_jit && !module->getOverrideStackAlignment();
+    auto machine = can_share ? machine_for(settings) : create_machine(settings);
     module->setTargetTriple(machine->getTargetTriple());
     module->setDataLayout(machine->createDataLayout());
     check_compilable(*module, *machine);
-    if (for_jit)
-      prepare_for_jit(*module, *machine, product == Product::JITWithStubs);
-    else
-      options.fit(*module, *machine);
-    options.apply(*module);
-    if (product == Product::Executable || product == Product::Shared)
-      loosen_symbols(*module, product);
-    code = generate(*module, *machine, library,
-                    product == Product::Assembly ? CodeGenFileType::AssemblyFile
-                                                 : CodeGenFileType::ObjectFile);
+    if (for_jit) {
+      machine->Options.MCOptions.EmitDwarfUnwind = EmitDwarfUnwindType::Always; // For Mach-O.
+      prepare_for_jit(*module, *machine, wanted == Product::JITWithStubs);
+    } else {
+      name_cpu_in_functions(*module, *machine, settings.default_features);
+      follow_module_flags(*module, *machine, settings.code_model.has_value());
+    }
+    write_options_into(*module, settings);
+    if (wanted == Product::Executable || wanted == Product::Shared)
+      loosen_symbols(*module, wanted);
+    auto file_type =
+        wanted == Product::Assembly ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
+    compiled.code = generate(*module, *machine,
+                             library_info_for(Triple(settings.triple), settings.library), file_type)
+                        .str();
+    // After an error LLVM still writes something, which must not be used.
+    raise_reported_errors(compiled.warnings, ErrorKind::Compile);
+    return compiled;
   }
-  // After an error LLVM still writes something, which must not be used.
-  raise_reported_errors(diagnostics, ErrorKind::Compile);
-  return nb::make_tuple(from_bytes(code), to_python(diagnostics));
-}
+};
+LLFORGE_JOB(Compile)
 
 } // namespace
 
-void bind_codegen(nb::module_ &m) {
-  m.def("compile", compile, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
-}
+void bind_codegen(nb::module_ &m) { def_job<Compile>(m); }
 
 } // namespace llforge

@@ -15,7 +15,7 @@ static void require_countable(const DataLayout &layout, Type *type, SmallPtrSetI
     refuse(type, " is too large to be measured: it takes 2**61 bytes or more");
 }
 
-static Type *fixed_size(Owner &owner, nb::handle data) {
+static Type *fixed_size(LiveModule &owner, nb::handle data) {
   Type *type = to_type(owner, data);
   if (!type->isSized())
     refuse(type, " has no size",
@@ -28,7 +28,7 @@ static Type *fixed_size(Owner &owner, nb::handle data) {
 }
 
 void bind_layout(nb::module_ &m) {
-  def(m, "measure_type", [](Owner &owner, nb::handle data) {
+  def(m, "measure_type", [](LiveModule &owner, nb::handle data) {
     Call taken_back; // It never succeeds, so measuring a struct does not define it.
     const DataLayout &layout = owner.module->getDataLayout();
     Type *type = fixed_size(owner, data);

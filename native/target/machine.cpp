@@ -3,6 +3,7 @@
 #include "ir/ir.h"
 #include "options.h"
 #include "target/wasm_switches.h"
+#include "worker/jobs.h"
 
 #include <llvm/IR/BuiltinGCs.h>
 #include <llvm/MC/MCSubtargetInfo.h>
@@ -81,78 +82,78 @@ static const Spellings<ExceptionHandling> exception_models{
      {"wasm-exnref", ExceptionHandling::Wasm}}};
 
 template <class Enum>
-static std::optional<Enum> choice(const Spellings<Enum> &spellings, nb::handle setting) {
-  return setting.is_none() ? std::nullopt : std::optional(spellings.parse(setting));
+static std::optional<Enum> choice(const Spellings<Enum> &spellings, const Choice &setting) {
+  return setting ? std::optional(spellings.named(*setting)) : std::nullopt;
 }
 
-static VectorLibrary vector_library_of(nb::handle settings) {
-  return choice(vector_libraries, settings["vector_library"]).value_or(VectorLibrary::NoLibrary);
+static VectorLibrary vector_library_of(const LibrarySettings &settings) {
+  return choice(vector_libraries, settings.vector_library).value_or(VectorLibrary::NoLibrary);
 }
 
 /// Whatever has no setting is as llc has it.
-static TargetOptions options_for(const Triple &triple, nb::handle settings) {
-  auto flag = [&](const char *name) { return to_bool(settings[name]); };
+static TargetOptions options_for(const Triple &triple, const TargetSettings &settings) {
   TargetOptions options;
-  options.FloatABIType = choice(float_abis, settings["float_abi"]).value_or(FloatABI::Default);
-  options.AllowFPOpFusion = fusion_modes.parse(settings["fp_fusion"]);
-  options.NoInfsFPMath = flag("no_infs");
-  options.NoNaNsFPMath = flag("no_nans");
-  options.NoSignedZerosFPMath = flag("no_signed_zeros");
-  options.NoTrappingFPMath = flag("no_trapping_math");
-  options.HonorSignDependentRoundingFPMathOption = flag("sign_dependent_rounding");
-  options.GuaranteedTailCallOpt = flag("guaranteed_tail_calls");
-  options.EnableFastISel = flag("fast_isel");
-  options.UseInitArray = flag("init_array");
-  options.NoZerosInBSS = !flag("zeros_in_bss");
-  options.DisableIntegratedAS = !flag("integrated_assembler");
-  options.TrapUnreachable = flag("trap_unreachable");
-  options.FunctionSections = flag("function_sections");
-  options.DataSections = flag("data_sections") || triple.hasDefaultDataSections();
-  options.EmulatedTLS = flag("emulated_tls") || triple.hasDefaultEmulatedTLS();
+  options.FloatABIType = choice(float_abis, settings.float_abi).value_or(FloatABI::Default);
+  options.AllowFPOpFusion = fusion_modes.named(settings.fp_fusion);
+  options.NoInfsFPMath = settings.no_infs;
+  options.NoNaNsFPMath = settings.no_nans;
+  options.NoSignedZerosFPMath = settings.no_signed_zeros;
+  options.NoTrappingFPMath = settings.no_trapping_math;
+  options.HonorSignDependentRoundingFPMathOption = settings.sign_dependent_rounding;
+  options.GuaranteedTailCallOpt = settings.guaranteed_tail_calls;
+  options.EnableFastISel = settings.fast_isel;
+  options.UseInitArray = settings.init_array;
+  options.NoZerosInBSS = !settings.zeros_in_bss;
+  options.DisableIntegratedAS = !settings.integrated_assembler;
+  options.TrapUnreachable = settings.trap_unreachable;
+  options.FunctionSections = settings.function_sections;
+  options.DataSections = settings.data_sections || triple.hasDefaultDataSections();
+  options.EmulatedTLS = settings.emulated_tls || triple.hasDefaultEmulatedTLS();
   options.EnableTLSDESC = triple.hasDefaultTLSDESC();
-  options.VecLib = vector_library_of(settings);
+  options.VecLib = vector_library_of(settings.library);
   options.ExceptionModel =
-      choice(exception_models, settings["exception_model"]).value_or(ExceptionHandling::None);
-  options.MCOptions.ABIName = to_text(settings["abi"]);
-  options.MCOptions.AsmVerbose = flag("assembly_comments");
+      choice(exception_models, settings.exception_model).value_or(ExceptionHandling::None);
+  options.MCOptions.ABIName = settings.abi;
+  options.MCOptions.AsmVerbose = settings.assembly_comments;
   options.MCOptions.PreserveAsmComments = true;
   options.MCOptions.MCUseDwarfDirectory = MCTargetOptions::DefaultDwarfDirectory;
   options.MCOptions.CompressDebugSections =
-      choice(compressions, settings["compress_debug_sections"])
+      choice(compressions, settings.compress_debug_sections)
           .value_or(DebugCompressionType::None);
   return options;
 }
 
-std::shared_ptr<TargetMachine> create_machine(nb::handle settings) {
-  Triple triple(to_text(settings["triple"]));
+std::shared_ptr<TargetMachine> create_machine(const TargetSettings &settings) {
+  Triple triple(settings.triple);
   WasmSwitches switches(settings);
   return std::shared_ptr<TargetMachine>(find_target(triple).createTargetMachine(
-      triple, to_text(settings["cpu"]), to_text(settings["features"]),
-      options_for(triple, settings), choice(relocation_models, settings["relocation"]),
-      choice(code_models, settings["code_model"]),
-      CodeGenOptLevel(to_unsigned(settings["level"], 3))));
+      triple, settings.cpu, settings.features,
+      options_for(triple, settings), choice(relocation_models, settings.relocation),
+      choice(code_models, settings.code_model),
+      CodeGenOptLevel(std::min(settings.level, 3u))));
 }
 
-TargetLibraryInfoImpl library_info_for(nb::handle settings) {
-  TargetLibraryInfoImpl info(Triple(to_text(settings["triple"])), vector_library_of(settings));
-  if (to_bool(settings["freestanding"]))
-    info.disableAllFunctions();
-  for (nb::handle change : to_tuple(settings["library_names"])) {
+TargetLibraryInfoImpl library_info_for(const Triple &triple, const LibrarySettings &settings) {
+  TargetLibraryInfoImpl info(triple, vector_library_of(settings));
+  auto function_named = [&](StringRef name) {
     LibFunc function;
-    if (!info.getLibFunc(to_text(change[0]), function))
-      refuse("LLVM knows no library function ", nb::object(change[0]));
-    if (change[1].is_none())
-      info.setUnavailable(function);
-    else
-      info.setAvailableWithName(function, to_text(change[1]));
-  }
+    if (!info.getLibFunc(name, function))
+      refuse("unknown library function '", name, "'");
+    return function;
+  };
+  if (settings.freestanding)
+    info.disableAllFunctions();
+  for (StringRef name : settings.disabled)
+    info.setUnavailable(function_named(name));
+  for (auto &[name, new_name] : settings.renamed)
+    info.setAvailableWithName(function_named(name), new_name);
   return info;
 }
 
 /// Each function that LLVM knows, with its name in the target's library, or None if it is not
 /// there.
-static nb::dict library_functions(nb::handle settings) {
-  TargetLibraryInfoImpl details = library_info_for(settings);
+static nb::dict library_functions(std::string triple, const LibrarySettings &settings) {
+  TargetLibraryInfoImpl details = library_info_for(Triple(triple), settings);
   TargetLibraryInfo info(details);
   nb::dict names;
   for (unsigned index = NotLibFunc + 1; index < NumLibFuncs; ++index) {
@@ -163,10 +164,10 @@ static nb::dict library_functions(nb::handle settings) {
   return names;
 }
 
-std::shared_ptr<TargetMachine> machine_for(nb::handle settings) {
+std::shared_ptr<TargetMachine> machine_for(const TargetSettings &settings) {
   constexpr size_t most_kept = 16;
   thread_local StringMap<std::shared_ptr<TargetMachine>> machines;
-  std::string key = message(options_set(), to_text(nb::repr(settings)));
+  std::string key = wire::encode(options_set(), settings);
   if (auto known = machines.lookup(key))
     return known;
   if (machines.size() == most_kept)
@@ -252,19 +253,33 @@ static nb::tuple arm_defaults(std::string text, std::string chosen_cpu) {
                         tuple_of(extensions, from_text), tuple_of(fpu, from_text));
 }
 
+namespace {
+
+/// Whether the back end has kept what it was asked for.
+struct KeptModels {
+  bool relocation, code_model;
+  LLFORGE_RECORD(KeptModels, relocation, code_model)
+};
+
 /// LLVM ends the process over options that do not go together, so a worker tries them first.
-/// Returns whether the back end has kept the relocation model, and the code model.
-static nb::tuple try_machine(nb::handle settings) {
-  SoundContext context;
-  Module module("", context);
-  auto machine = create_machine(settings);
-  machine->getSubtargetImpl(*Function::Create(FunctionType::get(Type::getVoidTy(context), false),
-                                              Function::ExternalLinkage, "f", module));
-  auto code_model = choice(code_models, settings["code_model"]);
-  return nb::make_tuple(machine->getRelocationModel() ==
-                            relocation_models.parse(settings["relocation"]),
-                        !code_model || machine->getCodeModel() == *code_model);
-}
+struct TryMachine {
+  TargetSettings settings;
+  LLFORGE_RECORD(TryMachine, settings)
+
+  KeptModels run() const {
+    SoundContext context;
+    Module module("", context);
+    auto machine = create_machine(settings);
+    machine->getSubtargetImpl(*Function::Create(FunctionType::get(Type::getVoidTy(context), false),
+                                                Function::ExternalLinkage, "f", module));
+    auto code_model = choice(code_models, settings.code_model);
+    return {machine->getRelocationModel() == choice(relocation_models, settings.relocation),
+            !code_model || machine->getCodeModel() == *code_model};
+  }
+};
+LLFORGE_JOB(TryMachine)
+
+} // namespace
 
 static nb::tuple architectures() {
   register_targets();
@@ -289,14 +304,14 @@ void bind_machines(nb::module_ &m) {
   def(m, "processors_and_features", processors_and_features);
   def(m, "enabled_features", enabled_features);
   def(m, "arm_defaults", arm_defaults);
-  def(m, "try_machine", try_machine);
+  def_job<TryMachine>(m);
   def(m, "architectures", architectures);
   def(m, "library_functions", library_functions);
   def(m, "default_layout", [](std::string triple) {
     find_target(Triple(triple));
     return from_text(Triple(triple).computeDataLayout());
   });
-  def(m, "machine_layout", [](nb::handle settings) {
+  def(m, "machine_layout", [](const TargetSettings &settings) {
     return from_text(machine_for(settings)->createDataLayout().getStringRepresentation());
   });
 }

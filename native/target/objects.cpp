@@ -1,6 +1,6 @@
 // Object files, archives and machine code.
-#include "binding/call.h"
 #include "target/machine.h"
+#include "worker/jobs.h"
 
 #include <llvm/MC/MCAsmInfo.h>
 #include <llvm/MC/MCContext.h>
@@ -15,66 +15,96 @@
 namespace llforge {
 using namespace object;
 
-template <class T> static T read(Expected<T> result) {
+namespace {
+
+template <class T> T read(Expected<T> result) {
   return check(std::move(result), ErrorKind::Link, "invalid object file: ");
 }
 
-static std::unique_ptr<ObjectFile> open_object(nb::handle content) {
-  return read(ObjectFile::createObjectFile(MemoryBufferRef(to_bytes(content), "")));
+std::unique_ptr<ObjectFile> open_object(StringRef content) {
+  return read(ObjectFile::createObjectFile(MemoryBufferRef(content, "")));
 }
 
-/// The name, kind, binding, section, offset and size of each symbol.
-static nb::list symbols_of(nb::handle content) {
-  auto file = open_object(content);
-  nb::list symbols;
-  for (const SymbolRef &symbol : file->symbols()) {
-    uint32_t flags = read(symbol.getFlags());
-    if (flags & SymbolRef::SF_FormatSpecific)
-      continue;
-    bool is_elf = isa<ELFObjectFileBase>(*file);
-    SymbolRef::Type type = read(symbol.getType());
-    const char *kind = is_elf && ELFSymbolRef(symbol).getELFType() == ELF::STT_TLS ? "thread_local"
-                       : is_elf && ELFSymbolRef(symbol).getELFType() == ELF::STT_GNU_IFUNC ? "ifunc"
-                       : type == SymbolRef::ST_Function ? "function"
-                       : type == SymbolRef::ST_Data     ? "data"
-                                                        : "other";
-    bool is_unique = is_elf && ELFSymbolRef(symbol).getBinding() == ELF::STB_GNU_UNIQUE;
-    const char *binding = flags & (SymbolRef::SF_Weak | SymbolRef::SF_Common) || is_unique ? "weak"
-                          : flags & SymbolRef::SF_Global ? "global"
-                                                         : "local";
-    nb::object section = none();
-    if (!(flags & SymbolRef::SF_Undefined)) {
-      section_iterator home = read(symbol.getSection());
-      section = from_text(home == file->section_end() ? "" : read(home->getName()));
+struct SymbolEntry {
+  std::string name, kind, binding;
+  std::optional<std::string> section;
+  uint64_t address;
+  std::optional<uint64_t> size;
+  LLFORGE_RECORD(SymbolEntry, name, kind, binding, section, address, size)
+};
+
+SymbolEntry entry_for(const SymbolRef &symbol, uint32_t flags) {
+  const ObjectFile &file = *symbol.getObject();
+  bool is_elf = isa<ELFObjectFileBase>(file);
+  SymbolRef::Type type = read(symbol.getType());
+  SymbolEntry entry{};
+  entry.name = read(symbol.getName());
+  entry.kind = is_elf && ELFSymbolRef(symbol).getELFType() == ELF::STT_TLS ? "thread_local"
+               : is_elf && ELFSymbolRef(symbol).getELFType() == ELF::STT_GNU_IFUNC ? "ifunc"
+               : type == SymbolRef::ST_Function ? "function"
+               : type == SymbolRef::ST_Data     ? "data"
+                                                : "other";
+  bool is_unique = is_elf && ELFSymbolRef(symbol).getBinding() == ELF::STB_GNU_UNIQUE;
+  entry.binding = flags & (SymbolRef::SF_Weak | SymbolRef::SF_Common) || is_unique ? "weak"
+                  : flags & SymbolRef::SF_Global                                   ? "global"
+                                                                                   : "local";
+  if (!(flags & SymbolRef::SF_Undefined)) {
+    section_iterator home = read(symbol.getSection());
+    entry.section = home == file.section_end() ? "" : read(home->getName()).str();
+  }
+  entry.address = read(symbol.getValue());
+  if (is_elf)
+    entry.size = ELFSymbolRef(symbol).getSize();
+  return entry;
+}
+
+struct ListSymbols {
+  Bytes content;
+  LLFORGE_RECORD(ListSymbols, content)
+
+  std::vector<SymbolEntry> run() const {
+    auto file = open_object(content);
+    std::vector<SymbolEntry> symbols;
+    for (const SymbolRef &symbol : file->symbols())
+      if (uint32_t flags = read(symbol.getFlags()); !(flags & SymbolRef::SF_FormatSpecific))
+        symbols.push_back(entry_for(symbol, flags));
+    return symbols;
+  }
+};
+LLFORGE_JOB(ListSymbols)
+
+struct SectionEntry {
+  std::string name, kind;
+  uint64_t address, size, align;
+  Bytes content;
+  LLFORGE_RECORD(SectionEntry, name, kind, address, size, align, content)
+};
+
+struct ListSections {
+  Bytes content;
+  LLFORGE_RECORD(ListSections, content)
+
+  std::vector<SectionEntry> run() const {
+    auto file = open_object(content);
+    std::vector<SectionEntry> sections;
+    for (const SectionRef &section : file->sections()) {
+      const char *kind = section.isText()           ? "code"
+                         : section.isBSS()          ? "zeros"
+                         : section.isDebugSection() ? "debug"
+                         : section.isData()         ? "data"
+                                                    : "other";
+      if (StringRef name = read(section.getName()); !name.empty())
+        sections.push_back({name.str(), kind, section.getAddress(), section.getSize(),
+                            section.getAlignment().value(),
+                            section.isVirtual() ? StringRef() : read(section.getContents())});
     }
-    symbols.append(nb::make_tuple(from_text(read(symbol.getName())), kind, binding, section,
-                                  read(symbol.getValue()),
-                                  is_elf ? nb::int_(ELFSymbolRef(symbol).getSize()) : none()));
+    return sections;
   }
-  return symbols;
-}
+};
+LLFORGE_JOB(ListSections)
 
-/// The name, kind, address, size, alignment and content of each section.
-static nb::list sections_of(nb::handle content) {
-  auto file = open_object(content);
-  nb::list sections;
-  for (const SectionRef &section : file->sections()) {
-    const char *kind = section.isText()           ? "code"
-                       : section.isBSS()          ? "zeros"
-                       : section.isDebugSection() ? "debug"
-                       : section.isData()         ? "data"
-                                                  : "other";
-    if (StringRef name = read(section.getName()); !name.empty())
-      sections.append(
-          nb::make_tuple(from_text(name), kind, section.getAddress(), section.getSize(),
-                         section.getAlignment().value(),
-                         from_bytes(section.isVirtual() ? "" : read(section.getContents()))));
-  }
-  return sections;
-}
-
-/// ORC would write wherever a damaged relocation says.
-static void check_relocations(const ObjectFile &file) {
+/// JITLink would write wherever a damaged relocation says.
+void check_relocations(const ObjectFile &file) {
   for (const SectionRef &section : file.sections()) {
     section_iterator patched = read(section.getRelocatedSection());
     if (patched == file.section_end() || patched->isCompressed())
@@ -86,31 +116,49 @@ static void check_relocations(const ObjectFile &file) {
   }
 }
 
-/// The format, the architecture, and whether the file is one that a linker takes in.
-static nb::tuple describe_object(nb::handle content) {
-  auto file = open_object(content);
-  if (file->isELF() && file->isRelocatableObject())
-    check_relocations(*file);
-  return nb::make_tuple(from_text(file->getFileFormatName()),
-                        from_text(Triple::getArchTypeName(file->getArch())),
-                        file->isRelocatableObject());
-}
+struct ObjectKind {
+  std::string format, architecture;
+  bool is_relocatable;
+  LLFORGE_RECORD(ObjectKind, format, architecture, is_relocatable)
+};
 
-static nb::list read_archive(nb::handle content) {
-  auto valid = [](auto result) {
-    return check(std::move(result), ErrorKind::Link, "invalid archive: ");
-  };
-  auto archive = valid(Archive::create(MemoryBufferRef(to_bytes(content), "")));
-  if (archive->isThin())
-    fail(ErrorKind::Link, "a thin archive holds no objects; add those that it names");
-  nb::list members;
-  Error error = Error::success();
-  for (const Archive::Child &child : archive->children(error))
-    members.append(
-        nb::make_tuple(from_text(valid(child.getName())), from_bytes(valid(child.getBuffer()))));
-  check(std::move(error), ErrorKind::Link, "invalid archive: ");
-  return members;
-}
+struct DescribeObject {
+  Bytes content;
+  LLFORGE_RECORD(DescribeObject, content)
+
+  ObjectKind run() const {
+    auto file = open_object(content);
+    if (file->isELF() && file->isRelocatableObject())
+      check_relocations(*file);
+    return {file->getFileFormatName().str(), Triple::getArchTypeName(file->getArch()).str(),
+            file->isRelocatableObject()};
+  }
+};
+LLFORGE_JOB(DescribeObject)
+
+/// Gives the name and content of each member.
+struct ReadArchive {
+  Bytes content;
+  LLFORGE_RECORD(ReadArchive, content)
+
+  std::vector<std::pair<std::string, Bytes>> run() const {
+    auto valid = [](auto result) {
+      return check(std::move(result), ErrorKind::Link, "invalid archive: ");
+    };
+    auto archive = valid(Archive::create(MemoryBufferRef(content, "")));
+    if (archive->isThin())
+      fail(ErrorKind::Link, "a thin archive holds no objects; add those that it names");
+    std::vector<std::pair<std::string, Bytes>> members;
+    Error error = Error::success();
+    for (const Archive::Child &child : archive->children(error))
+      members.emplace_back(valid(child.getName()), valid(child.getBuffer()));
+    check(std::move(error), ErrorKind::Link, "invalid archive: ");
+    return members;
+  }
+};
+LLFORGE_JOB(ReadArchive)
+
+} // namespace
 
 static nb::bytes write_archive(nb::handle names, nb::handle objects) {
   auto member_names = map_items(names, to_text);
@@ -124,7 +172,7 @@ static nb::bytes write_archive(nb::handle names, nb::handle objects) {
 }
 
 /// The address, bytes and text of each instruction in `content`, which lies at `address`.
-static nb::list disassemble(nb::handle settings, nb::handle content, uint64_t address) {
+static nb::list disassemble(const TargetSettings &settings, nb::handle content, uint64_t address) {
   auto machine = machine_for(settings);
   const Triple &triple = machine->getTargetTriple();
   const MCAsmInfo &syntax = *machine->getMCAsmInfo();
@@ -159,10 +207,10 @@ static nb::list disassemble(nb::handle settings, nb::handle content, uint64_t ad
 }
 
 void bind_objects(nb::module_ &m) {
-  def(m, "object_symbols", symbols_of);
-  def(m, "object_sections", sections_of);
-  def(m, "describe_object", describe_object);
-  def(m, "read_archive", read_archive);
+  def_job<ListSymbols>(m);
+  def_job<ListSections>(m);
+  def_job<DescribeObject>(m);
+  def_job<ReadArchive>(m);
   def(m, "write_archive", write_archive);
   def(m, "disassemble", disassemble);
 }

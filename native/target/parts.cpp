@@ -1,20 +1,11 @@
 // A part is either some functions that can stand alone, or all the rest of the module.
 #include "target/parts.h"
 #include "ir/ir.h"
+#include "jit/prepare.h"
 
 #include <llvm/Bitcode/BitcodeReader.h>
 
 namespace llforge {
-
-Part::Part(nb::handle object) {
-  nb::tuple fields = to_tuple(object, 6);
-  tag = to_text(fields[0]);
-  is_rest = to_bool(fields[1]);
-  functions = map_items(fields[2], to_integer<unsigned>);
-  anchor = to_text(fields[3]);
-  next_anchor = to_text(fields[4]);
-  reads_all = to_bool(fields[5]);
-}
 
 static bool needs_shared_name(const GlobalValue &global) {
   return (global.hasLocalLinkage() || !global.hasName()) && !global.getName().starts_with("llvm.");
@@ -24,7 +15,7 @@ static bool needs_shared_name(const GlobalValue &global) {
 static std::string shared_name(const GlobalValue &global, size_t position, StringRef tag) {
   StringRef name = GlobalValue::dropLLVMManglingEscape(global.getName());
   return needs_shared_name(global) ? message("llforge.", tag, ".", position, ".", name)
-                                   : name.str();
+                                   : symbol_name(global);
 }
 
 /// The module's own assembly may define such a symbol, or give it a version, in one object alone.
@@ -55,8 +46,10 @@ public:
     }
     for (Function &function : module)
       for (BasicBlock &block : function) {
-        if (BlockAddress *address = BlockAddress::lookup(&block))
-          tied.insert(&function), tie_users(address);
+        if (BlockAddress *address = BlockAddress::lookup(&block)) {
+          tied.insert(&function);
+          tie_users(address);
+        }
         for (Instruction &inst : block)
           if (auto *call = dyn_cast<CallBase>(&inst); call && is_tying(*call))
             tied.insert(&function);
@@ -144,7 +137,7 @@ static nb::dict used_declarations(Reading module) {
     if (DenseSet<const User *> seen; global.isDeclarationForLinker() &&
                                      !global.getName().starts_with("llvm.") &&
                                      !is_named_in_assembly(global) && is_referred_to(global, seen))
-      names[from_text(GlobalValue::dropLLVMManglingEscape(global.getName()))] =
+      names[from_text(symbol_name(global))] =
           global.hasExternalWeakLinkage();
   return names;
 }

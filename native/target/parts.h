@@ -1,19 +1,18 @@
 // Compiling a module in parts, for archives and for the lazy JIT.
 #pragma once
 
-#include "binding/python.h"
+#include "binding/fields.h"
 
 namespace llforge {
 
-/// Which definitions of a module to compile. Mirrors llforge.target.parts.Part.
+/// Which definitions of a module to compile.
 struct Part {
-  explicit Part(nb::handle fields);
-
-  std::string tag;                    // Makes the shared names of locals unique to the module.
-  bool is_rest;                       // It holds all but `functions`, rather than those alone.
-  SmallVector<unsigned, 8> functions; // Positions in the module.
-  std::string anchor, next_anchor;    // A symbol to define, and one for it to refer to; or empty.
-  bool reads_all;                     // The module takes addresses of blocks.
+  std::string tag;                 // Makes the shared names of locals unique to the module.
+  bool is_rest;                    // It holds all but `functions`, rather than those alone.
+  std::vector<unsigned> functions; // Positions in the module.
+  std::string anchor, next_anchor; // A symbol to define, and one for it to refer to; or empty.
+  bool reads_all;                  // The module takes addresses of blocks.
+  LLFORGE_RECORD(Part, tag, is_rest, functions, anchor, next_anchor, reads_all)
 };
 
 /// Reads only as much of `bitcode` as the part needs, and leaves the rest declared.

@@ -1,4 +1,5 @@
 #include "target/wasm_switches.h"
+#include "binding/errors.h"
 
 #include <llvm/Support/CommandLine.h>
 #include <llvm/TargetParser/Triple.h>
@@ -15,21 +16,16 @@ static cl::opt<bool> &legacy_instructions() { return switch_named("wasm-use-lega
 
 bool lowers_exceptions_for_emscripten() { return switch_named("enable-emscripten-cxx-exceptions"); }
 
-WasmSwitches::WasmSwitches(nb::handle settings) {
+WasmSwitches::WasmSwitches(const TargetSettings &settings) {
   static std::recursive_mutex mutex;
-  if (!Triple(to_text(settings["triple"])).isWasm())
+  if (!Triple(settings.triple).isWasm())
     return;
-  nb::object model = settings["exception_model"];
-  std::string name(model.is_none() ? "" : to_text(model));
+  std::string name = settings.exception_model.value_or("");
   // LLVM would end the process.
   if (!name.empty() && lowers_exceptions_for_emscripten())
     fail(ErrorKind::Compile, "exception_model=\"", name,
          "\" does not go with LLVM's option 'enable-emscripten-cxx-exceptions'");
-  lock = std::unique_lock(mutex, std::try_to_lock);
-  if (!lock) {
-    nb::gil_scoped_release unlocked; // The thread that has the lock needs the GIL to finish.
-    lock.lock();
-  }
+  lock = std::unique_lock(mutex);
   had_exceptions = exceptions();
   had_legacy_instructions = legacy_instructions();
   if (name.empty())

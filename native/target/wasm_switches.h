@@ -1,17 +1,17 @@
 // The WebAssembly back end reads its kind of exceptions from options that the whole process shares.
 #pragma once
 
-#include "binding/python.h"
+#include "target/settings.h"
 
 #include <mutex>
 
 namespace llforge {
 
 /// While it lives, those options are as the settings want them, and no other thread makes or runs
-/// a machine for WebAssembly. For other targets it does nothing. It is made with the GIL held.
+/// a machine for WebAssembly. For other targets it does nothing.
 class WasmSwitches {
 public:
-  explicit WasmSwitches(nb::handle settings);
+  explicit WasmSwitches(const TargetSettings &settings);
   ~WasmSwitches();
 
 private:

@@ -132,16 +132,6 @@ class DiagnosticWarning(UserWarning):
         """The message and its place."""
 
 
-# The core and its workers pass a diagnostic as the tuple of its fields.
-DiagnosticRows = Iterable[tuple[Any, ...]]
-
-
-def make_error(class_name: str, message: str, rows: DiagnosticRows) -> Error:
-    """Make the exception for a failure in the core."""
-    error_class: type[Error] = globals()[class_name]
-    return error_class(message, [Diagnostic(*row) for row in rows])
-
-
 def with_os_error(error: Error, cause: OSError, path: str) -> Error:
     """Return `error` as one that is also of the class of `cause`, such as `FileNotFoundError`."""
     os_class = next(base for base in type(cause).__mro__ if base.__module__ == "builtins")
@@ -172,13 +162,13 @@ def _joined_class(error_class: type[Error], os_class: type[OSError]) -> type[Err
     return type(error_class.__name__, (error_class, os_class), members)
 
 
-def warn(rows: DiagnosticRows) -> None:
+def warn(diagnostics: Iterable[Diagnostic]) -> None:
     """Issue LLVM's warnings, from the line of the user's code that led to them."""
-    for row in rows:
+    for diagnostic in diagnostics:
         frame, level = sys._getframe(), 1
         while frame.f_back and frame.f_code.co_filename.startswith(os.path.dirname(__file__)):
             frame, level = frame.f_back, level + 1
-        warnings.warn(DiagnosticWarning(Diagnostic(*row)), stacklevel=level)
+        warnings.warn(DiagnosticWarning(diagnostic), stacklevel=level)
 
 
 def describe(value: object) -> str:

@@ -96,7 +96,7 @@ PRIVATE = d.GlobalVariable("g", i32, 0, linkage="private")
         (Module([Function(0), Function(0)]), "in @0: this name is defined twice"),
         (Module([Function("f", params=TWICE)]), "in @f: %x is defined twice"),
         (Module([Function("f", blocks=[Block("b"), Block("b")])]), "in @f: %b is defined twice"),
-        (Module([Function("f", attributes=["nonnull"])]), "in @f: nonnull is no attribute of"),
+        (Module([Function("f", attributes=["nonnull"])]), "in @f: nonnull is not an attribute of"),
         (Module([Function("f", align=3)]), "in @f: ...power of two"),
         (Module([Function("f", 5)]), "in @f: a function's result must be a type"),
         (Module(globals=[d.GlobalVariable("p", ptr, Global("q"))]), "in @p: there is no global @q"),

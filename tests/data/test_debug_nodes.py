@@ -166,7 +166,7 @@ def test_null_differs_from_zero_and_from_the_empty_string():
     ("node", "message"),
     [
         (d.DIBasicType(encoding="DW_TAG_member"), "DIBasicType.encoding: 'DW_TAG_member' is no"),
-        (d.DIBasicType(flags=["DIFlagPubic"]), "DIBasicType.flags: 'DIFlagPubic' is no flag"),
+        (d.DIBasicType(flags=["DIFlagPubic"]), "DIBasicType.flags: 'DIFlagPubic' is not a flag"),
         (d.DILabel(scope=(), line=2**32), "DILabel.line: "),
         (d.DILabel(scope=(), name=5), "DILabel.name: "),
         (d.DIEnumerator(value=5), "DIEnumerator.value: expected an integer constant"),

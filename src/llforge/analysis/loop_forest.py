@@ -13,7 +13,7 @@ from .subject import Current, as_function
 __all__ = ["Loop", "Loops", "loops"]
 
 
-class _Shape(NamedTuple):
+class _LoopEntry(NamedTuple):
     blocks: dict[Block, None]
     parent: Block | None
     depth: int
@@ -22,15 +22,15 @@ class _Shape(NamedTuple):
 
 class _Forest:
     def __init__(self, function: Function) -> None:
-        self.shapes: dict[Block, _Shape] = {}
+        self.entries: dict[Block, _LoopEntry] = {}
         self.innermost: dict[Block, Block] = {}
         for blocks, parent in _core.loop_forest(function):
-            depth = 1 if parent is None else self.shapes[parent].depth + 1
-            self.shapes[blocks[0]] = _Shape(dict.fromkeys(blocks), parent, depth, [])
+            depth = 1 if parent is None else self.entries[parent].depth + 1
+            self.entries[blocks[0]] = _LoopEntry(dict.fromkeys(blocks), parent, depth, [])
             self.innermost.update(dict.fromkeys(blocks, blocks[0]))
             if parent is not None:
-                self.shapes[parent].children.append(blocks[0])
-        self.headers = list(self.shapes)
+                self.entries[parent].children.append(blocks[0])
+        self.headers = list(self.entries)
 
 
 class Loop:
@@ -42,37 +42,37 @@ class Loop:
         self._forest, self._header = forest, header
 
     @property
-    def _shape(self) -> _Shape:
-        shape = self._forest.get().shapes.get(self._header)
-        if shape is None:
+    def _entry(self) -> _LoopEntry:
+        entry = self._forest.get().entries.get(self._header)
+        if entry is None:
             raise StaleHandleError("an edit has removed this loop, or given it another header")
-        return shape
+        return entry
 
     @property
     def header(self) -> Block:
         """The block through which the loop is entered."""
-        return next(iter(self._shape.blocks))
+        return next(iter(self._entry.blocks))
 
     @property
     def blocks(self) -> tuple[Block, ...]:
         """Its blocks and those of the loops inside it, the header first."""
-        return tuple(self._shape.blocks)
+        return tuple(self._entry.blocks)
 
     @property
     def depth(self) -> int:
         """How many loops it lies in, counting itself."""
-        return self._shape.depth
+        return self._entry.depth
 
     @property
     def parent(self) -> Loop | None:
         """The loop around it."""
-        parent = self._shape.parent
+        parent = self._entry.parent
         return None if parent is None else Loop(self._forest, parent)
 
     @property
     def children(self) -> tuple[Loop, ...]:
         """The loops directly inside it."""
-        return tuple(Loop(self._forest, header) for header in self._shape.children)
+        return tuple(Loop(self._forest, header) for header in self._entry.children)
 
     @property
     def latches(self) -> tuple[Block, ...]:
@@ -120,7 +120,7 @@ class Loop:
         return None if count is None else count + 1
 
     def __contains__(self, item: object) -> bool:
-        return (item.block if isinstance(item, Instruction) else item) in self._shape.blocks
+        return (item.block if isinstance(item, Instruction) else item) in self._entry.blocks
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Loop) and self._header == other._header

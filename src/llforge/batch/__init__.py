@@ -22,7 +22,7 @@ from ..errors import Error, OperandError, describe
 from ..ir import Module
 from ..ir.files import StrPath, as_path
 from ..worker import jobs
-from ..worker.pool import Pool, WorkerDied
+from ..worker.pool import Pool, WorkerDied, usable_cores
 from . import runner
 from .progress import progress_bar
 from .runner import Answer
@@ -58,13 +58,17 @@ def map(
     function raise, ends that process or takes more than `timeout` seconds gives a result with an
     `error`, and the others go on. At most `in_flight` files are begun and not yet yielded, by
     default 16 for each core here. `progress` shows a bar, by default on a terminal.
+
+    Those processes are Pythons, so a frozen app, which has none to start, gets `Error`.
     """
     if not callable(function):
         raise OperandError(f"expected a function, not {describe(function)}")
     if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
         raise OperandError(f"expected a collection of paths, not {describe(paths)}")
     jobs.check_timeout(timeout)
-    cores = len(os.sched_getaffinity(0))
+    if executor is None:
+        runner.require_python()
+    cores = usable_cores()
     window = 16 * cores if in_flight is None else as_int(in_flight, 1, 1 << 30, "in_flight")
     try:
         # The id has a runner that outlives this map unpack the next one's function afresh.
@@ -129,10 +133,10 @@ def _run(
     pool: Pool, job: bytes, directory: str, path: str, timeout: float | None, _call_id: str
 ) -> Answer:
     try:
-        with pool.borrow() as worker:
-            answer: Answer = worker.ask((job, directory, path), timeout)
+        (reply,) = pool.ask([pickle.dumps((job, directory, path))], timeout)
     except WorkerDied as death:
         return pickle.dumps((None, Error(f"{path}: its worker {death}"))), "", pickle.dumps([])
+    answer: Answer = pickle.loads(reply)
     return answer
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import pickle
+import resource
 import sys
 import traceback
 import warnings
@@ -20,24 +21,44 @@ from ..errors import Error
 from ..ir import Module, load, set_llvm_option
 from ..worker import jobs
 from ..worker.pool import Pool
-from ..worker.serve import serve
 
 Answer = tuple[bytes, str, bytes]
 """A pickled pair of a value and an error, what the function printed, and its pickled warnings."""
 
 # It must find the user's modules as its parent does, so it gets that one's search path.
 _START = "import sys; sys.path[:] = sys.argv[1:-1]; import llforge.batch.runner as r; r.main()"
+_STACK_SIZE = 100 << 20
+
+
+def require_python() -> None:
+    """Raise unless `sys.executable` is a Python, and not the program that one is built into."""
+    if getattr(sys, "frozen", False):
+        raise Error(
+            "batch.map runs your function in new Python processes, and a frozen app has no Python "
+            "to start; call ll.load in a loop instead"
+        )
+    if not os.path.basename(sys.executable or "").lower().startswith("python"):
+        raise Error(
+            f"batch.map runs your function in new Python processes, but sys.executable is "
+            f"{sys.executable!r}; in an embedded interpreter, set it to a Python of this version"
+        )
+
+
+def _command() -> tuple[str, ...]:
+    require_python()
+    return sys.executable, "-c", _START, *map(str, sys.path), str(os.getpid())
 
 
 def new_pool() -> Pool:
     """Return a pool of runners."""
-    return Pool(lambda: ["-c", _START, *map(str, sys.path)])
+    return Pool(_command)
 
 
 def main() -> None:
     """Serve the parent, whose id is the last argument."""
-    _core.exit_with_parent(int(sys.argv[-1]))
-    serve(_answer)
+    most = resource.getrlimit(resource.RLIMIT_STACK)[1]
+    resource.setrlimit(resource.RLIMIT_STACK, (most if 0 <= most < _STACK_SIZE else _STACK_SIZE, most))
+    _core.serve(int(sys.argv[-1]), lambda request: pickle.dumps(_answer(*pickle.loads(request))))
 
 
 @lru_cache(maxsize=1)

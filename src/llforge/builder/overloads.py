@@ -254,5 +254,5 @@ def _scaled(type: Type, bits: float = 1, lanes: float = 1) -> Type:
 
 def _whole(number: float) -> int:
     if abs(number - round(number)) > 0.01:
-        raise OperandError(f"{number} is no whole number")
+        raise OperandError(f"{number} is not a whole number")
     return round(number)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from .. import _core
 from ..data import const, i1
 from ..errors import Error, OperandError
 from ..ir import Block, Instruction, Operand
@@ -13,11 +14,15 @@ from .control import Control
 
 
 class Edge(NamedTuple):
-    """An operand of a branch whose target is still to be made."""
+    """A way out of a branch, whose target is still to be made."""
 
     branch: Instruction
-    operand: int
+    successor: int
     is_reachable: bool
+
+    def lead_to(self, block: Block) -> None:
+        """Make `block` the target."""
+        _core.set_successor(self.branch, self.successor, block)
 
 
 class Paths(Control):
@@ -29,7 +34,7 @@ class Paths(Control):
     @property
     def is_reachable(self) -> bool:
         """Whether control can get here: not after a terminator, `return_`, `break_` or the like."""
-        return not self.is_terminated and self._stopgap_of(self.block) is None
+        return not self.is_terminated and self._placeholder_of(self.block) is None
 
     def _following(self, what: str, *operands: Operand) -> Instruction | None:
         """Return the instruction that the builder stands before, if `operands` can be used here."""
@@ -51,13 +56,13 @@ class Paths(Control):
     def _cut(self, following: Instruction | None) -> Block | None:
         """Make this place the end of its block, and return a block with what came after it."""
         block = self.block
-        if following is None or following == self._stopgap_of(block):
+        if following is None or following == self._placeholder_of(block):
             return None
-        stopgap = self._stopgap_of(block)
+        placeholder = self._placeholder_of(block)
         rest = block.split(following, "rest")
         block.instructions[-1].erase()
-        if stopgap:
-            self._stopgaps[rest] = self._stopgaps.pop(block)
+        if placeholder:
+            self._placeholders[rest] = self._placeholders.pop(block)
         self.position_at_end(block)
         return rest
 
@@ -92,7 +97,7 @@ class Paths(Control):
         reachable = self.is_reachable
         self._spare = self.function.append_block()
         branch = self.cond_br(condition, self._spare, self._spare)
-        return Edge(branch, 2, reachable), Edge(branch, 1, reachable)
+        return Edge(branch, 0, reachable), Edge(branch, 1, reachable)
 
     def _jump(self) -> Edge:
         reachable = self.is_reachable
@@ -103,11 +108,11 @@ class Paths(Control):
         if self.is_reachable:
             return [self._jump()]
         block = self.block
-        if self._stopgap_of(block) and len(block.instructions) == 1 and not block.uses:
-            stopgap = self._stopgaps.pop(block)
+        if self._placeholder_of(block) and len(block.instructions) == 1 and not block.uses:
+            placeholder = self._placeholders.pop(block)
             self.position_at_end(block)
-            stopgap.debug_records = ()
-            stopgap.erase()
+            placeholder.debug_records = ()
+            placeholder.erase()
             self._spare = block
         return []
 
@@ -116,9 +121,9 @@ class Paths(Control):
         block, self._spare = self._spare or self.function.append_block(), None
         block.name = name
         for edge in edges:
-            edge.branch.operands[edge.operand] = block
+            edge.lead_to(block)
         self.position_at_end(block)
         if not any(edge.is_reachable for edge in edges):
-            self._stopgaps[block] = self.unreachable()
+            self._placeholders[block] = self.unreachable()
             self.position_at_end(block)
         return block

@@ -25,7 +25,7 @@ class Positioned:
         self._cursor = _core.Cursor()
         # A block that control never reaches ends in `unreachable` from the start, so that it is
         # valid however little is built in it. Code goes before that, and a terminator replaces it.
-        self._stopgaps: dict[Block, Instruction] = {}
+        self._placeholders: dict[Block, Instruction] = {}
         if block is not None:
             self.position_at_end(block)
 
@@ -46,8 +46,8 @@ class Positioned:
     def position_at_end(self, block: Block) -> None:
         """Go on at the end of `block`."""
         _core.place(self._cursor, block, _AT_END)
-        if self._stopgaps and (stopgap := self._stopgap_of(block)):
-            self._go_before(stopgap)
+        if self._placeholders and (placeholder := self._placeholder_of(block)):
+            self._go_before(placeholder)
 
     def position_at_start(self, block: Block) -> None:
         """Go on at the start of `block`, after its phis and its exception pad."""
@@ -114,15 +114,15 @@ class Positioned:
         self.position_before(instruction)
         self.location = location
 
-    def _stopgap_of(self, block: Block) -> Instruction | None:
-        stopgap = self._stopgaps.get(block)
-        return stopgap if stopgap and stopgap.is_alive and block.terminator == stopgap else None
+    def _placeholder_of(self, block: Block) -> Instruction | None:
+        placeholder = self._placeholders.get(block)
+        return placeholder if placeholder and placeholder.is_alive and block.terminator == placeholder else None
 
     def _ended(self, built: Inserted) -> Inserted:
-        """For whatever may build a terminator: drops the stopgap that it replaces."""
-        if self._stopgaps and built.is_terminator and (stopgap := self._stopgap_of(built.block)):
-            stopgap.erase()
-            del self._stopgaps[built.block]
+        """For whatever may build a terminator: drops the placeholder that it replaces."""
+        if self._placeholders and built.is_terminator and (placeholder := self._placeholder_of(built.block)):
+            placeholder.erase()
+            del self._placeholders[built.block]
             self.position_at_end(built.block)
         return built
 

@@ -112,7 +112,7 @@ class Structured(Arithmetic, Paths, Memory):
         # Control may never leave the right operand, and then there is only the first edge.
         sources = [edge.branch.block for edge in exits]
         with self.at(self.block):
-            self.position_at_start(short.branch.block.successors[2 - short.operand])
+            self.position_at_start(short.branch.block.successors[short.successor])
             return self.phi(i1, zip([word == "or", value], sources, strict=False), name=name)
 
     @contextmanager
@@ -123,7 +123,7 @@ class Structured(Arithmetic, Paths, Memory):
 
             def repeat(edges: list[Edge]) -> None:
                 for edge in edges:
-                    edge.branch.operands[edge.operand] = header
+                    edge.lead_to(header)
 
             with self._loop_body(exits, repeat):
                 yield

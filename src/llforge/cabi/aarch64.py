@@ -18,7 +18,7 @@ from ..data import (
     i128,
     ptr,
 )
-from .shapes import Convention, Passing, Shape, extended, in_callers_memory
+from .passing import Convention, Passing, CLayout, extended, in_callers_memory
 
 
 class AArch64(Convention):
@@ -29,31 +29,31 @@ class AArch64(Convention):
     char_is_signed = False
     wchar = (i32, False)
 
-    def result(self, shape: Shape) -> Passing:
+    def result(self, c_layout: CLayout) -> Passing:
         """Decide how the result comes back."""
-        if not shape.members:
-            return self._scalar(shape)
-        if floats := _homogeneous(shape):
+        if not c_layout.members:
+            return self._scalar(c_layout)
+        if floats := _homogeneous(c_layout):
             # A union's IR type is made of integers, so the struct's own type will not always do.
             return Passing("reread", StructType([floats.element] * floats.count))
-        if shape.size > 16:
-            return in_callers_memory(shape)
-        return Passing("reread", IntType(shape.size * 8) if shape.size <= 8 else _words(shape, i64))
+        if c_layout.size > 16:
+            return in_callers_memory(c_layout)
+        return Passing("reread", IntType(c_layout.size * 8) if c_layout.size <= 8 else _words(c_layout, i64))
 
-    def argument(self, shape: Shape) -> Passing:
+    def argument(self, c_layout: CLayout) -> Passing:
         """Decide how the next argument is passed."""
-        if not shape.members:
-            return self._scalar(shape)
-        if floats := _homogeneous(shape):
-            return Passing("reread", floats, self._on_the_stack(shape))
-        if shape.size > 16:
+        if not c_layout.members:
+            return self._scalar(c_layout)
+        if floats := _homogeneous(c_layout):
+            return Passing("reread", floats, self._on_the_stack(c_layout))
+        if c_layout.size > 16:
             return Passing("by_address", ptr)
-        return Passing("reread", _words(shape, ptr if _holds_only_pointers(shape) else i64))
+        return Passing("reread", _words(c_layout, ptr if _holds_only_pointers(c_layout) else i64))
 
-    def _scalar(self, shape: Shape) -> Passing:
-        return Passing("as_is", shape.ir)
+    def _scalar(self, c_layout: CLayout) -> Passing:
+        return Passing("as_is", c_layout.ir)
 
-    def _on_the_stack(self, floats: Shape) -> tuple[Attribute, ...]:
+    def _on_the_stack(self, floats: CLayout) -> tuple[Attribute, ...]:
         return (Attribute("alignstack", 16 if floats.align >= 16 else 8),)
 
 
@@ -65,36 +65,36 @@ class Apple(AArch64):
     char_is_signed = True
     wchar = (i32, True)
 
-    def _scalar(self, shape: Shape) -> Passing:
-        return extended(shape)
+    def _scalar(self, c_layout: CLayout) -> Passing:
+        return extended(c_layout)
 
-    def _on_the_stack(self, floats: Shape) -> tuple[Attribute, ...]:
+    def _on_the_stack(self, floats: CLayout) -> tuple[Attribute, ...]:
         return ()
 
 
-def _words(shape: Shape, word: Type) -> Type:
-    if shape.align == 16:
+def _words(c_layout: CLayout, word: Type) -> Type:
+    if c_layout.align == 16:
         return i128
-    return word if shape.size <= 8 else ArrayType(word, 2)
+    return word if c_layout.size <= 8 else ArrayType(word, 2)
 
 
-def _homogeneous(shape: Shape) -> ArrayType | None:
-    """Return the floats that `shape` consists of, if they are of one type and at most four."""
-    if shape.size > 64:
+def _homogeneous(c_layout: CLayout) -> ArrayType | None:
+    """Return the floats that `c_layout` consists of, if they are of one type and at most four."""
+    if c_layout.size > 64:
         return None
-    element, *others = _scalars(shape)
+    element, *others = _scalars(c_layout)
     if others or not isinstance(element, FloatType):
         return None
-    count = shape.size * 8 // element.bits
+    count = c_layout.size * 8 // element.bits
     return ArrayType(element, count) if count <= 4 else None
 
 
-def _holds_only_pointers(shape: Shape) -> bool:
-    return _scalars(shape) == {ptr}
+def _holds_only_pointers(c_layout: CLayout) -> bool:
+    return _scalars(c_layout) == {ptr}
 
 
 @lru_cache(maxsize=4096)
-def _scalars(shape: Shape) -> frozenset[Type]:
-    if not shape.members:
-        return frozenset([shape.ir])
-    return frozenset().union(*(_scalars(member.shape) for member in shape.members))
+def _scalars(c_layout: CLayout) -> frozenset[Type]:
+    if not c_layout.members:
+        return frozenset([c_layout.ir])
+    return frozenset().union(*(_scalars(member.c_layout) for member in c_layout.members))

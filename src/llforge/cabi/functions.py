@@ -50,37 +50,37 @@ class Definition(CFunction):
         self.builder = Builder(function.append_block("entry"))
         """The builder, which stands in the body."""
         parts, args = iter(function.args[signature._has_hidden_result :]), list[Value]()
-        for shape, passing in zip(signature._params, signature._passings, strict=True):
+        for c_layout, passing in zip(signature._params, signature._passings, strict=True):
             own = list(islice(parts, len(passing.types)))
             if passing.mode == "as_is":
                 args.append(own[0])
                 continue
-            address = unpack(self.builder, shape, passing, own)
-            if by_address and shape.members:
+            address = unpack(self.builder, c_layout, passing, own)
+            if by_address and c_layout.members:
                 args.append(address)
             else:
-                args.append(self.builder.load(shape.ir, address, align=shape.align))
+                args.append(self.builder.load(c_layout.ir, address, align=c_layout.align))
         self.args: tuple[Value, ...] = tuple(args)
         """The arguments as in C."""
 
     def return_(self, value: object = None) -> None:
         """Return a C value, for which a struct's address may stand. More code may follow."""
-        builder, shape, passing = self.builder, self.signature._result, self.signature._returning
+        builder, c_layout, passing = self.builder, self.signature._result, self.signature._returning
         self.signature._check_builder(builder)
         if builder.function != self.function:
             raise OperandError(f"the builder has left @{self.function.name}")
-        if (value is None) != (shape is None):
-            needs = f"needs a value of type {shape.ir}" if shape else "takes no value"
+        if (value is None) != (c_layout is None):
+            needs = f"needs a value of type {c_layout.ir}" if c_layout else "takes no value"
             raise OperandError(f"return_ of @{self.function.name} {needs}")
-        if shape is None:
+        if c_layout is None:
             builder.return_()
             return
-        result = checked(builder, shape, value, "the result")
+        result = checked(builder, c_layout, value, "the result")
         if passing.mode == "by_address":
-            write(builder, shape, result, self.function.args[0])
+            write(builder, c_layout, result, self.function.args[0])
             builder.return_()
         else:
-            builder.return_(*pack(builder, shape, passing, result))
+            builder.return_(*pack(builder, c_layout, passing, result))
 
 
 def declare(

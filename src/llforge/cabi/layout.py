@@ -24,10 +24,10 @@ from ..data import (
 from ..errors import OperandError, UnknownNameError, describe, suggestion
 from ..ir import Module
 from .platforms import convention_of
-from .shapes import Convention, Member, Shape
+from .passing import Convention, Member, CLayout
 
 CType: TypeAlias = type | Type
-"""A ctypes type, or an IR type that stands for the C type of that shape; integers are signed."""
+"""A ctypes type, or an IR type that stands for the C type of that c_layout; integers are signed."""
 
 _MAX_NESTING = 100
 _MAX_SIZE = 1 << 60
@@ -38,22 +38,22 @@ _UNION_PREFIX = "union."
 def ir_type(module: Module, c_type: CType | None) -> Type:
     """Return the type that values of `c_type` have in `module`; None is `void`."""
     layout = Layout(convention_of(module))
-    return void if c_type is None or c_type == void else layout.shape_of(c_type).ir
+    return void if c_type is None or c_type == void else layout.c_layout_of(c_type).ir
 
 
 def size_of(module: Module, c_type: CType) -> int:
     """Return C's `sizeof` on the module's target."""
-    return Layout(convention_of(module)).shape_of(c_type).size
+    return Layout(convention_of(module)).c_layout_of(c_type).size
 
 
 def align_of(module: Module, c_type: CType) -> int:
     """Return C's `alignof` on the module's target."""
-    return Layout(convention_of(module)).shape_of(c_type).align
+    return Layout(convention_of(module)).c_layout_of(c_type).align
 
 
 def offset_of(module: Module, c_type: CType, field: str) -> int:
     """Return C's `offsetof` on the module's target, for a ctypes struct or union."""
-    members = Layout(convention_of(module)).shape_of(c_type).members
+    members = Layout(convention_of(module)).c_layout_of(c_type).members
     names = [entry[0] for entry in getattr(c_type, "_fields_", ())]
     if field in names:
         return members[names.index(field) - len(names)].offset
@@ -69,44 +69,44 @@ class Layout:
 
     def __init__(self, convention: type[Convention]) -> None:
         self._convention = convention
-        self._shapes: dict[int, tuple[object, Shape]] = {}
+        self._c_layouts: dict[int, tuple[object, CLayout]] = {}
         self._depth = 0
 
-    def shape_of(self, c_type: object) -> Shape:
+    def c_layout_of(self, c_type: object) -> CLayout:
         """Raise `OperandError` for a type that cannot be lowered."""
-        if id(c_type) not in self._shapes:
+        if id(c_type) not in self._c_layouts:
             if self._depth == _MAX_NESTING:
                 raise OperandError(f"a C type cannot be nested more than {_MAX_NESTING} deep")
             self._depth += 1
             try:
-                shape = self._of_ir(c_type) if isinstance(c_type, Type) else self._of_ctypes(c_type)
+                c_layout = self._of_ir(c_type) if isinstance(c_type, Type) else self._of_ctypes(c_type)
             finally:
                 self._depth -= 1
-            if shape.size > _MAX_SIZE:
+            if c_layout.size > _MAX_SIZE:
                 _refuse(c_type, "it is larger than any memory")
-            self._shapes[id(c_type)] = c_type, shape
-        return self._shapes[id(c_type)][1]
+            self._c_layouts[id(c_type)] = c_type, c_layout
+        return self._c_layouts[id(c_type)][1]
 
-    def _of_ir(self, type: Type) -> Shape:
+    def _of_ir(self, type: Type) -> CLayout:
         if isinstance(type, ArrayType):
-            return _array(type, self.shape_of(type.element), type.count, type)
+            return _array(type, self.c_layout_of(type.element), type.count, type)
         if not isinstance(type, StructType):
             return self._scalar(type, signed=type != i1)
         if str(type.name).startswith(_UNION_PREFIX):
             _refuse(type, "a union's IR type does not tell its members; give the ctypes Union")
         if not type.fields:
             _refuse(type, "it has no fields")
-        shapes = [self.shape_of(field) for field in type.fields]
-        members, size, align = _place(shapes, [1 if type.packed else s.align for s in shapes])
-        return Shape(type, size, align, members)
+        c_layouts = [self.c_layout_of(field) for field in type.fields]
+        members, size, align = _place(c_layouts, [1 if type.packed else s.align for s in c_layouts])
+        return CLayout(type, size, align, members)
 
-    def _scalar(self, type: Type, signed: bool = False) -> Shape:
+    def _scalar(self, type: Type, signed: bool = False) -> CLayout:
         size = _SIZES.get(type) or (16 if type == self._convention.long_double else 0)
         if not size:
             _refuse(type, f"it is none of the C types of {self._convention.name}")
-        return Shape(type, size, size, signed=signed)
+        return CLayout(type, size, size, signed=signed)
 
-    def _of_ctypes(self, c_type: Any) -> Shape:
+    def _of_ctypes(self, c_type: Any) -> CLayout:
         import ctypes  # Whoever has such a type has imported it, and nobody else need wait.
 
         if not isinstance(c_type, type):
@@ -114,7 +114,7 @@ class Layout:
         if issubclass(c_type, ctypes._Pointer | ctypes._CFuncPtr):  # type: ignore[attr-defined]
             return self._scalar(ptr)
         if issubclass(c_type, ctypes.Array):
-            element = self.shape_of(c_type._type_)
+            element = self.c_layout_of(c_type._type_)
             count: Any = c_type._length_
             return _array(c_type, element, count, ArrayType(_stored(element), count))
         if issubclass(c_type, ctypes.Structure | ctypes.Union):
@@ -136,7 +136,7 @@ class Layout:
             _refuse(c_type, "llforge has no rule for it")
         return self._scalar(others.get(code, ptr))
 
-    def _record(self, c_type: Any, is_union: bool) -> Shape:
+    def _record(self, c_type: Any, is_union: bool) -> CLayout:
         fields = getattr(c_type, "_fields_", ())
         if not fields:
             _refuse(c_type, "it has no fields")
@@ -150,19 +150,19 @@ class Layout:
             _refuse(c_type, f"its _pack_ is {pack}, but C's is a power of two")
         bases = _holders(c_type)[1:2]
         types = [*bases, *(field[1] for field in fields)]
-        shapes = [self.shape_of(each) for each in types]
-        aligns = [shape.align for shape in shapes]
+        c_layouts = [self.c_layout_of(each) for each in types]
+        aligns = [c_layout.align for c_layout in c_layouts]
         aligns[len(bases) :] = [min(align, pack or align) for align in aligns[len(bases) :]]
-        members, size, align = _place(shapes, aligns, is_union)
+        members, size, align = _place(c_layouts, aligns, is_union)
         if is_union:
             # Integers keep every bit of whichever member is in use.
             words = ArrayType(IntType(align * 8), size // align)
             ir = StructType([words], name=f"{_UNION_PREFIX}{size}.{align}")
         else:
-            ir = _struct_type(members, size, aligns != [shape.align for shape in shapes])
-        shape = Shape(ir, size, align, members)
-        _check_against_ctypes(holder, shape, types)
-        return shape
+            ir = _struct_type(members, size, aligns != [c_layout.align for c_layout in c_layouts])
+        c_layout = CLayout(ir, size, align, members)
+        _check_against_ctypes(holder, c_layout, types)
+        return c_layout
 
 
 def _holders(c_type: Any) -> list[Any]:
@@ -170,49 +170,49 @@ def _holders(c_type: Any) -> list[Any]:
     return [each for each in getattr(c_type, "__mro__", ()) if vars(each).get("_fields_")]
 
 
-def _check_against_ctypes(record: Any, shape: Shape, types: Sequence[Any]) -> None:
+def _check_against_ctypes(record: Any, c_layout: CLayout, types: Sequence[Any]) -> None:
     """Raise if ctypes lays out the same members in another way, which C has no words for."""
     import ctypes
 
-    def is_alike(c_type: Any, own: Shape) -> bool:
+    def is_alike(c_type: Any, own: CLayout) -> bool:
         return (ctypes.sizeof(c_type), ctypes.alignment(c_type)) == (own.size, own.align)
 
-    if not all(is_alike(each, m.shape) for each, m in zip(types, shape.members, strict=True)):
+    if not all(is_alike(each, m.c_layout) for each, m in zip(types, c_layout.members, strict=True)):
         return  # The target has another long double or wchar_t than this process.
     names = [field[0] for field in record._fields_]
-    offsets = {n: m.offset for n, m in zip(names, shape.members[-len(names) :], strict=True)}
-    if not is_alike(record, shape) or any(
+    offsets = {n: m.offset for n, m in zip(names, c_layout.members[-len(names) :], strict=True)}
+    if not is_alike(record, c_layout) or any(
         getattr(vars(record).get(name), "offset", offset) != offset
         for name, offset in offsets.items()
     ):
         _refuse(
             record,
-            f"ctypes does not lay it out as C does, where it has {shape.size} bytes and an "
-            f"alignment of {shape.align}; list all its fields in one class, after any _pack_",
+            f"ctypes does not lay it out as C does, where it has {c_layout.size} bytes and an "
+            f"alignment of {c_layout.align}; list all its fields in one class, after any _pack_",
         )
 
 
 def _place(
-    shapes: Sequence[Shape], aligns: Sequence[int], overlap: bool = False
+    c_layouts: Sequence[CLayout], aligns: Sequence[int], overlap: bool = False
 ) -> tuple[list[Member], int, int]:
     """Return the members of a struct or union, its size and its alignment."""
     members, end, widest = [], 0, max(aligns)
-    for shape, align in zip(shapes, aligns, strict=True):
-        members.append(Member(shape, 0 if overlap else end + -end % align))
-        end = max(end, members[-1].offset + shape.size)
+    for c_layout, align in zip(c_layouts, aligns, strict=True):
+        members.append(Member(c_layout, 0 if overlap else end + -end % align))
+        end = max(end, members[-1].offset + c_layout.size)
     return members, end + -end % widest, widest
 
 
 def _struct_type(members: Sequence[Member], size: int, is_packed: bool) -> StructType:
     """Return a plain struct if LLVM lays it out as C does, and else a packed one with padding."""
-    types = [_stored(member.shape) for member in members]
+    types = [_stored(member.c_layout) for member in members]
     # A packed member has no alignment in IR, so there it is placed by padding or not at all.
-    if not is_packed and all(m.shape.align == 1 or not _is_packed(m.shape.ir) for m in members):
+    if not is_packed and all(m.c_layout.align == 1 or not _is_packed(m.c_layout.ir) for m in members):
         return StructType(types)
     fields: list[Type] = []
     ends = [member.offset for member in members[1:]] + [size]
     for type, member, end in zip(types, members, ends, strict=True):
-        gap = end - member.offset - member.shape.size
+        gap = end - member.offset - member.c_layout.size
         fields += [type, ArrayType(i8, gap)] if gap else [type]
     return StructType(fields, packed=True)
 
@@ -223,14 +223,14 @@ def _is_packed(type: Type) -> bool:
     )
 
 
-def _array(c_type: object, element: Shape, count: int, ir: Type) -> Shape:
+def _array(c_type: object, element: CLayout, count: int, ir: Type) -> CLayout:
     if not count:
         _refuse(c_type, "it has no elements")
-    return Shape(ir, element.size * count, element.align, [Member(element, 0, count)])
+    return CLayout(ir, element.size * count, element.align, [Member(element, 0, count)])
 
 
-def _stored(shape: Shape) -> Type:
-    return i8 if shape.ir == i1 else shape.ir
+def _stored(c_layout: CLayout) -> Type:
+    return i8 if c_layout.ir == i1 else c_layout.ir
 
 
 def _name(c_type: object) -> str:

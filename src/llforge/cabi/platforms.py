@@ -8,7 +8,7 @@ from ..errors import CompileError, OperandError, describe
 from ..ir import Module
 from ..ir.triples import UNSET_TRIPLES, host_triple, parse_triple
 from .aarch64 import AArch64, Apple
-from .shapes import Convention
+from .passing import Convention
 from .system_v import Darwin, SystemV
 from .windows import MinGW, Windows
 

@@ -12,10 +12,10 @@ from ..errors import OperandError, counted, describe
 from ..ir import Function, Module, Operand, Value
 from .layout import CType, Layout
 from .platforms import convention_of
-from .shapes import NO_RESULT, Passing, Shape
+from .passing import NO_RESULT, Passing, CLayout
 from .transfer import checked, new_slot, pack, unpack, write
 
-_POINTER = Shape(ptr, 8, 8)
+_POINTER = CLayout(ptr, 8, 8)
 
 
 class Signature:
@@ -34,10 +34,10 @@ class Signature:
     ) -> None:
         self._convention = convention_of(module)
         layout = Layout(self._convention)
-        self._result = None if result is None or result == void else layout.shape_of(result)
+        self._result = None if result is None or result == void else layout.c_layout_of(result)
         if self._result and isinstance(self._result.ir, ArrayType):
             raise OperandError("a C function cannot return an array; put it into a struct")
-        self._params = [_decayed(layout.shape_of(each)) for each in as_tuple(params, "params")]
+        self._params = [_decayed(layout.c_layout_of(each)) for each in as_tuple(params, "params")]
         self._returning, self._passings = self._lower(self._params)
         self._has_hidden_result = self._returning.mode == "by_address"
         self._type = FunctionType(
@@ -51,10 +51,10 @@ class Signature:
         """The type of the function in IR."""
         return self._type
 
-    def _lower(self, shapes: Sequence[Shape]) -> tuple[Passing, list[Passing]]:
+    def _lower(self, c_layouts: Sequence[CLayout]) -> tuple[Passing, list[Passing]]:
         rules = self._convention()
         returning = rules.result(self._result) if self._result else NO_RESULT
-        return returning, [rules.argument(shape) for shape in shapes]
+        return returning, [rules.argument(c_layout) for c_layout in c_layouts]
 
     def _travelling(self, passings: list[Passing]) -> list[Passing]:
         return [self._returning, *passings] if self._has_hidden_result else passings
@@ -85,10 +85,10 @@ class Signature:
         if not isinstance(name, str) or "\0" in name:
             raise OperandError(f"{describe(name)} cannot be the name of a value")
         given = as_tuple(args, "args")
-        shapes = self._params + self._vararg_shapes(given, vararg_types)
+        c_layouts = self._params + self._vararg_c_layouts(given, vararg_types)
         values = [
-            checked(builder, shape, value, f"argument {index + 1}")
-            for index, (shape, value) in enumerate(zip(shapes, given, strict=True))
+            checked(builder, c_layout, value, f"argument {index + 1}")
+            for index, (c_layout, value) in enumerate(zip(c_layouts, given, strict=True))
         ]
         if isinstance(callee, Function):
             self._check_callee(builder.module, callee)
@@ -99,15 +99,15 @@ class Signature:
             if self._result is None:
                 raise OperandError("into needs a result to store, but the function returns void")
 
-        for index in range(len(self._params), len(shapes)):
-            shapes[index], values[index] = _promoted(builder, shapes[index], values[index])
-        passings = self._lower(shapes)[1]
+        for index in range(len(self._params), len(c_layouts)):
+            c_layouts[index], values[index] = _promoted(builder, c_layouts[index], values[index])
+        passings = self._lower(c_layouts)[1]
         hidden = (
             [new_slot(builder, self._result)] if self._result and self._has_hidden_result else []
         )
         parts: list[Operand] = [*hidden]
-        for shape, passing, value in zip(shapes, passings, values, strict=True):
-            parts += pack(builder, shape, passing, value)
+        for c_layout, passing, value in zip(c_layouts, passings, values, strict=True):
+            parts += pack(builder, c_layout, passing, value)
         of_result, *of_args = self._attributes(passings)
         # The builder's own call would take the small pieces of a struct for unpromoted arguments.
         call = builder.emit(
@@ -147,28 +147,28 @@ class Signature:
             if is_foreign and function.linkage in ("private", "internal"):
                 raise OperandError(f"{describe(function)} is private to its module")
 
-    def _vararg_shapes(
+    def _vararg_c_layouts(
         self, args: Sequence[object], c_types: Iterable[CType] | None
-    ) -> list[Shape]:
+    ) -> list[CLayout]:
         fixed, layout = len(self._params), Layout(self._convention)
         if len(args) < fixed or (len(args) > fixed and not self._type.vararg):
             needed = "at least " * self._type.vararg + counted(fixed, "argument")
             raise OperandError(f"the call needs {needed} but got {len(args)}")
         if c_types is None:
-            return [layout.shape_of(_c_type_of(arg)) for arg in args[fixed:]]
-        shapes = [_decayed(layout.shape_of(each)) for each in as_tuple(c_types, "vararg_types")]
-        if len(shapes) != len(args) - fixed:
+            return [layout.c_layout_of(_c_type_of(arg)) for arg in args[fixed:]]
+        c_layouts = [_decayed(layout.c_layout_of(each)) for each in as_tuple(c_types, "vararg_types")]
+        if len(c_layouts) != len(args) - fixed:
             raise OperandError(
-                f"there are {len(args) - fixed} variadic arguments, but {len(shapes)} vararg_types"
+                f"there are {len(args) - fixed} variadic arguments, but {len(c_layouts)} vararg_types"
             )
-        return shapes
+        return c_layouts
 
     def __repr__(self) -> str:
         return f"<Signature {self._type} for {self._convention.name}>"
 
 
-def _decayed(shape: Shape) -> Shape:
-    return _POINTER if isinstance(shape.ir, ArrayType) else shape
+def _decayed(c_layout: CLayout) -> CLayout:
+    return _POINTER if isinstance(c_layout.ir, ArrayType) else c_layout
 
 
 def _c_type_of(argument: object) -> Type:
@@ -189,9 +189,9 @@ def _c_type_of(argument: object) -> Type:
     return type
 
 
-def _promoted(builder: Builder, shape: Shape, value: Operand) -> tuple[Shape, Operand]:
-    if shape.ir == f32:
-        return Shape(f64, 8, 8), builder.fpext(value, f64)
-    if isinstance(shape.ir, IntType) and shape.ir.bits < i32.bits:
-        return Shape(i32, 4, 4), builder.int_cast(value, i32, signed=shape.signed)
-    return shape, value
+def _promoted(builder: Builder, c_layout: CLayout, value: Operand) -> tuple[CLayout, Operand]:
+    if c_layout.ir == f32:
+        return CLayout(f64, 8, 8), builder.fpext(value, f64)
+    if isinstance(c_layout.ir, IntType) and c_layout.ir.bits < i32.bits:
+        return CLayout(i32, 4, 4), builder.int_cast(value, i32, signed=c_layout.signed)
+    return c_layout, value

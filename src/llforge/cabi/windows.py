@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..data import IntType, VectorType, f64, i1, i16, i64, i128, ptr, x86_f80
-from .shapes import Convention, Passing, Shape, extended, in_callers_memory
+from .passing import Convention, Passing, CLayout, extended, in_callers_memory
 
 
 class Windows(Convention):
@@ -13,15 +13,15 @@ class Windows(Convention):
     long_double = f64
     wchar = (i16, False)
 
-    def result(self, shape: Shape) -> Passing:
+    def result(self, c_layout: CLayout) -> Passing:
         """Decide how the result comes back."""
-        if shape.ir == i128:
+        if c_layout.ir == i128:
             return Passing("reread", VectorType(i64, 2))
-        return _in_a_register(shape) or in_callers_memory(shape)
+        return _in_a_register(c_layout) or in_callers_memory(c_layout)
 
-    def argument(self, shape: Shape) -> Passing:
+    def argument(self, c_layout: CLayout) -> Passing:
         """Decide how the next argument is passed."""
-        return _in_a_register(shape) or Passing("by_address", ptr)
+        return _in_a_register(c_layout) or Passing("by_address", ptr)
 
 
 class MinGW(Windows):
@@ -31,9 +31,9 @@ class MinGW(Windows):
     long_double = x86_f80
 
 
-def _in_a_register(shape: Shape) -> Passing | None:
-    if shape.size not in (1, 2, 4, 8):
+def _in_a_register(c_layout: CLayout) -> Passing | None:
+    if c_layout.size not in (1, 2, 4, 8):
         return None
-    if shape.members:
-        return Passing("reread", IntType(shape.size * 8))
-    return extended(shape) if shape.ir == i1 else Passing("as_is", shape.ir)
+    if c_layout.members:
+        return Passing("reread", IntType(c_layout.size * 8))
+    return extended(c_layout) if c_layout.ir == i1 else Passing("as_is", c_layout.ir)

@@ -110,5 +110,5 @@ class Parser(argparse.ArgumentParser):
             self.error("standard input can be read only once")
 
     def print_help(self, file: object = None) -> None:
-        """Write the help as any other output, so that a closed pipe is no surprise."""
+        """Write the help as any other output, so that a closed pipe is handled alike."""
         write_text("-", self.format_help())

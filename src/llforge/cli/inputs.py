@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from ..errors import ParseError
 from ..ir import Module, load, parse
 from ..ir.files import has_suffix
+from ..ir.reading import read_input
 from .reports import blaming, error_in
 
 SUFFIXES = (".ll", ".bc", ".json")
@@ -69,13 +70,13 @@ def _is_foreign_json(path: str) -> bool:
     return '"llforge"' not in _as_text(read_bytes(path))
 
 
-def read_bytes(path: str, size: int = -1) -> bytes:
+def read_bytes(path: str, size: int | None = None) -> bytes:
     """Read a file or standard input, or only its start."""
     if path == "-" and sys.stdin is None:
         raise error_in(name_of(path), "standard input is closed")
     try:
         with open(0, "rb", closefd=False) if path == "-" else open(path, "rb") as file:
-            return file.read(size)
+            return read_input(file, name_of(path)) if size is None else file.read(size)
     except OSError as error:
         raise error_in(name_of(path), f"cannot read this file: {error.strerror}") from None
 
@@ -95,7 +96,7 @@ def _from_json(content: bytes, name: str) -> Module:
         text = content.decode(json.detect_encoding(content))
         return from_data(from_json(text))
     except UnicodeDecodeError as error:
-        raise error_in(name, f"this JSON is no valid Unicode text: {error}") from None
+        raise error_in(name, f"this JSON is not valid Unicode text: {error}") from None
     except ParseError as error:
         source_line = text.split("\n")[error.line - 1].rstrip("\r") if error.line else None
         raise error_in(name, error.message, error.line, error.column, source_line) from None

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import re
 import stat
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 
 from ..errors import FileError
 from ..ir import Module
-from ..ir.files import unwritable
+from ..ir.files import unwritable, write_file
 
 _DESCRIPTORS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
 
@@ -61,13 +59,13 @@ def _write(path: str, content: bytes, *, is_binary: bool) -> None:
     try:
         descriptor = _descriptor_of(path)
         if descriptor is None and _is_replaceable(path):
-            _replace(os.path.realpath(path), content)
+            write_file(path, content)
             return
         with open(path if descriptor is None else os.dup(descriptor), "wb") as file:
             if is_binary and file.isatty():
                 raise OSError("binary data would garble the terminal; use -o FILE or a pipe")
             file.write(content)
-    except BrokenPipeError:
+    except (BrokenPipeError, FileError):
         raise
     except OSError as error:
         raise unwritable(name, error) from None
@@ -87,19 +85,3 @@ def _is_replaceable(path: str) -> bool:
         return stat.S_ISREG(os.stat(path).st_mode)
     except FileNotFoundError:
         return bool(os.path.basename(path))
-
-
-def _replace(path: str, content: bytes) -> None:
-    exists = os.path.exists(path)
-    if exists and not os.access(path, os.W_OK):
-        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-    draft = os.path.join(os.path.dirname(path), f".{os.urandom(6).hex()}.llforge")
-    try:
-        with open(draft, "xb") as file:
-            if exists:
-                os.fchmod(file.fileno(), os.stat(path).st_mode & 0o777)
-            file.write(content)
-        os.replace(draft, path)
-    finally:
-        with suppress(OSError):
-            os.unlink(draft)

@@ -29,7 +29,7 @@ def from_data(
 ) -> ir.Module:
     """Build a live module from data.
 
-    Data that is no valid IR raises an `OperandError` or `VerifyError` that names the place. With
+    Data that is not valid IR raises an `OperandError` or `VerifyError` that names the place. With
     `verify=False` only what LLVM cannot hold at all is refused.
     """
     if not isinstance(module, data.Module):

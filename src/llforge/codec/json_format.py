@@ -1,4 +1,4 @@
-"""What the JSON form holds: its classes, and the shape of each field, read from annotations."""
+"""What the JSON form holds: its classes, and the type of each field, read from annotations."""
 
 from __future__ import annotations
 
@@ -34,23 +34,23 @@ _OPERAND = (data.Operand, data.Instruction, bool, int, float)
 _METADATA = (data.MetadataRef, data.DebugNode, data.DIArgList, *_OPERAND, str, NoneType)
 
 
-class Shape:
+class FieldType:
     """What a field may hold: one of `kinds`, any number of `items`, or a `row` of fixed length."""
 
     def __init__(
         self,
         kinds: tuple[type, ...],
         keywords: tuple[str, ...] = (),
-        items: Shape | None = None,
-        row: tuple[Shape, ...] = (),
+        items: FieldType | None = None,
+        row: tuple[FieldType, ...] = (),
     ) -> None:
         self.kinds, self.keywords, self.items, self.row = kinds, keywords, items, row
         concrete = (*CLASSES.values(), *Keyword.__subclasses__())
         # Looking up a value's own class is fast, and does not take a bool for an int.
         self.exact = frozenset(kinds).union(cls for cls in concrete if issubclass(cls, kinds))
 
-    def of_items(self, count: int) -> Sequence[Shape] | None:
-        """Return the shape of each of `count` items, or None if there cannot be that many."""
+    def of_items(self, count: int) -> Sequence[FieldType] | None:
+        """Return the type of each of `count` items, or None if there cannot be that many."""
         if self.items is not None:
             return [self.items] * count
         return self.row if self.row and len(self.row) == count else None
@@ -65,15 +65,15 @@ _WORDS = dict(
     zip(_SCALARS, ("null", "a boolean", "an integer", "a float", "a string", "bytes"), strict=True)
 )
 
-ANYTHING = Shape(_METADATA)
-"""The shape of metadata, which may also hold any operand."""
+ANYTHING = FieldType(_METADATA)
+"""The type of metadata, which may also hold any operand."""
 ANYTHING.items = ANYTHING
 
 
 class Field(NamedTuple):
     """A field of a class. `default` is `msgspec.NODEFAULT` if it is required."""
 
-    shape: Shape
+    type: FieldType
     default: Any
 
     @property
@@ -85,29 +85,29 @@ class Field(NamedTuple):
 @cache
 def fields_of(cls: type[Data]) -> dict[str, Field]:
     """Return the fields of a class by name."""
-    return {field.name: Field(shape_of(field.type), field.default) for field in structs.fields(cls)}
+    return {field.name: Field(field_type_of(field.type), field.default) for field in structs.fields(cls)}
 
 
 @cache
-def shape_of(annotation: Any) -> Shape:
-    """Return the shape of the values that a field with this annotation has once it is made."""
+def field_type_of(annotation: Any) -> FieldType:
+    """Return the type of the values that a field with this annotation has once it is made."""
     kinds: list[type] = []
     keywords: list[str] = []
-    items, row = None, tuple[Shape, ...]()
+    items, row = None, tuple[FieldType, ...]()
     for choice in _choices(annotation):
         origin, arguments = get_origin(choice) or choice, get_args(choice)
         if choice in (Any, M):
             return ANYTHING
         if origin in (Sequence, Iterable):
-            items = shape_of(arguments[0])
+            items = field_type_of(arguments[0])
         elif origin is tuple:
-            row = tuple(map(shape_of, arguments))
+            row = tuple(map(field_type_of, arguments))
         elif origin is Literal or issubclass(origin, Keyword):
             kinds.append(str)
             keywords += map(str, arguments or origin)
         elif origin is not Mapping:
             kinds.append(origin)
-    return Shape(tuple(dict.fromkeys(kinds)), tuple(keywords), items, row)
+    return FieldType(tuple(dict.fromkeys(kinds)), tuple(keywords), items, row)
 
 
 def _choices(annotation: Any) -> Iterator[Any]:

@@ -13,7 +13,7 @@ import msgspec
 from .. import data
 from ..data.base import MAX_NESTING, Data
 from ..errors import Diagnostic, Error, OperandError, ParseError, describe, suggestion
-from .json_format import CLASSES, FORMAT, VERSION, Misfit, Shape, fields_of, shape_of, unescape
+from .json_format import CLASSES, FORMAT, VERSION, Misfit, FieldType, fields_of, field_type_of, unescape
 
 _DEEPEST = MAX_NESTING + 64
 _SPELT: dict[str, Callable[[str], object]] = {
@@ -45,9 +45,9 @@ def read_document(text: str | bytes, expected: type[Data]) -> Any:
         _check_header(document)
         for index, entry in enumerate(document.get("shared", ())):
             steps = [index, "shared"]
-            reader.shared.append(reader.value(entry, shape_of(Data), 0))
+            reader.shared.append(reader.value(entry, field_type_of(Data), 0))
         steps = ["data"]
-        return reader.value(document["data"], shape_of(expected), 0)
+        return reader.value(document["data"], field_type_of(expected), 0)
     except Misfit as misfit:
         misfit.steps += steps
         raise ParseError(str(misfit)) from None
@@ -71,7 +71,7 @@ def _parse(content: bytes) -> Any:
 
 def _check_header(document: Any) -> None:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise Misfit(f'this is no document of llforge, which has "format": "{FORMAT}"', "format")
+        raise Misfit(f'this is not a document of llforge, which has "format": "{FORMAT}"', "format")
     version = document.get("version")
     if type(version) is not int or version < 1:
         raise Misfit(f"expected the version of the format, not {describe(version)}", "version")
@@ -90,17 +90,17 @@ class _Reader:
     def __init__(self) -> None:
         self.shared: list[Data] = []
 
-    def value(self, written: Any, shape: Shape, depth: int) -> Any:
+    def value(self, written: Any, field_type: FieldType, depth: int) -> Any:
         kind, value = type(written), written
         if depth > _DEEPEST:
             raise Misfit(f'this is nested more than {_DEEPEST} deep; move parts to "shared"')
         if kind is dict:
             value = self.instance(written, depth) if "class" in written else self.wrapped(written)
-        elif kind is list and (shapes := shape.of_items(len(written))) is not None:
+        elif kind is list and (item_types := field_type.of_items(len(written))) is not None:
             items: list[Any] = []
             try:
-                for item, item_shape in zip(written, shapes, strict=True):
-                    items.append(self.value(item, item_shape, depth + 1))
+                for item, item_type in zip(written, item_types, strict=True):
+                    items.append(self.value(item, item_type, depth + 1))
             except Misfit as misfit:
                 misfit.steps.append(len(items))
                 raise
@@ -110,12 +110,12 @@ class _Reader:
                 value = unescape(written)
             except ValueError as error:
                 raise Misfit(str(error)) from None
-            if shape.keywords and value not in shape.keywords:
-                near = suggestion(value, shape.keywords)
-                raise Misfit(f"{describe(value)} is no keyword that this field takes{near}")
-        if type(value) not in shape.exact:
+            if field_type.keywords and value not in field_type.keywords:
+                near = suggestion(value, field_type.keywords)
+                raise Misfit(f"{describe(value)} is not a keyword that this field takes{near}")
+        if type(value) not in field_type.exact:
             found = f"a {type(value).__name__}" if isinstance(value, Data) else describe(value)
-            raise Misfit(f"expected {shape}, not {found}")
+            raise Misfit(f"expected {field_type}, not {found}")
         return value
 
     def instance(self, written: dict[str, Any], depth: int) -> Data:
@@ -127,7 +127,7 @@ class _Reader:
             if key not in fields:
                 raise Misfit(f"{name} has no field {describe(key)}{suggestion(key, fields)}", key)
             try:
-                written[key] = self.value(field, fields[key].shape, depth + 1)
+                written[key] = self.value(field, fields[key].type, depth + 1)
             except Misfit as misfit:
                 misfit.steps.append(key)
                 raise

@@ -11,7 +11,7 @@ import msgspec
 from .. import data
 from ..data.base import Data
 from ..errors import OperandError, describe
-from .json_format import FORMAT, LARGEST_NUMBER, VERSION, Misfit, Shape, escape, fields_of
+from .json_format import FORMAT, LARGEST_NUMBER, VERSION, Misfit, FieldType, escape, fields_of
 from .walking import COMPOSITE_CONSTANTS, data_within, post_order
 
 # These come many times over, so each is written once, in the document's "shared" list.
@@ -54,21 +54,21 @@ class _Writer:
         self.by_text: dict[bytes, dict[str, int]] = {}
         self.by_id: dict[int, dict[str, Any]] = {}
 
-    def value(self, value: Any, shape: Shape, home: Any, depth: int) -> Any:
+    def value(self, value: Any, field_type: FieldType, home: Any, depth: int) -> Any:
         kind = type(value)
-        if kind is tuple and (shapes := shape.of_items(len(value))) is not None:
+        if kind is tuple and (item_types := field_type.of_items(len(value))) is not None:
             items: list[Any] = []
             try:
-                for item, item_shape in zip(value, shapes, strict=True):
-                    items.append(self.value(item, item_shape, home, depth + 1))
+                for item, item_type in zip(value, item_types, strict=True):
+                    items.append(self.value(item, item_type, home, depth + 1))
             except Misfit as misfit:
                 misfit.steps.append(len(items))
                 raise
             return items
-        if kind not in shape.exact:
-            if shape.kinds == (bool,) and isinstance(value, int | None):
+        if kind not in field_type.exact:
+            if field_type.kinds == (bool,) and isinstance(value, int | None):
                 return bool(value)
-            raise Misfit(f"expected {shape}, not {describe(value)}")
+            raise Misfit(f"expected {field_type}, not {describe(value)}")
         if not isinstance(value, Data):
             return _scalar(value)
         if id(value) in self.by_id and not isinstance(value, home):
@@ -89,11 +89,11 @@ class _Writer:
         kind = type(value)
         written: dict[str, Any] = {"class": kind.__name__}
         home = _HOMES.get(kind, ())
-        for name, (shape, default) in fields_of(kind).items():
+        for name, (field_type, default) in fields_of(kind).items():
             field = getattr(value, name)
             if field is not default and (type(field) is not type(default) or field != default):
                 try:
-                    written[name] = self.value(field, shape, home, depth + 1)
+                    written[name] = self.value(field, field_type, home, depth + 1)
                 except Misfit as misfit:
                     misfit.steps.append(name)
                     raise

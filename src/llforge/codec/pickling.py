@@ -20,6 +20,6 @@ def restore(document: bytes) -> Any:
 
 
 def reduce(value: Data) -> tuple[Any, ...] | None:
-    """Return how to pickle `value`, or None if it is no part of the stored format."""
+    """Return how to pickle `value`, or None if it is not part of the stored format."""
     is_stored = CLASSES.get(type(value).__name__) is type(value)
     return (restore, (write_document(value),)) if is_stored else None

@@ -1,4 +1,4 @@
-"""The JSON Schema of the format, made from the same shapes that reading checks."""
+"""The JSON Schema of the format, made from the same field types that reading checks."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import msgspec
 
 from .. import data
 from ..data.base import Data
-from .json_format import ANYTHING, CLASSES, FORMAT, LARGEST_NUMBER, VERSION, Shape, fields_of
+from .json_format import ANYTHING, CLASSES, FORMAT, LARGEST_NUMBER, VERSION, FieldType, fields_of
 
 Schema = dict[str, Any]
 
@@ -72,7 +72,7 @@ def _class(cls: type[Data], definitions: Schema) -> Schema:
     properties: Schema = {"class": {"const": cls.__name__}}
     for name, field in fields_of(cls).items():
         default = {} if field.is_required else {"default": _default(field.default)}
-        properties[name] = _shape(field.shape, definitions) | default
+        properties[name] = _schema_of(field.type, definitions) | default
     required = [name for name, field in fields_of(cls).items() if field.is_required]
     return _object(properties, ["class", *required])
 
@@ -84,20 +84,20 @@ def _default(value: Any) -> Any:
     return {"class": type(value).__name__} | {name: _default(each) for name, each in fields.items()}
 
 
-def _shape(shape: Shape, definitions: Schema) -> Schema:
-    return _link("metadata") if shape is ANYTHING else _choice(shape, definitions)
+def _schema_of(field_type: FieldType, definitions: Schema) -> Schema:
+    return _link("metadata") if field_type is ANYTHING else _choice(field_type, definitions)
 
 
-def _choice(shape: Shape, definitions: Schema) -> Schema:
-    choices = [_SCALARS.get(kind) or _family(kind, definitions) for kind in shape.kinds]
-    if shape.keywords:
-        choices[shape.kinds.index(str)] = {"enum": list(shape.keywords)}
-    if any(issubclass(kind, Data) for kind in shape.kinds):
+def _choice(field_type: FieldType, definitions: Schema) -> Schema:
+    choices = [_SCALARS.get(kind) or _family(kind, definitions) for kind in field_type.kinds]
+    if field_type.keywords:
+        choices[field_type.kinds.index(str)] = {"enum": list(field_type.keywords)}
+    if any(issubclass(kind, Data) for kind in field_type.kinds):
         choices.insert(0, _link("ref"))
-    if shape.items:
-        choices.append({"type": "array", "items": _shape(shape.items, definitions)})
-    elif shape.row:
-        row = [_shape(each, definitions) for each in shape.row]
+    if field_type.items:
+        choices.append({"type": "array", "items": _schema_of(field_type.items, definitions)})
+    elif field_type.row:
+        row = [_schema_of(each, definitions) for each in field_type.row]
         choices.append({"type": "array", "prefixItems": row, "minItems": len(row), "items": False})
     return choices[0] if len(choices) == 1 else {"anyOf": choices}
 

@@ -13,7 +13,7 @@ U = TypeVar("U")
 
 
 def as_tuple(items: Iterable[T], what: str = "this argument") -> tuple[T, ...]:
-    """Return `items` as a tuple; `what` names them if they are no collection."""
+    """Return `items` as a tuple; `what` names them if they are not a collection."""
     if type(items) is tuple or type(items) is list:
         return tuple(items)
     if isinstance(items, str | bytes) or not isinstance(items, Iterable):

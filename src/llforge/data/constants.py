@@ -121,7 +121,7 @@ class ConstantInt(Constant, frozen=True):
 
     def __bool__(self) -> bool:
         if self.type == types.i1:
-            raise OperandError("an i1 constant is no Python truth; test its .value")
+            raise OperandError("an i1 constant has no truth value in Python; test its .value")
         return True
 
     def __repr__(self) -> str:

@@ -63,7 +63,7 @@ def const(type: Type, value: Any) -> Any:
         return Null(type)
     if isinstance(type, PointerType):
         raise OperandError(
-            f"{describe(value)} is no constant of type {type}; use ll.const(ptr, None) for null, "
+            f"{describe(value)} is not a constant of type {type}; use ll.const(ptr, None) for null, "
             "global_string for text and inttoptr for an address"
         )
     if isinstance(type, VectorType) and not isinstance(value, Iterable):
@@ -82,7 +82,7 @@ def _checked(type: Type, value: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's booleans are no integers to Python."""
+    """NumPy's booleans are not integers to Python."""
     return bool(value) if getattr(value, "dtype", None) == "bool" and not value.ndim else value
 
 

@@ -9,22 +9,25 @@ from ..data.instructions.base import INSTRUCTION_CLASSES
 from ..data.types import SIMPLE_TYPES
 from . import functions, globals, instructions, metadata, values
 
-_core.export({name: getattr(data, name) for name in data.__all__})
-# Where a handle class shares its name with a data class, the core means the handle.
-for _handles in (values, instructions, functions, globals, metadata):
-    _core.export({name: getattr(_handles, name) for name in _handles.__all__ if name != "Operand"})
-_core.export(
+_core.export_ir(
     {
+        **{name: getattr(data, name) for name in data.__all__},
+        **{name: getattr(errors, name) for name in errors.__all__},
+        # Where a handle class shares its name with a data class, the core means the handle.
+        **{
+            name: getattr(handles, name)
+            for handles in (values, instructions, functions, globals, metadata)
+            for name in handles.__all__
+        },
+        "Operand": data.Operand,
         "InstructionData": data.Instruction,
         "INSTRUCTION_CLASSES": INSTRUCTION_CLASSES,
         "FAST_MATH_BY_MASK": FAST_MATH_BY_MASK,
         "SIMPLE_TYPES": SIMPLE_TYPES,
-        "OperandError": errors.OperandError,
-        "VerifyError": errors.VerifyError,
         "astuple": astuple,
         "calling_convention_number": calling_convention_number,
         "describe": errors.describe,
         "fast_math_mask": fast_math_mask,
-        "make_error": errors.make_error,
+        "make_constant": data.const,
     }
 )

@@ -30,14 +30,14 @@ from .settings import Setting
 from .transactions import Transaction
 from .triples import TargetLike, triple_and_layout
 from .values import Operand
-from .views import NamedView, members
+from .views import NamedView, Members
 
 __all__ = ["Context", "Module"]
 
-_FUNCTIONS = members("function", "functions")
-_VARIABLES = members("global variable", "globals")
-_ALIASES = members("alias", "aliases")
-_IFUNCS = members("ifunc", "ifuncs")
+_FUNCTIONS = Members("function", _core.list_functions, _core.count_functions, _core.pick_functions)
+_VARIABLES = Members("global variable", _core.list_globals, _core.count_globals, _core.pick_globals)
+_ALIASES = Members("alias", _core.list_aliases, _core.count_aliases, _core.pick_aliases)
+_IFUNCS = Members("ifunc", _core.list_ifuncs, _core.count_ifuncs, _core.pick_ifuncs)
 
 _DEFAULT_PRIORITY = 65535
 
@@ -75,10 +75,10 @@ class Module(_core.Module):
 
     __slots__ = ("_target",)
 
-    name = Setting[str, str]("The module's id, for messages.", core_name="module_name")
-    source_filename = Setting[str, str]("The file that the module was compiled from.")
-    data_layout = Setting[str, str]("The data layout string, or empty.")
-    asm = Setting[str, str]("Module-level assembly.", core_name="module_asm")
+    name = Setting[str, str](_core.get_module_name, _core.set_module_name, "The module's id, for messages.")
+    source_filename = Setting[str, str](_core.get_source_filename, _core.set_source_filename, "The file that the module was compiled from.")
+    data_layout = Setting[str, str](_core.get_data_layout, _core.set_data_layout, "The data layout string, or empty.")
+    asm = Setting[str, str](_core.get_module_asm, _core.set_module_asm, "Module-level assembly.")
 
     def __init__(
         self,

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import codecs
+import io
 import os
+from typing import BinaryIO
 
 from .. import _core, errors, worker
 from ..errors import Diagnostic, OperandError, ParseError, describe, with_os_error
@@ -28,14 +30,21 @@ def load(
     name = as_path(path)
     try:
         with open(name, "rb") as file:
-            too_long = os.fstat(file.fileno()).st_size > MAX_INPUT_SIZE
-            content = b"" if too_long else file.read()
+            content = read_input(file, name)
     except OSError as error:
         unreadable = _unreadable(name, f"cannot read this file: {error.strerror}")
         raise with_os_error(unreadable, error, name) from None
-    if too_long:
-        raise _unreadable(name, _TOO_LONG)
     return parse(content, name=name, verify=verify, context=context, isolate=isolate)
+
+
+def read_input(file: BinaryIO, name: str) -> bytes:
+    """Read to the end, or raise `ParseError` at the limit: a pipe or device may have no end."""
+    content = io.BytesIO()
+    size = os.fstat(file.fileno()).st_size
+    while max(size, content.tell()) <= MAX_INPUT_SIZE:
+        if not content.write(file.read(1 << 20)):
+            return content.getvalue()
+    raise _unreadable(name, _TOO_LONG)
 
 
 def parse(
@@ -55,25 +64,22 @@ def parse(
     module = Module._blank(name, context)
     content = _as_bytes(source, name)
     try:
-        bitcode, strip, warnings = worker.run(
-            "first_reading",
-            content,
-            str(name),
-            bool(verify),
+        advice = worker.run(
+            _core.FirstReading(content=content, name=str(name), must_verify=bool(verify)),
             failure=ParseError,
             doing="reading it",
             isolate=isolate,
-            **worker.limits_for_reading(content, isolate),
+            limits=worker.limits_for_reading(content, isolate),
         )
     except ParseError as error:
         if b"\0" in content[:16] and not _core.is_bitcode(content):
-            raise _unreadable(name, "this is binary data, but no LLVM bitcode") from None
+            raise _unreadable(name, "this is binary data, but not LLVM bitcode") from None
         if "crashed" in error.message and has_overlong_chain(content):
             reason = f"metadata is chained more than {MAX_METADATA_DEPTH} deep"
             raise _unreadable(name, f"{reason}, which is llforge's limit") from None
         raise (error if error.diagnostics else _unreadable(name, error.message)) from None
-    errors.warn(warnings)  # First, since a filter may turn one into an exception.
-    _core.second_reading(module, bitcode or content, strip, verify)
+    errors.warn(advice.warnings)  # First, since a filter may turn one into an exception.
+    _core.second_reading(module, advice.bitcode or content, advice.strip_debug_info, verify)
     if module.triple in UNSET_TRIPLES:
         module.triple = ""
     return module
@@ -92,7 +98,7 @@ def _as_bytes(source: str | bytes, name: str) -> bytes:
         if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             content = content.decode("utf-16").encode()
     except UnicodeError as error:
-        raise _unreadable(name, f"this is no valid Unicode text: {error}") from None
+        raise _unreadable(name, f"this is not valid Unicode text: {error}") from None
     if _core.is_bitcode(content):
         return content
     return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")

@@ -5,28 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVar, overload
 
-from .. import _core
-
 Read = TypeVar("Read")
 Written = TypeVar("Written")
 
 
 class Setting(Generic[Read, Written]):
-    """A property over the core's `get_<name>` and `set_<name>`.
+    """A property over a pair of the core's functions.
 
     It gives a `Read` and takes a `Written`. `convert` is applied to what is read, unless None.
     """
 
     def __init__(
-        self, doc: str, convert: Callable[[Any], Any] | None = None, *, core_name: str = ""
+        self,
+        get: Callable[[Any], Any],
+        set: Callable[[Any, Any], None],
+        doc: str,
+        convert: Callable[[Any], Any] | None = None,
     ) -> None:
         self.__doc__ = doc
-        self._convert = convert
-        self._core_name = core_name
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._get = getattr(_core, f"get_{self._core_name or name}")
-        self._set = getattr(_core, f"set_{self._core_name or name}")
+        self._get, self._set, self._convert = get, set, convert
 
     @overload
     def __get__(self, instance: None, owner: type) -> Self: ...

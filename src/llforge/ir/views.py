@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Reversible, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
-from .. import _core
 from ..errors import OutOfRangeError, UnknownNameError, describe, suggestion
 
 __all__ = ["NamedView", "View"]
@@ -32,13 +31,6 @@ class Members(NamedTuple):
             return found[index]
 
         return Members(self.what, list_some, lambda parent: len(list_some(parent)), pick)
-
-
-def members(what: str, core_name: str) -> Members:
-    """Gather `list_<core_name>` and its siblings; `what` names a member in messages."""
-    return Members(
-        what, *(getattr(_core, f"{verb}_{core_name}") for verb in ("list", "count", "pick"))
-    )
 
 
 # Type checkers would take a real Sequence for one that `in` cannot search by name.

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import ParamSpec, TypeVar
-
-from .. import _core, worker
+from .. import _core
 from ..errors import LinkError
 from ..ir.triples import host_triple, parse_triple
 from ..target.objects import read_object
+from .formats import FORMAT
 from .interfaces import Interface
 from .objects import ObjectSymbols
 from .resolver import Resolver
 from .units import Unit
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class ForeignUnit(Unit):
@@ -24,10 +19,10 @@ class ForeignUnit(Unit):
     def __init__(self, name: str, code: bytes, isolate: bool) -> None:
         try:
             _require_relocatable(code, isolate)
-            fields = _reading(_core.read_symbols, code, isolate)((code,))
+            lists = read_object(_core.ReadSymbols(objects=(code,)), code, isolate)
         except LinkError as error:
             raise LinkError(f"cannot add {name}: {error}") from None
-        symbols = ObjectSymbols.from_fields(fields).without_private()
+        symbols = ObjectSymbols.from_lists(lists).without_private()
         super().__init__(name, (code,), symbols, Interface({}))
         self._needs_trial = isolate
 
@@ -35,22 +30,16 @@ class ForeignUnit(Unit):
         """Load it on trial."""
         if self._needs_trial:
             try:
-                _reading(_core.try_load, self.objects[0], isolate=True)(self.objects)
+                read_object(_core.TryLoad(objects=self.objects), self.objects[0])
             except LinkError as error:
                 raise LinkError(f"cannot link {self.name}: {error}") from None
             self._needs_trial = False
 
 
-def _reading(job: Callable[P, T], code: bytes, isolate: bool) -> Callable[P, T]:
-    limits = worker.limits_for_reading(code, isolate)
-    return worker.job(
-        job, failure=LinkError, doing="reading the object file", isolate=isolate, **limits
-    )
-
-
 def _require_relocatable(code: bytes, isolate: bool) -> None:
-    format, architecture, is_relocatable = read_object("describe_object", code, isolate=isolate)
-    if not format.startswith("elf64") or architecture != parse_triple(host_triple()).architecture:
-        raise LinkError(f"it is {format}, but this is {host_triple()}")
-    if not is_relocatable:
+    kind = read_object(_core.DescribeObject(content=code), code, isolate)
+    is_own = kind.architecture == parse_triple(host_triple()).architecture
+    if not (is_own and kind.format.startswith(FORMAT.NAMES.file_formats)):
+        raise LinkError(f"it is {kind.format}, but this is {host_triple()}")
+    if not kind.is_relocatable:
         raise LinkError("it is linked already; use load_library for a library")

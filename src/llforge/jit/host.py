@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
-from .. import _core
 from ..errors import CompileError
 from ..ir.triples import host_triple, parse_triple
 from ..target import Target
@@ -64,6 +63,3 @@ def tell_perf(functions: Iterable[tuple[str, int, int]]) -> None:
         open(os.open(f"/tmp/perf-{os.getpid()}.map", flags, 0o600), "ab") as file,
     ):
         file.write(lines.encode(errors="replace"))
-
-
-_core.export({"flush_output": flush_output})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .. import worker
+from .. import _core, worker
 from ..data import FloatType, IntType, f32, f64, void
 from ..data.arguments import as_tuple
 from ..errors import Error, LinkError, OperandError, suggestion
@@ -39,17 +39,13 @@ def interpret(
     if len(arguments := as_tuple(args, "the arguments")) != len(params):
         raise OperandError(f"@{name} takes {len(params)} arguments but got {len(arguments)}")
 
-    numbers: list[object] = []
+    digits = []
     for type, value in zip(params, arguments, strict=True):
         assert isinstance(type, IntType | FloatType)
-        bits = slots.bits_of(type, value)
-        numbers.append(f"{bits:x}" if isinstance(type, IntType) else slots.number_from(type, bits))
-    returned, output = worker.run(
-        "interpret",
-        *(bitcode, name, tuple(numbers), str(target.layout)),
-        failure=Error,
-        doing=f"interpreting @{name}",
-        timeout=timeout,
-    )
-    print(output.decode(errors="replace"), end="")
-    return slots.number_from(result, int(returned, 16)) if isinstance(result, IntType) else returned
+        digits.append(f"{slots.bits_of(type, value):x}")
+    job = _core.Interpret(bitcode=bitcode, layout=str(target.layout), name=name, arguments=tuple(digits))
+    done = worker.run(job, failure=Error, doing=f"interpreting @{name}", limits=worker.Limits(timeout))
+    print(done.output.decode(errors="replace"), end="")
+    if not isinstance(result, IntType | FloatType):
+        return None
+    return slots.number_from(result, int(done.result, 16))

@@ -174,9 +174,10 @@ class JIT:
     def add_archive(self, path: StrPath) -> None:
         """Add a static library, of which only the members that are needed get linked."""
         name, isolate = as_path(path), self._compiler.isolate
+        content = content_of(name)
         members = [
             ForeignUnit(f"{member} of {name}", code, isolate)
-            for member, code in read_object("read_archive", content_of(name), isolate=isolate)
+            for member, code in read_object(_core.ReadArchive(content=content), content, isolate)
         ]
         with self._lock:
             self._check_open()
@@ -273,7 +274,7 @@ class JIT:
             self._look_up(name)
             unit = self._linker.resolver.table.winners.get(name)
             if (code := unit.code_of(name) if unit else None) is None:
-                raise OperandError(f"@{name} is no function whose code the JIT holds")
+                raise OperandError(f"@{name} is not a function whose code the JIT holds")
             return listing(self.target, ctypes.string_at(code.address, code.size), code.address)
 
     def __contains__(self, name: str) -> bool:

@@ -7,8 +7,9 @@ from collections.abc import Collection, Mapping
 from .. import _core
 from ..errors import LinkError
 from ..ir import Module
-from ..target.parts import Part, SeparableFunction, private_prefix, separable_functions, tag_of
-from .compiler import Compiler, Product
+from ..target.parts import SeparableFunction, private_prefix, separable_functions, tag_of
+from ..target.compiling import Product
+from .compiler import Compiler
 from .host import tell_perf
 from .interfaces import Interface
 from .objects import ObjectSymbols, Strength
@@ -30,12 +31,12 @@ class LazyUnit(Unit):
     ) -> None:
         tag = tag_of(bitcode)
         waiting = {f.position: f for f in separable_functions(module, tag) if f.can_wait}
-        rest = Part(tag, True, tuple(waiting), "", "", _core.takes_block_addresses(module))
+        self._tag, self._reads_all = tag, _core.takes_block_addresses(module)
         declarations = _core.used_declarations(module)
-        objects = (compiler.compile(bitcode, product, rest),)
+        objects = (compiler.compile(bitcode, product, self._part(tuple(waiting), is_rest=True)),)
         symbols = _with_functions(ObjectSymbols.of(objects), waiting.values(), declarations)
         super().__init__(name, objects, symbols.without_private(private_prefix(tag)), interface)
-        self._bitcode, self._rest, self._compiler = bitcode, rest, compiler
+        self._bitcode, self._compiler = bitcode, compiler
         self._symbol_at = {position: function.symbol for position, function in waiting.items()}
         self._position_of = {symbol: position for position, symbol in self._symbol_at.items()}
         self._bindings: Mapping[str, _core.Definition] = {}
@@ -61,9 +62,12 @@ class LazyUnit(Unit):
         self._jumps[position].point(address)
         return address
 
+    def _part(self, functions: tuple[int, ...], *, is_rest: bool) -> _core.Part:
+        return _core.Part(tag=self._tag, is_rest=is_rest, functions=functions, anchor="", next_anchor="", reads_all=self._reads_all)
+
     def _code_at(self, position: int) -> _core.Definition:
         if position not in self._pieces:
-            part = self._rest._replace(is_rest=False, functions=(position,))
+            part = self._part((position,), is_rest=False)
             code = self._compiler.compile(self._bitcode, "jit with stubs", part)
             self._pieces.setdefault(position, self._load(code))
         definition = self._pieces[position].find(self._symbol_at[position])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -68,7 +69,7 @@ class Libraries:
 
 
 def _find_in_runtime(name: str) -> _core.Definition | None:
-    if soname := runtime_library_of(name):
+    if soname := runtime_library_of(name, sys.platform == "darwin"):
         with suppress(LinkError):
             if found := _core.find_library_symbol(_open_runtime(soname), name):
                 return found[0]

@@ -9,7 +9,8 @@ from itertools import count
 
 from .. import _core
 from ..errors import Error, LinkError
-from . import elf, startup
+from .formats import FORMAT
+from . import startup
 from .compiler import Compiler
 from .host import flush_output
 from .loader import Batch, LoadError, connected_groups, dependents_in, load, reached_from
@@ -51,7 +52,7 @@ class Linker:
     def _enter(self, unit: Unit) -> list[Unit]:
         """Return the units that were waiting for what this one defines."""
         resolver, symbols = self.resolver, unit.symbols
-        for section in elf.CODE_FRAGMENTS:
+        for section in FORMAT.NAMES.code_fragments:
             if section in symbols.sections:
                 raise LinkError(
                     f"cannot add {unit.name}: only a system's linker can run the code in "
@@ -67,7 +68,7 @@ class Linker:
         self.tracked |= {stub.tracker.id: stub for stub in resolver.stubs.defined_by(unit)}
         if not unit.is_linked_on_demand:
             self.pending.ready[unit] = None
-        bounds = (b for name in elf.bounded_sections(symbols.sections) for b in elf.bounds_of(name))
+        bounds = (b for name in FORMAT.bounded_sections(symbols.sections) for b in FORMAT.bounds_of(name))
         return self.pending.retry(self.pending.obstacles_lacking((*symbols.defined, *bounds)))
 
     def _link_replacements(self, units: Iterable[Unit]) -> None:

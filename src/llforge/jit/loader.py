@@ -8,7 +8,7 @@ from typing import TypeAlias, TypeVar
 
 from .. import _core
 from ..errors import LinkError
-from . import elf
+from .formats import FORMAT
 from .host import tell_perf
 from .resolver import Resolution, Resolver, may_print
 from .units import Linked, Unit
@@ -53,7 +53,7 @@ def connected_groups(batch: Batch) -> list[Batch]:
         return [batch]
     neighbours: dict[object, list[object]] = defaultdict(list)  # Units, and names of sections.
     for unit, resolution in batch.items():
-        for other in (*resolution.needs, *elf.bounded_sections(unit.symbols.sections)):
+        for other in (*resolution.needs, *FORMAT.bounded_sections(unit.symbols.sections)):
             neighbours[unit].append(other)
             neighbours[other].append(unit)
     groups, remaining = [], dict(batch)
@@ -109,10 +109,10 @@ def _write_plan(
         image.discard_comdat(comdat)
     for name, room in resolution.commons.items():
         image.size_common(name, *room)
-    joined = set(elf.bounded_sections(unit.symbols.sections))
+    joined = set(FORMAT.bounded_sections(unit.symbols.sections))
     for section in resolution.walked_sections:
         if not next(iter(resolver.sections.contributors[section])).linked:
             joined.add(section)
     for section in joined:
-        image.join_section(section, *elf.bounds_of(section))
+        image.join_section(section, *FORMAT.bounds_of(section))
     return joined

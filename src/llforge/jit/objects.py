@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from .. import _core
-from . import elf
-
-if TYPE_CHECKING:
-    from .._core import SymbolFields
+from .formats import FORMAT
 
 
 class Strength(IntEnum):
@@ -46,29 +43,30 @@ class ObjectSymbols(NamedTuple):
     @classmethod
     def of(cls, objects: tuple[bytes, ...], private_prefix: str | None = None) -> ObjectSymbols:
         """Read them from objects that are known to be sound."""
-        return cls.from_fields(_core.read_symbols(objects)).without_private(private_prefix)
+        return cls.from_lists(_core.ReadSymbols(objects=objects).run_here()).without_private(private_prefix)
 
     @classmethod
-    def from_fields(cls, fields: SymbolFields) -> ObjectSymbols:
+    def from_lists(cls, lists: _core.SymbolLists) -> ObjectSymbols:
         """Take over what the core has read."""
+        commons = {each.name: Common(each.size, each.align) for each in lists.commons}
         return cls(
-            dict.fromkeys(fields["strong"], Strength.STRONG)
-            | dict.fromkeys(fields["weak"], Strength.WEAK)
-            | dict.fromkeys(fields["common"], Strength.COMMON),
-            dict.fromkeys(fields["required"], True) | dict.fromkeys(fields["optional"], False),
-            {name: Common(*room) for name, room in fields["common"].items()},
-            fields["comdats"],
-            fields["comdat_of"],
-            fields["aliases"],
-            fields["sections"],
+            dict.fromkeys(lists.strong, Strength.STRONG)
+            | dict.fromkeys(lists.weak, Strength.WEAK)
+            | dict.fromkeys(commons, Strength.COMMON),
+            dict.fromkeys(lists.required, True) | dict.fromkeys(lists.optional, False),
+            commons,
+            lists.comdats,
+            dict(lists.comdat_of),
+            lists.aliases,
+            lists.sections,
         )
 
     def without_private(self, prefix: str | None = None) -> ObjectSymbols:
-        """Leave out what no other unit may see: what ELF keeps to one, and names with `prefix`."""
-        prefixes = (elf.PRIVATE_PREFIX, prefix or elf.PRIVATE_PREFIX)
+        """Leave out what no other unit may see: what the format keeps to one, and names with `prefix`."""
+        prefixes = FORMAT.NAMES.private_prefixes + ((prefix,) if prefix else ())
 
         def is_shared(name: str) -> bool:
-            return not name.startswith(prefixes) and name not in elf.MADE_FOR_EACH_UNIT
+            return not name.startswith(prefixes) and name not in FORMAT.NAMES.made_for_each_unit
 
         return self._replace(
             defined={name: each for name, each in self.defined.items() if is_shared(name)},

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from ..errors import DiagnosticRows
+from ..errors import Diagnostic
 from ..ir import Module
-from ..target.parts import archive_parts, on_all_cores, private_prefix
-from .compiler import Compiler, Product
+from ..target.parts import archive_parts, private_prefix
+from ..target.compiling import Product
+from .compiler import Compiler
 from .interfaces import Interface
 from .lazy import LazyUnit
 from .objects import ObjectSymbols, Strength
@@ -48,14 +49,11 @@ def _compile(
     if not compiler.isolate or len(bitcode) <= _WORTH_SPLITTING:
         return (compiler.compile(bitcode, product),), None
 
-    def in_parts() -> tuple[tuple[tuple[bytes, ...], str | None], DiagnosticRows]:
+    def in_parts() -> tuple[tuple[tuple[bytes, ...], str | None], list[Diagnostic]]:
         parts = archive_parts(module, bitcode)
-        if len(parts) == 1:
-            whole, warnings = compiler.generate(bitcode, product, None)
-            return ((whole,), None), warnings
-        compiled = on_all_cores(lambda part: compiler.generate(bitcode, product, part), parts)
-        warnings = list(dict.fromkeys(row for _, rows in compiled for row in rows))
-        return (tuple(code for code, _ in compiled), private_prefix(parts[0].tag)), warnings
+        is_split = len(parts) > 1
+        objects, warnings = compiler.generate(bitcode, product, parts if is_split else [None])
+        return (tuple(objects), private_prefix(parts[0].tag) if is_split else None), warnings
 
     # All the parts make one entry, so that a hit need not split the module.
     return compiler.cached(bitcode, (product, "parts"), in_parts)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from .. import _core
 from ..errors import LinkError
-from . import elf, runtime
+from .formats import FORMAT
+from . import runtime
 from .compiler import Compiler
 from .libraries import THREAD_LOCAL_ACCESS, Libraries
 from .objects import Common
@@ -120,7 +121,7 @@ class Resolver:
             resolution.commons[name] = self.table.room_for_common(name)
 
     def _find_elsewhere(self, unit: Unit, name: str, resolution: Resolution) -> bool:
-        if section := elf.section_bounded_by(name):
+        if section := FORMAT.section_bounded_by(name):
             if section not in self.sections.contributors:
                 return False
             resolution.walked_sections.add(section)
@@ -132,7 +133,7 @@ class Resolver:
         resolution.outside.append(name)
         if name in runtime.FUNCTIONS:
             return True
-        if name not in elf.PROGRAM_BOUNDS and (definition := self.libraries.find(name)):
+        if name not in FORMAT.NAMES.not_from_process and (definition := self.libraries.find(name)):
             resolution.bindings[name] = definition
             return True
         return False

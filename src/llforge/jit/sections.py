@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 
 from .. import _core
 from ..errors import LinkError
-from . import elf
+from .formats import FORMAT
 from .table import Index
 from .units import Unit
 
@@ -26,7 +26,7 @@ class Sections:
 
     def check(self, unit: Unit) -> None:
         """Raise if `unit` comes too late for one of its sections."""
-        for section in elf.bounded_sections(unit.symbols.sections):
+        for section in FORMAT.bounded_sections(unit.symbols.sections):
             for walker in self._walkers.get(section, ()):
                 raise LinkError(
                     f"{unit.name} has the section {section}, whose bounds {walker.name} is "
@@ -35,7 +35,7 @@ class Sections:
 
     def enter(self, unit: Unit) -> None:
         """Note the sections of a new unit."""
-        sections = list(elf.bounded_sections(unit.symbols.sections))
+        sections = list(FORMAT.bounded_sections(unit.symbols.sections))
         self.contributors.enter(sections, unit)
         self._whole.difference_update(sections)
 
@@ -63,7 +63,7 @@ class Sections:
 
     def require_unused(self, unit: Unit) -> None:
         """Raise if another unit walks over what `unit` has put into a section."""
-        for section in elf.bounded_sections(unit.symbols.sections):
+        for section in FORMAT.bounded_sections(unit.symbols.sections):
             for walker in self._walkers.get(section, ()):
                 if walker is not unit:
                     raise LinkError(
@@ -72,7 +72,7 @@ class Sections:
 
     def withdraw(self, unit: Unit) -> None:
         """Forget a unit. It leaves a hole in its sections."""
-        sections = list(elf.bounded_sections(unit.symbols.sections))
+        sections = list(FORMAT.bounded_sections(unit.symbols.sections))
         self.contributors.withdraw(sections, unit)
         self._whole.difference_update(sections)
-        self._walkers.withdraw(filter(None, map(elf.section_bounded_by, unit.symbols.needed)), unit)
+        self._walkers.withdraw(filter(None, map(FORMAT.section_bounded_by, unit.symbols.needed)), unit)

@@ -30,6 +30,7 @@ from ..data.constants import element_types
 from ..errors import OperandError, describe
 from ..target import Target
 from .buffers import codes_for, items_fit
+from .host import flush_output
 from .usages import Buffer, Unsigned, Usage, type_of
 
 _MOST_SLOTS = 4096
@@ -201,11 +202,10 @@ def _integer_bits(value: object, bits: int, is_unsigned: bool) -> int:
     return bits_of(IntType(bits), value, is_unsigned)
 
 
-_core.export(
-    {
-        "address_in": _address_in,
-        "describe_items": _describe_items,
-        "integer_bits": _integer_bits,
-        "items_fit": items_fit,
-    }
+_core.export_jit(
+    address_in=_address_in,
+    describe_items=_describe_items,
+    flush_output=flush_output,
+    integer_bits=_integer_bits,
+    items_fit=items_fit,
 )

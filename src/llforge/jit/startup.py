@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from .. import _core
-from . import elf
+from .formats import FORMAT, FunctionList
 from .stubs import Stubs
 from .units import Unit
 
@@ -26,7 +26,7 @@ def schedule(units: Iterable[Unit], stubs: Stubs) -> deque[Step]:
     Ifuncs are resolved first. Initialisers go by priority, then by unit, then by their place there.
     """
     steps: deque[Step] = deque()
-    lists: list[tuple[Unit, elf.FunctionList]] = []
+    lists: list[tuple[Unit, FunctionList]] = []
     for unit in sorted(units, key=lambda unit: unit.position):
         assert unit.linked
         steps += (Step(unit, _core.resolve_ifunc, slot) for slot in unit.linked.image.ifunc_slots)
@@ -41,8 +41,8 @@ def schedule(units: Iterable[Unit], stubs: Stubs) -> deque[Step]:
     return steps
 
 
-def _function_lists(unit: Unit, stubs: Stubs) -> Iterator[elf.FunctionList]:
-    names = [name for name in unit.symbols.sections if elf.lists_functions(name)]
+def _function_lists(unit: Unit, stubs: Stubs) -> Iterator[FunctionList]:
+    names = [name for name in unit.symbols.sections if FORMAT.lists_functions(name)]
     if not names or not unit.linked:
         return
     # A unit starts and ends with its own functions, even if they have been replaced.
@@ -51,7 +51,7 @@ def _function_lists(unit: Unit, stubs: Stubs) -> Iterator[elf.FunctionList]:
         for stub in stubs.defined_by(unit)
     }
     for name, content in unit.linked.image.read_sections(names):
-        functions = elf.function_list(name, content)
+        functions = FORMAT.function_list(name, content)
         yield functions._replace(addresses=tuple(bodies.get(at, at) for at in functions.addresses))
 
 

@@ -52,7 +52,7 @@ class LibraryInfo(Data, frozen=True):
         for name in (*disabled, *(old for old, _ in renamed)):
             if not isinstance(name, str) or name not in _known_functions():
                 near = suggestion(name, _known_functions())
-                raise OperandError(f"LLVM knows no library function {describe(name)}{near}")
+                raise OperandError(f"unknown library function {describe(name)}{near}")
         for old, new in renamed:
             if old in disabled:
                 raise OperandError(f"{old} cannot be both disabled and renamed")
@@ -64,16 +64,15 @@ class LibraryInfo(Data, frozen=True):
         set_field(self, "freestanding", bool(self.freestanding))
 
     @property
-    def _settings(self) -> dict[str, object]:
-        """What the core's `library_info_for` reads, beside the triple."""
-        return {
-            "freestanding": self.freestanding,
-            "library_names": (*((name, None) for name in self.disabled), *self.renamed),
-            "vector_library": self.vector_library and str(self.vector_library),
-        }
+    def _settings(self) -> _core.LibrarySettings:
+        return _core.LibrarySettings(
+            freestanding=self.freestanding,
+            disabled=tuple(self.disabled),
+            renamed=tuple(dict(self.renamed).items()),
+            vector_library=self.vector_library,
+        )
 
 
 @cache
 def _known_functions() -> frozenset[str]:
-    usual = {"freestanding": False, "library_names": (), "vector_library": None}
-    return frozenset(_core.library_functions({"triple": host_triple(), **usual}))
+    return frozenset(_core.library_functions(host_triple(), LibraryInfo()._settings))

@@ -8,12 +8,12 @@ from typing import TypeAlias
 
 from .. import _core, errors
 from ..data.arguments import as_tuple
-from ..errors import FileError, LinkError, OperandError, describe
+from ..errors import Diagnostic, FileError, LinkError, OperandError, describe
 from ..ir import Module
 from ..ir.files import StrPath, as_path, replacing, write_file
 from ..ir.triples import host_triple, parse_triple
 from .file_kinds import is_macho, is_shared_library
-from .parts import on_all_cores
+from .compiling import Product, compile_all
 from .runtime_libraries import runtime_library_of
 from .target import Target, as_target, target_of
 
@@ -56,7 +56,7 @@ def link_shared(
 
 
 def _link(
-    product: str,
+    product: Product,
     modules: Module | Iterable[Module],
     path: StrPath,
     objects: Iterable[StrPath],
@@ -75,7 +75,7 @@ def _link(
     files = [_existing(file) for file in as_tuple(objects, "the objects")]
     if not given and not files:
         raise OperandError("there is nothing to link")
-    jobs = [(each, each._bitcode_of(module)) for each, module in zip(targets, given, strict=True)]
+    jobs = [each._job(each._bitcode_of(module), product) for each, module in zip(targets, given, strict=True)]
     if not given and target is not None:
         targets = [as_target(target)]
     inputs = [word for file in files for word in _with_run_path(file)]
@@ -86,13 +86,13 @@ def _link(
         # A dylib records its own path, unless the flags give it an install name.
         command += ["-Xlinker", "-final_output", "-Xlinker", output]
 
-    compiled = on_all_cores(lambda job: job[0]._compile(job[1], product), jobs)
-    errors.warn(row for _, warnings in compiled for row in warnings)
+    compiled, warnings = compile_all(jobs, targets[0].triple) if jobs else ([], [])
+    errors.warn(warnings)
     if all(parse_triple(each.triple).system == "linux" for each in targets):
-        inputs += _runtime_libraries([code for code, _ in compiled], has_others=bool(inputs))
+        inputs += _runtime_libraries(compiled, has_others=bool(inputs))
 
     with tempfile.TemporaryDirectory(prefix="llforge-") as folder:
-        for index, (code, _) in enumerate(compiled):
+        for index, code in enumerate(compiled):
             command.append(os.path.join(folder, f"module{index}.o"))
             write_file(command[-1], code)
         # The draft has the output's name, which DLLs and WebAssembly modules record.
@@ -126,7 +126,7 @@ def _with_run_path(file: str) -> list[str]:
     folder = os.path.dirname(file)
     if ":" in folder:
         problem = f"the loader will not search {folder}, as a run path cannot hold a colon"
-        errors.warn([("warning", problem)])
+        errors.warn([Diagnostic("warning", problem)])
         return [file]
     return [file, "-Xlinker", "-rpath", "-Xlinker", folder]
 
@@ -178,7 +178,7 @@ def _driver(driver: Driver | None, targets: list[Target]) -> list[str]:
     return command
 
 
-def _output_kind(product: str, targets: list[Target]) -> list[str]:
+def _output_kind(product: Product, targets: list[Target]) -> list[str]:
     is_pic = all(target.relocation == "pic" for target in targets)
     if product == "shared":
         if not is_pic or any(target.pie for target in targets):
@@ -202,7 +202,7 @@ def _run(command: list[str], folder: str, output: str) -> None:
     if done.returncode:
         raise LinkError(f"{command[0]} could not link {output}:\n{said[:4000]}")
     if said:
-        errors.warn([("warning", said)])
+        errors.warn([Diagnostic("warning", said)])
 
 
 def _install(draft: str, output: str, driver: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 from .. import _core, worker
 from ..data.base import Data
@@ -41,6 +41,7 @@ class ObjectSymbol(Data, frozen=True):
     size: int | None
 
 
+T = TypeVar("T")
 Named = TypeVar("Named", ObjectSection, ObjectSymbol)
 
 
@@ -49,21 +50,24 @@ class ObjectFile:
 
     def __init__(self, source: bytes | StrPath) -> None:
         self._content = content_of(source)
-        format, architecture, _ = read_object("describe_object", self._content)
-        self.format: str = format
+        kind = read_object(_core.DescribeObject(content=self._content), self._content)
+        self.format: str = kind.format
         """As `llvm-objdump` names it, such as `"elf64-x86-64"`."""
-        self.architecture: str = architecture
+        self.architecture: str = kind.architecture
         """As a triple names it."""
 
     @cached_property
     def sections(self) -> tuple[ObjectSection, ...]:
         """The sections, in the file's order."""
-        return tuple(ObjectSection(*row) for row in read_object("object_sections", self._content))
+        return tuple(
+            ObjectSection(s.name, cast("Any", s.kind), s.address, s.size, s.align, s.content)
+            for s in read_object(_core.ListSections(content=self._content), self._content)
+        )
 
     @cached_property
     def symbols(self) -> tuple[ObjectSymbol, ...]:
         """The symbols, defined and undefined, in the file's order."""
-        return tuple(ObjectSymbol(*row) for row in read_object("object_symbols", self._content))
+        return tuple(map(_as_symbol, read_object(_core.ListSymbols(content=self._content), self._content)))
 
     def section(self, name: str) -> ObjectSection:
         """Return the first section with this name."""
@@ -77,7 +81,7 @@ class ObjectFile:
         """Return the instructions of a function. `target` says which of them the CPU has."""
         symbol = self.symbol(name)
         if not symbol.section or (section := self.section(symbol.section)).kind != "code":
-            raise OperandError(f"{name} is no function that this file defines")
+            raise OperandError(f"{name} is not a function that this file defines")
         start = symbol.address - section.address
         later = (s.address for s in self.symbols if s.section == symbol.section)
         end = min((a for a in later if a > symbol.address), default=section.address + section.size)
@@ -91,6 +95,11 @@ class ObjectFile:
 
     def __repr__(self) -> str:
         return f"<ObjectFile {self.format}: {len(self._content)} bytes>"
+
+
+def _as_symbol(entry: _core.SymbolEntry) -> ObjectSymbol:
+    kind, binding = cast("Any", entry.kind), cast("Any", entry.binding)
+    return ObjectSymbol(entry.name, kind, binding, entry.section, entry.address, entry.size)
 
 
 def _named(items: tuple[Named, ...], name: str, what: str) -> Named:
@@ -116,17 +125,11 @@ def content_of(source: bytes | StrPath) -> bytes:
         raise with_os_error(unreadable, error, path) from None
 
 
-def read_object(job: str, content: bytes, *arguments: object, isolate: bool = True) -> Any:
-    """Run a job of the core on a file that llforge did not make. LLVM exits on some damage."""
-    return worker.run(
-        job,
-        content,
-        *arguments,
-        failure=LinkError,
-        doing="reading the object file",
-        isolate=isolate,
-        **worker.limits_for_reading(content, isolate),
-    )
+def read_object(job: worker.Job[T], content: bytes, isolate: bool = True) -> T:
+    """Run a job on the `content` of a file that llforge did not make. LLVM exits on some damage."""
+    limits = worker.limits_for_reading(content, isolate)
+    doing = "reading the object file"
+    return worker.run(job, failure=LinkError, doing=doing, isolate=isolate, limits=limits)
 
 
 def listing(target: Target, code: bytes, address: int) -> str:

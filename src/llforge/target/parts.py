@@ -2,30 +2,14 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from .. import _core
 from ..ir import Module
 
-T = TypeVar("T")
-U = TypeVar("U")
-
 # Each part reads the module's declarations again, so small parts do not pay.
 _INSTRUCTIONS_PER_PART = 4000
 _MOST_PARTS = 16
-
-
-class Part(NamedTuple):
-    """Some functions of a module, by their positions; or if `is_rest`, all but those."""
-
-    tag: str
-    is_rest: bool
-    functions: tuple[int, ...]
-    anchor: str
-    next_anchor: str
-    reads_all: bool
 
 
 class SeparableFunction(NamedTuple):
@@ -56,7 +40,7 @@ def private_prefix(tag: str) -> str:
     return f"llforge.{tag}."
 
 
-def archive_parts(module: Module, bitcode: bytes) -> list[Part]:
+def archive_parts(module: Module, bitcode: bytes) -> list[_core.Part]:
     """Return parts of about one size, which depend on the module alone."""
     tag = tag_of(bitcode)
     functions = sorted(separable_functions(module, tag), key=lambda f: -f.size)
@@ -73,19 +57,6 @@ def archive_parts(module: Module, bitcode: bytes) -> list[Part]:
     anchors = [f"{private_prefix(tag)}part{n}" if count > 1 else "" for n in range(count)]
     reads_all = _core.takes_block_addresses(module)
     return [
-        Part(tag, index == 0, tuple(group), anchors[index], anchors[index - 1], reads_all)
+        _core.Part(tag=tag, is_rest=index == 0, functions=tuple(group), anchor=anchors[index], next_anchor=anchors[index - 1], reads_all=reads_all)
         for index, group in enumerate(groups)
     ]
-
-
-def on_all_cores(job: Callable[[T], U], items: Sequence[T]) -> list[U]:
-    """Map `job`, which waits for a worker, over `items`. After a failure no more are started."""
-    if len(items) == 1:
-        return [job(items[0])]
-    from concurrent.futures import ThreadPoolExecutor  # Slow to import.
-
-    threads = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
-    try:
-        return list(threads.map(job, items))
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)

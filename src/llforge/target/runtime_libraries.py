@@ -19,10 +19,12 @@ _LIBRARIES = (
     RuntimeLibrary("libstdc++.so.6", ("_Z", "__cxa_", "__gxx_", "__dynamic_cast", "__once_proxy")),
 )
 _IN_LIBC = ("__cxa_atexit", "__cxa_finalize", "__cxa_at_quick_exit", "__cxa_thread_atexit_impl")
+_LIBRARIES_OF_MACOS = (RuntimeLibrary("libc++.1.dylib", _LIBRARIES[-1].prefixes),)
 
 
-def runtime_library_of(symbol: str) -> str | None:
+def runtime_library_of(symbol: str, on_macos: bool = False) -> str | None:
     """Return the soname of the library that would define `symbol`, going by its name."""
     if symbol in _IN_LIBC:
         return None
-    return next((soname for soname, prefixes in _LIBRARIES if symbol.startswith(prefixes)), None)
+    libraries = _LIBRARIES_OF_MACOS if on_macos else _LIBRARIES
+    return next((soname for soname, prefixes in libraries if symbol.startswith(prefixes)), None)

@@ -7,19 +7,20 @@ from functools import cached_property, lru_cache
 from itertools import takewhile
 from typing import Any, Literal, Self
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from .. import _core, errors, hints, worker
 from ..data.arguments import as_int
 from ..data.base import Data, set_field
-from ..errors import CompileError, DiagnosticRows, OperandError, describe, suggestion
+from ..errors import CompileError, OperandError, describe, suggestion
 from ..ir import Module
 from ..ir.files import StrPath, as_path, write_file
 from ..ir.triples import UNSET_TRIPLES, Triple, host_triple, parse_triple
 from . import arm, cpus, defaults, support
 from .layout import DataLayout, layout_conflict
 from .library import LibraryInfo, VectorLibrary, as_vector_library
-from .parts import Part, archive_parts, on_all_cores
+from .compiling import Product, compile_all
+from .parts import archive_parts
 from .platform import Platform, platform_of
 
 __all__ = ["Target"]
@@ -221,7 +222,8 @@ class Target(_KeywordOptions, frozen=True, dict=True):
     @property
     def library_functions(self) -> dict[str, str]:
         """The C library functions that LLVM takes to exist, each with its name on this target."""
-        return {name: own for name, own in _core.library_functions(self._settings).items() if own}
+        names = _core.library_functions(self.triple, self._settings.library)
+        return {name: own for name, own in names.items() if own}
 
     @cached_property
     def layout(self) -> DataLayout:
@@ -235,8 +237,10 @@ class Target(_KeywordOptions, frozen=True, dict=True):
         return tuple(takewhile(usual.__contains__, self.features))
 
     @cached_property
-    def _settings(self) -> dict[str, Any]:
-        """The target in plain values, as the core takes it."""
+    def _settings(self) -> _core.TargetSettings:
+        return self._settings_for(self.cpu)
+
+    def _settings_for(self, cpu: str) -> _core.TargetSettings:
         switches = {
             "no-infs-fp-math": self.no_infs,
             "no-nans-fp-math": self.no_nans,
@@ -248,15 +252,40 @@ class Target(_KeywordOptions, frozen=True, dict=True):
         attributes = [(name, "true") for name, is_on in switches.items() if is_on]
         attributes += [("frame-pointer", self.frame_pointer)] if self.frame_pointer else []
         library = self.library_info or LibraryInfo(vector_library=self.vector_library)
-        return {
-            **asdict(self),
-            **library._settings,
-            "library_info": None,
-            "features": ",".join(self.features),
-            "default_features": ",".join(self._default_features),
-            "stack_alignment": self.stack_alignment or 0,
-            "function_attributes": attributes,
-        }
+        return _core.TargetSettings(
+            triple=self.triple,
+            cpu=cpu,
+            features=",".join(self.features),
+            default_features=",".join(self._default_features),
+            stack_alignment=self.stack_alignment or 0,
+            function_attributes=tuple(attributes),
+            library=library._settings,
+            abi=self.abi,
+            fp_fusion=self.fp_fusion,
+            trap_function=self.trap_function,
+            relocation=self.relocation,
+            code_model=self.code_model,
+            float_abi=self.float_abi,
+            exception_model=self.exception_model,
+            compress_debug_sections=self.compress_debug_sections,
+            level=self.level,
+            pie=self.pie,
+            no_infs=self.no_infs,
+            no_nans=self.no_nans,
+            no_signed_zeros=self.no_signed_zeros,
+            no_trapping_math=self.no_trapping_math,
+            sign_dependent_rounding=self.sign_dependent_rounding,
+            guaranteed_tail_calls=self.guaranteed_tail_calls,
+            fast_isel=self.fast_isel,
+            trap_unreachable=self.trap_unreachable,
+            init_array=self.init_array,
+            zeros_in_bss=self.zeros_in_bss,
+            function_sections=self.function_sections,
+            data_sections=self.data_sections,
+            emulated_tls=self.emulated_tls,
+            integrated_assembler=self.integrated_assembler,
+            assembly_comments=self.assembly_comments,
+        )
 
     def emit_object(
         self,
@@ -293,54 +322,31 @@ class Target(_KeywordOptions, frozen=True, dict=True):
         """
         as_path(path)
         bitcode = self._bitcode_of(module)
-        compiled = on_all_cores(
-            lambda part: self._compile(bitcode, "object", part, timeout=timeout),
-            archive_parts(module, bitcode),
-        )
-        errors.warn(dict.fromkeys(row for _, warnings in compiled for row in warnings))
-        names = [f"part{index}.o" for index in range(len(compiled))]
-        write_file(path, _core.write_archive(names, [code for code, _ in compiled]))
+        jobs = (self._job(bitcode, "object", part) for part in archive_parts(module, bitcode))
+        objects, warnings = compile_all(jobs, self.triple, timeout=timeout)
+        errors.warn(warnings)
+        names = [f"part{index}.o" for index in range(len(objects))]
+        write_file(path, _core.write_archive(names, objects))
 
     def _emit(
         self,
         module: Module,
-        product: str,
+        product: Product,
         path: StrPath | None,
         isolate: bool,
         timeout: float | None,
     ) -> bytes:
-        code, warnings = self._compile(self._bitcode_of(module), product, None, isolate, timeout)
+        job = self._job(self._bitcode_of(module), product)
+        (code,), warnings = compile_all([job], self.triple, isolate, timeout)
         errors.warn(warnings)
         if path is not None:
             write_file(path, code)
         return code
 
-    def _compile(
-        self,
-        bitcode: bytes,
-        product: str,
-        part: Part | None = None,
-        isolate: bool = True,
-        timeout: float | None = None,
-    ) -> tuple[bytes, DiagnosticRows]:
-        """Return the code and LLVM's warnings. Any thread may call this."""
-        # That back end keeps state from one module to the next, and then loses instructions.
-        works_once = self.triple.startswith("spirv")
-        if works_once and not isolate:
-            raise OperandError("LLVM compiles SPIR-V only once in a process; pass isolate=True")
-        code, warnings = worker.run(
-            "compile",
-            bitcode,
-            self._settings,
-            product,
-            part and tuple(part),
-            failure=CompileError,
-            doing=f"compiling for {self.triple}",
-            isolate=isolate,
-            timeout=timeout,
-            spoils_worker=works_once,
-        )
-        return code, warnings
+    def _job(
+        self, bitcode: bytes, product: Product, part: _core.Part | None = None
+    ) -> _core.Compile:
+        return _core.Compile(bitcode=bitcode, settings=self._settings, product=product, part=part)
 
     def _bitcode_of(self, module: Module, keep_use_order: bool = True) -> bytes:
         self._check_fits(module)
@@ -373,13 +379,11 @@ def _abi_of(module: Module) -> str:
 @lru_cache(maxsize=256)
 def _try_machine(target: Target) -> None:
     doing = f"setting up {target.triple} with these options"
-    keeps_relocation, keeps_code_model = worker.run(
-        "try_machine", target._settings, failure=CompileError, doing=doing
-    )
+    kept = worker.run(_core.TryMachine(settings=target._settings), failure=CompileError, doing=doing)
     is_usual = target.relocation == defaults.relocation_for(platform_of(target.triple))
-    if not keeps_relocation and not is_usual:
+    if not kept.relocation and not is_usual:
         support.refuse(target, "relocation", "its back end insists on another model")
-    if not keeps_code_model:
+    if not kept.code_model:
         support.refuse(target, "code_model", "its back end insists on another model")
 
 

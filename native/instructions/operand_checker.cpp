@@ -1,21 +1,21 @@
-#include "instructions/site.h"
+#include "instructions/operand_checker.h"
 
 namespace llforge {
 
-Type *Site::sized(Type *type) const {
+Type *OperandChecker::sized(Type *type) const {
   if (!type->isSized())
     refuse("needs a type with a size, which ", type, " has not");
   return type;
 }
 
-Type *Site::value_type(nb::handle object) const {
+Type *OperandChecker::value_type(nb::handle object) const {
   Type *result = type(object);
   if (!result->isFirstClassType() || result->isLabelTy() || result->isMetadataTy())
     refuse("cannot give a value of type ", result);
   return result;
 }
 
-Value *Site::value(nb::handle object, Type *hint) const {
+Value *OperandChecker::value(nb::handle object, Type *hint) const {
   Value *result = to_value(owner, function, object, hint);
   if (isa<BasicBlock, MetadataAsValue, InlineAsm>(result))
     refuse("cannot take ", result, " as an operand: it is ",
@@ -23,7 +23,7 @@ Value *Site::value(nb::handle object, Type *hint) const {
   return result;
 }
 
-Value *Site::value_of_type(nb::handle object, Type *type, const Twine &role) const {
+Value *OperandChecker::value_of_type(nb::handle object, Type *type, const Twine &role) const {
   Value *result = type->isMetadataTy() || type->isLabelTy()
                       ? to_value(owner, function, object, type)
                       : value(object, type);
@@ -32,21 +32,21 @@ Value *Site::value_of_type(nb::handle object, Type *type, const Twine &role) con
   return result;
 }
 
-Value *Site::pointer(nb::handle object) const {
+Value *OperandChecker::pointer(nb::handle object) const {
   Value *result = value(object);
   if (!result->getType()->isPointerTy())
     refuse("needs a pointer as its address, but ", with_type(result));
   return result;
 }
 
-Value *Site::integer(nb::handle object, unsigned default_bits, const char *role) const {
+Value *OperandChecker::integer(nb::handle object, unsigned default_bits, const char *role) const {
   Value *result = value(object, Type::getIntNTy(llvm(), default_bits));
   if (!result->getType()->isIntegerTy())
     refuse("needs an integer as ", role, ", but ", with_type(result));
   return result;
 }
 
-BasicBlock *Site::block(nb::handle object) const {
+BasicBlock *OperandChecker::block(nb::handle object) const {
   auto *result =
       has_own_type(object) ? dyn_cast<BasicBlock>(to_value(owner, function, object)) : nullptr;
   if (!result)
@@ -64,7 +64,7 @@ static const char *conversions(Type *a, Type *b) {
   return "";
 }
 
-std::pair<Value *, Value *> Site::pair(nb::handle left, nb::handle right) const {
+std::pair<Value *, Value *> OperandChecker::pair(nb::handle left, nb::handle right) const {
   Value *a, *b;
   if (has_own_type(left)) {
     a = value(left);
@@ -89,7 +89,7 @@ static constexpr std::pair<bool (FastMathFlags::*)() const, void (FastMathFlags:
                         {&FastMathFlags::allowContract, &FastMathFlags::setAllowContract},
                         {&FastMathFlags::approxFunc, &FastMathFlags::setApproxFunc}};
 
-FastMathFlags Site::fast_math(nb::handle object, Type *type) const {
+FastMathFlags OperandChecker::fast_math(nb::handle object, Type *type) const {
   FastMathFlags flags;
   if (object.ptr() == Py_False)
     return flags;

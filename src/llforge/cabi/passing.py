@@ -12,12 +12,12 @@ from ..data import Attribute, FloatType, IntType, Type, i32, ptr, void
 class Member(NamedTuple):
     """A field of a struct or union, or `length` elements of an array."""
 
-    shape: Shape
+    c_layout: CLayout
     offset: int = 0
     length: int = 1
 
 
-class Shape:
+class CLayout:
     """A C type as a target lays it out. A scalar has no `members`."""
 
     def __init__(
@@ -53,17 +53,17 @@ class Passing(NamedTuple):
 NO_RESULT = Passing("as_is", void)
 
 
-def extended(shape: Shape) -> Passing:
+def extended(c_layout: CLayout) -> Passing:
     """Pass a scalar; whoever produces an integer that is narrower than `int` widens it."""
-    if isinstance(shape.ir, IntType) and shape.ir.bits < i32.bits:
-        return Passing("as_is", shape.ir, (Attribute("signext" if shape.signed else "zeroext"),))
-    return Passing("as_is", shape.ir)
+    if isinstance(c_layout.ir, IntType) and c_layout.ir.bits < i32.bits:
+        return Passing("as_is", c_layout.ir, (Attribute("signext" if c_layout.signed else "zeroext"),))
+    return Passing("as_is", c_layout.ir)
 
 
-def in_callers_memory(shape: Shape) -> Passing:
+def in_callers_memory(c_layout: CLayout) -> Passing:
     """Return a value through a hidden first argument."""
     return Passing(
-        "by_address", ptr, (Attribute("sret", shape.ir), Attribute("align", shape.align))
+        "by_address", ptr, (Attribute("sret", c_layout.ir), Attribute("align", c_layout.align))
     )
 
 
@@ -76,9 +76,9 @@ class Convention(ABC):
     wchar: ClassVar[tuple[IntType, bool]] = (i32, True)
 
     @abstractmethod
-    def result(self, shape: Shape) -> Passing:
+    def result(self, c_layout: CLayout) -> Passing:
         """Decide how the result comes back. This is asked first."""
 
     @abstractmethod
-    def argument(self, shape: Shape) -> Passing:
+    def argument(self, c_layout: CLayout) -> Passing:
         """Decide how the next argument is passed."""

@@ -4,33 +4,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
 
-PRIVATE_PREFIX = "DW.ref."
-"""Each object keeps its own copy of these pointers, which its call frames reach at short range."""
+from .base import FunctionList, Names, addresses_in
 
-MADE_FOR_EACH_UNIT = frozenset({"_GLOBAL_OFFSET_TABLE_", "__dso_handle"})
-
-PROGRAM_BOUNDS = frozenset(
-    {"_end", "_edata", "_etext", "__bss_start", "__data_start", "data_start"}
+NAMES = Names(
+    file_formats=("elf64",),
+    # Call frames reach these pointers at short range.
+    private_prefixes=("DW.ref.",),
+    made_for_each_unit=frozenset({"_GLOBAL_OFFSET_TABLE_", "__dso_handle"}),
+    # The bounds of the program are not those of the code in a JIT.
+    not_from_process=frozenset({"_end", "_edata", "_etext", "__bss_start", "__data_start", "data_start"}),
+    # A linker pastes these between the C library's prologue and epilogue.
+    code_fragments=(".init", ".fini"),
 )
-"""The process may export these, but its own are not those of the code in a JIT."""
-
-CODE_FRAGMENTS = (".init", ".fini")
-"""A linker pastes these between the C library's prologue and epilogue."""
 
 _DEFAULT_PRIORITY = 65536
 _FUNCTION_LIST = re.compile(r"\.(preinit_array|init_array|fini_array|ctors|dtors)(\..*)?", re.S)
 _END_MARKS = (0, (1 << 64) - 1)
 _BOUND = re.compile(r"__(?:start|stop)_([A-Za-z_]\w*)", re.ASCII)
-
-
-class FunctionList(NamedTuple):
-    """A section of initialisers or finalisers. Lower priorities start first and end last."""
-
-    when: Literal["start", "end"]
-    priority: int
-    addresses: tuple[int, ...]
 
 
 def lists_functions(section: str) -> bool:
@@ -41,7 +32,7 @@ def lists_functions(section: str) -> bool:
 def function_list(section: str, content: bytes) -> FunctionList:
     """Read such a section, once it is relocated."""
     kind, *suffixes = section[1:].split(".")
-    addresses = tuple(memoryview(content[: len(content) // 8 * 8]).cast("Q"))
+    addresses = addresses_in(content)
     is_backwards = kind in ("ctors", "dtors")
     priority = -1 if kind == "preinit_array" else _DEFAULT_PRIORITY
     if suffixes and suffixes[-1].isdecimal():

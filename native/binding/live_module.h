@@ -5,7 +5,7 @@
 
 namespace llforge {
 
-struct Owner;
+struct LiveModule;
 
 /// Makes `context` append its diagnostics to `sink`; without a handler, LLVM exits on an error.
 void collect_diagnostics(LLVMContext &context, std::vector<Diagnostic> &sink);
@@ -28,7 +28,7 @@ struct Context {
 
   std::vector<Diagnostic> diagnostics;
   std::unique_ptr<SoundContext> llvm;
-  SmallPtrSet<Owner *, 1> modules;
+  SmallPtrSet<LiveModule *, 1> modules;
 
   /// Counts calls that may have changed IR. It is per context as modules can share metadata.
   uint64_t edits = 1;
@@ -59,9 +59,9 @@ struct PhiIndex {
 };
 
 /// The base of llforge.Module.
-struct Owner {
-  Owner(nb::handle context, StringRef name);
-  ~Owner() { close(); }
+struct LiveModule {
+  LiveModule(nb::handle context, StringRef name);
+  ~LiveModule() { close(); }
   void close();
 
   /// Gives up the module and its context without freeing them, when LLVM has left them broken.
@@ -105,19 +105,19 @@ struct Owner {
 /// Frees debug records that wait at the end of an open block, which LLVM would leave dangling.
 void drop_trailing_records(BasicBlock &block);
 
-Owner &to_owner(nb::handle object);
+LiveModule &to_live_module(nb::handle object);
 
-/// A module as a parameter: an `Owner &` to change it, a `Reading` to look at it.
+/// A module as a parameter: an `LiveModule &` to change it, a `Reading` to look at it.
 struct Reading {
-  explicit Reading(nb::handle object) : owner(to_owner(object)) { owner.enter(false); }
+  explicit Reading(nb::handle object) : owner(to_live_module(object)) { owner.enter(false); }
   Module *operator->() const { return owner.module.get(); }
   Module &operator*() const { return *owner.module; }
-  Owner &owner;
+  LiveModule &owner;
 };
 
-template <> struct Argument<Owner &> {
-  static Owner &from(nb::handle object) {
-    Owner &owner = to_owner(object);
+template <> struct Argument<LiveModule &> {
+  static LiveModule &from(nb::handle object) {
+    LiveModule &owner = to_live_module(object);
     owner.enter(true);
     return owner;
   }

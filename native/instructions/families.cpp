@@ -1,17 +1,17 @@
-#include "instructions/shapes.h"
+#include "instructions/families.h"
 
 namespace llforge {
 
-Shape &shape_of(unsigned opcode) {
-  static Shape shapes[Instruction::OtherOpsEnd];
-  return shapes[opcode];
+OpcodeFamily &family_of(unsigned opcode) {
+  static OpcodeFamily families[Instruction::OtherOpsEnd];
+  return families[opcode];
 }
 
 static unsigned opcode_of(nb::handle data) {
   static const auto opcodes = [] {
     StringMap<unsigned> by_name;
     for (unsigned opcode = 1; opcode != Instruction::OtherOpsEnd; ++opcode)
-      if (shape_of(opcode).make)
+      if (family_of(opcode).make)
         by_name[Instruction::getOpcodeName(opcode)] = opcode;
     return by_name;
   }();
@@ -23,9 +23,9 @@ static unsigned opcode_of(nb::handle data) {
   return opcode;
 }
 
-Instruction *instruction_from_data(Owner &owner, Function *function, nb::handle data) {
-  Site site{owner, function, opcode_of(data)};
-  return shape_of(site.opcode).make(site, data);
+Instruction *instruction_from_data(LiveModule &owner, Function *function, nb::handle data) {
+  OperandChecker checker{owner, function, opcode_of(data)};
+  return family_of(checker.opcode).make(checker, data);
 }
 
 static nb::handle opcode_member(unsigned opcode) {
@@ -35,9 +35,9 @@ static nb::handle opcode_member(unsigned opcode) {
   return members[opcode];
 }
 
-nb::object instruction_to_data(Owner &owner, Instruction &inst) {
+nb::object instruction_to_data(LiveModule &owner, Instruction &inst) {
   nb::object data_class = exported(Export::INSTRUCTION_CLASSES)[opcode_member(inst.getOpcode())];
-  nb::tuple fields = shape_of(inst.getOpcode()).read(Reader{owner}, inst);
+  nb::tuple fields = family_of(inst.getOpcode()).read(Reader{owner}, inst);
   return inst.hasName() ? data_class(*fields, nb::arg("name") = from_text(inst.getName()))
                         : data_class(*fields);
 }
@@ -64,7 +64,7 @@ nb::object finish(Cursor &cursor, Position position, Instruction *inst, StringRe
 }
 
 /// A new instruction with the name and metadata that `data` gives it.
-static Instruction *create(Owner &owner, Function *function, nb::handle data) {
+static Instruction *create(LiveModule &owner, Function *function, nb::handle data) {
   std::unique_ptr<Instruction, ValueDeleter> inst(instruction_from_data(owner, function, data));
   for (nb::handle attachment : to_tuple(data.attr("metadata"))) {
     nb::tuple f = to_tuple(attachment, 2);
@@ -96,7 +96,7 @@ static void update(Edit<Instruction> inst, nb::handle data) {
     setAtomicSyncScopeID(inst, *scope);
 }
 
-void bind_shapes(nb::module_ &m) {
+void bind_families(nb::module_ &m) {
   def(m, "emit", [](Cursor &cursor, nb::handle data) {
     unsigned opcode = opcode_of(data);
     Position position = cursor.position(opcode);

@@ -1,4 +1,4 @@
-#include "binding/owner.h"
+#include "binding/live_module.h"
 
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
@@ -45,9 +45,9 @@ Context::Context() : llvm(std::make_unique<SoundContext>()) {
 }
 
 void Context::close() {
-  for (Owner *owner : modules)
+  for (LiveModule *owner : modules)
     owner->require_idle("be closed");
-  for (Owner *owner : to_vector(modules))
+  for (LiveModule *owner : to_vector(modules))
     owner->close();
   forget_types();
   llvm.reset();
@@ -60,7 +60,7 @@ void Context::forget_types() {
   attribute_data.clear();
 }
 
-Owner::Owner(nb::handle context_object, StringRef name)
+LiveModule::LiveModule(nb::handle context_object, StringRef name)
     : context_object(nb::borrow(context_object)), context(nb::inst_ptr<Context>(context_object)),
       module(std::make_unique<Module>(name, *context->llvm)) {
   context->modules.insert(this);
@@ -73,7 +73,7 @@ void drop_trailing_records(BasicBlock &block) {
   }
 }
 
-void Owner::close() {
+void LiveModule::close() {
   if (!module)
     return;
   for (Function &function : *module)
@@ -95,10 +95,10 @@ void Owner::close() {
   context_object.reset();
 }
 
-void Owner::abandon() {
+void LiveModule::abandon() {
   Context *broken = context;
   nb::object keep = context_object;
-  for (Owner *owner : broken->modules) {
+  for (LiveModule *owner : broken->modules) {
     (void)owner->module.release();
     owner->context_object.reset();
   }
@@ -106,12 +106,12 @@ void Owner::abandon() {
   (void)broken->llvm.release();
 }
 
-void Owner::require_idle(const char *action) const {
+void LiveModule::require_idle(const char *action) const {
   if (running_passes)
     fail(ErrorKind::Other, "a module cannot ", action, " while passes are running on it");
 }
 
-ModuleSlotTracker &Owner::numbered() {
+ModuleSlotTracker &LiveModule::numbered() {
   if (std::exchange(numbered_at, context->edits) != context->edits)
     numbering = std::make_unique<ModuleSlotTracker>(module.get());
   return *numbering;
@@ -123,22 +123,22 @@ template <class T> static T &instance(nb::handle object, const char *what) {
   return *nb::inst_ptr<T>(object);
 }
 
-Owner &to_owner(nb::handle object) {
-  Owner &owner = instance<Owner>(object, "a Module");
+LiveModule &to_live_module(nb::handle object) {
+  LiveModule &owner = instance<LiveModule>(object, "a Module");
   owner.self = object.ptr();
   return owner;
 }
 
-void bind_owners(nb::module_ &m) {
+void bind_live_modules(nb::module_ &m) {
   nb::class_<Context>(m, "Context").def(nb::init<>());
-  nb::class_<Owner>(m, "Module", nb::is_weak_referenceable())
+  nb::class_<LiveModule>(m, "Module", nb::is_weak_referenceable())
       .def(
           "__init__",
-          [](Owner *self, nb::handle context, nb::handle name) {
+          [](LiveModule *self, nb::handle context, nb::handle name) {
             Call call;
             if (!instance<Context>(context, "a Context").llvm)
               fail(ErrorKind::StaleHandle, "the context is closed");
-            new (self) Owner(context, to_text(name));
+            new (self) LiveModule(context, to_text(name));
           },
           nb::arg().none(), nb::arg().none());
 
@@ -148,13 +148,13 @@ void bind_owners(nb::module_ &m) {
     context.close();
   });
   def(m, "close_module", [](nb::handle object) {
-    if (Owner &owner = to_owner(object); owner.module) {
+    if (LiveModule &owner = to_live_module(object); owner.module) {
       owner.enter(true);
       owner.require_idle("be closed");
       owner.close();
     }
   });
-  def(m, "is_closed", [](nb::handle object) { return !to_owner(object).module; });
+  def(m, "is_closed", [](nb::handle object) { return !to_live_module(object).module; });
   def(m, "context_of", [](Reading module) { return module.owner.context_object; });
   def(m, "edit_count", [](Reading module) { return module.owner.context->edits; });
 }

@@ -5,13 +5,13 @@
 
 namespace llforge {
 
-struct Site {
-  Owner &owner;
+struct OperandChecker {
+  LiveModule &owner;
   Function *function; // Null for a constant expression.
   unsigned opcode;
 
   /// Builder methods also refuse IR that is valid but surely a mistake; `emit` takes all of it.
-  bool wary = false;
+  bool refuses_likely_mistakes = false;
 
   LLVMContext &llvm() const { return owner.llvm(); }
   const DataLayout &layout() const { return owner.module->getDataLayout(); }
@@ -47,13 +47,13 @@ struct Site {
 };
 
 /// For adding to an instruction that exists.
-template <class Inst> Site site_of(const Edit<Inst> &inst) {
+template <class Inst> OperandChecker checker_for(const Edit<Inst> &inst) {
   return {inst.owner, function_of(inst.owner, inst), inst->getOpcode()};
 }
 
 /// Turns an instruction's parts into the fields of its data.
 struct Reader {
-  Owner &owner;
+  LiveModule &owner;
 
   nb::object operator()(Value *value) const { return from_value(owner, value); }
   nb::object operator()(Type *type) const { return from_type(owner, type); }

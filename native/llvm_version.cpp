@@ -1,0 +1,43 @@
+#include "llvm_version.h"
+
+#include <llvm/ADT/StringSwitch.h>
+#include <llvm/Config/llvm-config.h>
+
+static_assert(LLVM_VERSION_MAJOR == 22, "this file is where a move to another LLVM starts");
+
+namespace llforge {
+
+ArrayRef<unsigned> branch_opcodes() {
+  static constexpr unsigned opcodes[] = {Instruction::Br};
+  return opcodes;
+}
+
+Instruction *create_branch(BasicBlock *target, Value *condition, BasicBlock *otherwise) {
+  return condition ? BranchInst::Create(target, otherwise, condition) : BranchInst::Create(target);
+}
+
+Value *branch_condition(Instruction &inst) {
+  auto *branch = dyn_cast<BranchInst>(&inst);
+  return branch && branch->isConditional() ? branch->getCondition() : nullptr;
+}
+
+void register_branch(DomConditionCache &conditions, Instruction &branch) {
+  conditions.registerBranch(&cast<BranchInst>(branch));
+}
+
+std::optional<OptimizationLevel> optimization_level(StringRef name) {
+  return StringSwitch<std::optional<OptimizationLevel>>(name)
+      .Case("O0", OptimizationLevel::O0)
+      .Case("O1", OptimizationLevel::O1)
+      .Case("O2", OptimizationLevel::O2)
+      .Case("O3", OptimizationLevel::O3)
+      .Case("Os", OptimizationLevel::Os)
+      .Case("Oz", OptimizationLevel::Oz)
+      .Default(std::nullopt);
+}
+
+bool vectorizes_at(OptimizationLevel level) {
+  return level.getSpeedupLevel() > 1 && level != OptimizationLevel::Oz;
+}
+
+} // namespace llforge
