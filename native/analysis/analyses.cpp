@@ -1,7 +1,7 @@
 // LLVM's analyses of live IR. Each query is answered for the IR as it is now.
 #include "ir/inspecting.h"
-#include "llvm_version.h"
 #include "ir/ir.h"
+#include "llvm_version.h"
 #include "passes/guards.h"
 
 #include <llvm/ADT/SCCIterator.h>

@@ -34,7 +34,9 @@
 namespace llforge {
 
 #define LLFORGE_ENUMERATOR(name) name,
-enum class Export { LLFORGE_IR_EXPORTS(LLFORGE_ENUMERATOR) LLFORGE_JIT_EXPORTS(LLFORGE_ENUMERATOR) };
+enum class Export {
+  LLFORGE_IR_EXPORTS(LLFORGE_ENUMERATOR) LLFORGE_JIT_EXPORTS(LLFORGE_ENUMERATOR)
+};
 #undef LLFORGE_ENUMERATOR
 
 nb::handle exported(Export name);

@@ -1,10 +1,10 @@
 // Checked references to LLVM's values.
 //
-// A handle keeps its LiveModule alive, and that its context, so Python never frees IR under a handle.
-// LLVM can: by an edit, by a pass, or when the module is closed. The handle's WeakVH then goes null,
-// or its LiveModule has no module, and `get` raises. So a `Value *` comes only out of `get`, and is
-// held only inside a Call, which keeps other threads and Python's finalisers from editing meanwhile.
-// Making or dropping a WeakVH writes to the context, so handles need the GIL.
+// A handle keeps its LiveModule alive, and that its context, so Python never frees IR under a
+// handle. LLVM can: by an edit, by a pass, or when the module is closed. The handle's WeakVH then
+// goes null, or its LiveModule has no module, and `get` raises. So a `Value *` comes only out of
+// `get`, and is held only inside a Call, which keeps other threads and Python's finalisers from
+// editing meanwhile. Making or dropping a WeakVH writes to the context, so handles need the GIL.
 #pragma once
 
 #include "binding/live_module.h"

@@ -180,7 +180,8 @@ static nb::object scalar_to_data(LiveModule &owner, Constant *constant) {
   nb::object type = from_type(owner, constant->getType());
   nb::object data =
       isa<ConstantInt>(constant)
-          ? make(Export::ConstantInt, type, from_apint(cast<ConstantInt>(constant)->getValue(), true))
+          ? make(Export::ConstantInt, type,
+                 from_apint(cast<ConstantInt>(constant)->getValue(), true))
           : make(Export::ConstantFloat, type,
                  from_apint(cast<ConstantFP>(constant)->getValue().bitcastToAPInt(), false));
   cache[constant] = data;

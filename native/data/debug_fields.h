@@ -60,7 +60,8 @@ struct Required : Plain<Metadata *> {
 
 template <> struct Plain<APInt> {
   static nb::object read(LiveModule &, const APInt &value) {
-    return make(Export::ConstantInt, make(Export::IntType, value.getBitWidth()), from_apint(value, true));
+    return make(Export::ConstantInt, make(Export::IntType, value.getBitWidth()),
+                from_apint(value, true));
   }
   static APInt write(Writer &, nb::handle data) {
     if (!is_a(data, Export::ConstantInt))

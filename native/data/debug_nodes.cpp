@@ -75,7 +75,7 @@ void add_kind(unsigned id, Export python_class, const char *name, Fields... fiel
 #define KIND(Node, ...)                                                                            \
   {                                                                                                \
     using N = Node;                                                                                \
-    add_kind<N>(Metadata::Node##Kind, Export::Node, #Node __VA_OPT__(, ) __VA_ARGS__);                           \
+    add_kind<N>(Metadata::Node##Kind, Export::Node, #Node __VA_OPT__(, ) __VA_ARGS__);             \
   }
 
 // Fields that many kinds share.
@@ -202,7 +202,8 @@ void add_entities() {
 
 } // namespace
 
-MDNode *debug_node_from_data(LiveModule &owner, nb::handle data, bool distinct, MetadataMaker make) {
+MDNode *debug_node_from_data(LiveModule &owner, nb::handle data, bool distinct,
+                             MetadataMaker make) {
   auto id = kind_ids.find(to_text(data.type().attr("__name__")));
   if (id == kind_ids.end())
     refuse(data, " is not a kind of debug node that LLVM has");

@@ -1,5 +1,5 @@
-#include "ir/inspecting.h"
 #include "data/data.h"
+#include "ir/inspecting.h"
 
 #include <llvm/IR/TrackingMDRef.h>
 
@@ -23,7 +23,8 @@ static MDNode *create_node(LiveModule &owner, nb::handle data, bool distinct,
 }
 
 static bool is_node_data(nb::handle object) {
-  return PyTuple_Check(object.ptr()) || PyList_Check(object.ptr()) || is_a(object, Export::DebugNode);
+  return PyTuple_Check(object.ptr()) || PyList_Check(object.ptr()) ||
+         is_a(object, Export::DebugNode);
 }
 
 static ValueAsMetadata *wrap_value(LiveModule &owner, Function *function, nb::handle object) {
@@ -66,9 +67,11 @@ nb::object from_metadata(LiveModule &owner, const Metadata *metadata) {
   if (auto *value = dyn_cast<ValueAsMetadata>(metadata))
     return from_value(owner, value->getValue());
   if (auto *list = dyn_cast<DIArgList>(metadata))
-    return make(Export::DIArgList, tuple_of(list->getArgs(),
-                                      [&](Metadata *part) { return from_metadata(owner, part); }));
-  nb::object handle = nb::inst_alloc(exported(isa<DILocation>(metadata) ? Export::Location : Export::Metadata));
+    return make(Export::DIArgList, tuple_of(list->getArgs(), [&](Metadata *part) {
+                  return from_metadata(owner, part);
+                }));
+  nb::object handle =
+      nb::inst_alloc(exported(isa<DILocation>(metadata) ? Export::Location : Export::Metadata));
   new (nb::inst_ptr<NodeHandle>(handle))
       NodeHandle{nb::borrow(owner.self), const_cast<MDNode *>(cast<MDNode>(metadata))};
   nb::inst_mark_ready(handle);
@@ -125,7 +128,8 @@ template <bool Editing> struct LiveNode {
   MDNode *node;
 
 private:
-  explicit LiveNode(const NodeHandle &handle) : owner(to_live_module(handle.module)), node(handle.node) {
+  explicit LiveNode(const NodeHandle &handle)
+      : owner(to_live_module(handle.module)), node(handle.node) {
     owner.enter(Editing);
   }
 

@@ -1,7 +1,7 @@
-#include "platform/stacks.h"
 #include "data/data.h"
 #include "data/struct_internals.h"
 #include "ir/hazards.h"
+#include "platform/stacks.h"
 
 #include <llvm/IR/TypeFinder.h>
 
@@ -112,7 +112,8 @@ static StructType *to_struct(LiveModule &owner, nb::handle fields, bool packed, 
     check(type->setBodyOrError(body, packed), ErrorKind::Operand);
     Call::on_failure([type, context = owner.context] {
       StructInternals::remove_body(type);
-      for (LiveModule *each : context->modules) // A copy has forgotten the structs that were laid out.
+      for (LiveModule *each :
+           context->modules) // A copy has forgotten the structs that were laid out.
         each->module->setDataLayout(DataLayout(each->module->getDataLayout()));
       context->forget_types();
     });
@@ -188,16 +189,17 @@ static nb::object create_data(LiveModule &owner, Type *type) {
   if (auto *t = dyn_cast<ArrayType>(type))
     return make(Export::ArrayType, one(t->getElementType()), t->getNumElements());
   if (auto *t = dyn_cast<VectorType>(type))
-    return make(Export::VectorType, one(t->getElementType()), t->getElementCount().getKnownMinValue(),
-                t->getElementCount().isScalable());
+    return make(Export::VectorType, one(t->getElementType()),
+                t->getElementCount().getKnownMinValue(), t->getElementCount().isScalable());
   if (auto *t = dyn_cast<StructType>(type))
-    return make(Export::StructType, t->isOpaque() ? none() : tuple_of(t->elements(), one), t->isPacked(),
-                struct_name(owner, t));
+    return make(Export::StructType, t->isOpaque() ? none() : tuple_of(t->elements(), one),
+                t->isPacked(), struct_name(owner, t));
   if (auto *t = dyn_cast<FunctionType>(type))
-    return make(Export::FunctionType, one(t->getReturnType()), tuple_of(t->params(), one), t->isVarArg());
+    return make(Export::FunctionType, one(t->getReturnType()), tuple_of(t->params(), one),
+                t->isVarArg());
   if (auto *t = dyn_cast<TargetExtType>(type))
-    return make(Export::TargetExtensionType, from_text(t->getName()), tuple_of(t->type_params(), one),
-                tuple_of(t->int_params(), std::identity()));
+    return make(Export::TargetExtensionType, from_text(t->getName()),
+                tuple_of(t->type_params(), one), tuple_of(t->int_params(), std::identity()));
   return exported(Export::SIMPLE_TYPES)[simple_types.spell(type->getTypeID())];
 }
 

@@ -12,7 +12,8 @@ static VectorType *vector_type(OperandChecker &checker, Value *value) {
 
 static Value *lane(OperandChecker &checker, Any object, VectorType *type) {
   Value *index = checker.integer(object, 64, "its index");
-  if (auto *fixed = dyn_cast<FixedVectorType>(type); fixed && checker.refuses_likely_mistakes && !has_own_type(object))
+  if (auto *fixed = dyn_cast<FixedVectorType>(type);
+      fixed && checker.refuses_likely_mistakes && !has_own_type(object))
     if (cast<ConstantInt>(index)->getZExtValue() >= fixed->getNumElements())
       checker.refuse("index ", object, " is out of range for ", type);
   return index;
@@ -37,7 +38,8 @@ static void bind_vectors(nb::module_ &m) {
       m, {Op::ExtractElement},
       [](OperandChecker &checker, Any vector, Any index) {
         Value *source = checker.value(vector);
-        return ExtractElementInst::Create(source, lane(checker, index, vector_type(checker, source)));
+        return ExtractElementInst::Create(source,
+                                          lane(checker, index, vector_type(checker, source)));
       },
       [](Reader r, ExtractElementInst &i) { return r.each(i.operands()); });
 
@@ -60,7 +62,8 @@ static void bind_vectors(nb::module_ &m) {
 }
 
 /// The indices into `aggregate`, and the type of the member that they reach.
-static std::pair<SmallVector<unsigned, 8>, Type *> member(OperandChecker &checker, Value *aggregate, Any objects) {
+static std::pair<SmallVector<unsigned, 8>, Type *> member(OperandChecker &checker, Value *aggregate,
+                                                          Any objects) {
   if (!aggregate->getType()->isAggregateType())
     checker.refuse("needs a struct or an array, but ", with_type(aggregate));
   auto indices = map_items(objects, to_integer<unsigned>);
@@ -88,7 +91,8 @@ void bind_aggregates(nb::module_ &m) {
       [](OperandChecker &checker, Any aggregate, Any element, Any indices) {
         Value *source = checker.value(aggregate);
         auto [path, type] = member(checker, source, indices);
-        return InsertValueInst::Create(source, checker.value_of_type(element, type, "the element"), path);
+        return InsertValueInst::Create(source, checker.value_of_type(element, type, "the element"),
+                                       path);
       },
       [](Reader r, InsertValueInst &i) {
         return nb::make_tuple(r(i.getAggregateOperand()), r(i.getInsertedValueOperand()),

@@ -7,9 +7,10 @@ static BinaryOperator *integer_operation(OperandChecker &checker, Any lhs, Any r
   auto [a, b] = checker.pair(lhs, rhs);
   if (!a->getType()->isIntOrIntVectorTy())
     checker.refuse("needs integers, but ", with_type(a),
-             a->getType()->isFPOrFPVectorTy() ? "; floats have fadd, fsub, fmul, fdiv and frem"
-             : a->getType()->isPointerTy()    ? "; step a pointer with gep"
-                                              : "");
+                   a->getType()->isFPOrFPVectorTy()
+                       ? "; floats have fadd, fsub, fmul, fdiv and frem"
+                   : a->getType()->isPointerTy() ? "; step a pointer with gep"
+                                                 : "");
   return BinaryOperator::Create(Instruction::BinaryOps(checker.opcode), a, b);
 }
 
@@ -58,7 +59,7 @@ static void bind_operators(nb::module_ &m) {
       });
 
   def_family(m, {Op::URem, Op::SRem, Op::And, Op::Xor}, integer_operation,
-            [](Reader r, BinaryOperator &i) { return r.each(i.operands()); });
+             [](Reader r, BinaryOperator &i) { return r.each(i.operands()); });
 
   def_family(
       m, {Op::FAdd, Op::FSub, Op::FMul, Op::FDiv, Op::FRem},
@@ -99,7 +100,7 @@ static void bind_comparisons(nb::module_ &m) {
         auto [a, b] = checker.pair(lhs, rhs);
         if (!a->getType()->isIntOrIntVectorTy() && !a->getType()->isPtrOrPtrVectorTy())
           checker.refuse("needs integers or pointers, but ", with_type(a),
-                   a->getType()->isFPOrFPVectorTy() ? "; use fcmp" : "");
+                         a->getType()->isFPOrFPVectorTy() ? "; use fcmp" : "");
         auto *inst = new ICmpInst(relation, a, b);
         inst->setSameSign(samesign);
         return inst;

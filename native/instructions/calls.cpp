@@ -12,12 +12,12 @@ static const Spellings<CallInst::TailCallKind> tail_kinds{"kind of tail call",
 static Function *import_function(OperandChecker &checker, LiveModule &home, Function &foreign) {
   if (foreign.hasLocalLinkage() || !foreign.hasName())
     checker.refuse("cannot reach ", &foreign, ", which is private to another module, '",
-             home.module->getName(), "'");
+                   home.module->getName(), "'");
   auto *type = cast<FunctionType>(checker.type(from_type(home, foreign.getFunctionType())));
   if (GlobalValue *known = checker.owner.module->getNamedValue(foreign.getName())) {
     if (!isa<Function>(known) || known->getValueType() != type || known->hasLocalLinkage())
       checker.refuse("cannot declare another module's ", &foreign,
-               ", as the name means something else here");
+                     ", as the name means something else here");
     return cast<Function>(known);
   }
 
@@ -57,7 +57,8 @@ static FunctionType *signature_of(OperandChecker &checker, Value *callee, Any ty
                                : nullptr;
   if (type_object.is_none()) {
     if (!own)
-      checker.refuse("through the pointer ", callee, " needs its signature: pass type=FunctionType(...)");
+      checker.refuse("through the pointer ", callee,
+                     " needs its signature: pass type=FunctionType(...)");
     return own;
   }
   auto *given = dyn_cast<FunctionType>(checker.type(type_object));
@@ -74,12 +75,14 @@ static void check_promoted(OperandChecker &checker, Value *callee, Value *argume
   if (auto *function = dyn_cast<Function>(callee); function && function->isIntrinsic())
     return;
   if (type->isFloatTy())
-    checker.refuse("passes ", argument,
-             ", a float, where C promotes variadic arguments to double; convert it with fpext");
+    checker.refuse(
+        "passes ", argument,
+        ", a float, where C promotes variadic arguments to double; convert it with fpext");
   if (type->isIntegerTy() &&
       type->getIntegerBitWidth() < std::min(32u, checker.layout().getPointerSizeInBits()))
-    checker.refuse("passes ", argument, ", an ", type,
-             ", where C promotes variadic arguments to int; convert it to i32 with sext or zext");
+    checker.refuse(
+        "passes ", argument, ", an ", type,
+        ", where C promotes variadic arguments to int; convert it to i32 with sext or zext");
 }
 
 /// What the three kinds of call share.
@@ -87,7 +90,8 @@ struct CallParts {
   CallParts(OperandChecker &checker, Any callee_object, Any argument_objects, Any type_object,
             Any convention_object, Any function_attributes, Any result_attributes,
             Any argument_attributes, Any bundle_objects)
-      : callee(to_callee(checker, callee_object)), type(signature_of(checker, callee, type_object)) {
+      : callee(to_callee(checker, callee_object)),
+        type(signature_of(checker, callee, type_object)) {
     auto *function = dyn_cast<Function>(callee->stripPointerCastsAndAliases());
     CallingConv::ID own = function ? function->getCallingConv() : CallingConv::ID(CallingConv::C);
     convention = convention_object.is_none() ? own : to_calling_convention(convention_object);
@@ -102,7 +106,8 @@ struct CallParts {
                                    arguments[each.size()]->getType()));
     attributes = AttributeList::get(
         checker.llvm(), to_attributes(checker.owner, function_attributes, AttributePlace::Function),
-        to_attributes(checker.owner, result_attributes, AttributePlace::Result, type->getReturnType()),
+        to_attributes(checker.owner, result_attributes, AttributePlace::Result,
+                      type->getReturnType()),
         each);
 
     for (nb::handle bundle : to_tuple(bundle_objects)) {
@@ -130,16 +135,17 @@ private:
   void take_arguments(OperandChecker &checker, const nb::tuple &objects) {
     size_t fixed = type->getNumParams();
     if (objects.size() < fixed || (objects.size() > fixed && !type->isVarArg()))
-      checker.refuse("of ", callee, ", which is ", type, ", needs ", type->isVarArg() ? "at least " : "",
-               fixed, fixed == 1 ? " argument" : " arguments", " but got ", objects.size());
+      checker.refuse("of ", callee, ", which is ", type, ", needs ",
+                     type->isVarArg() ? "at least " : "", fixed,
+                     fixed == 1 ? " argument" : " arguments", " but got ", objects.size());
     for (nb::handle object : objects) {
       size_t index = arguments.size();
-      Value *argument = index < fixed
-                            ? to_value(checker.owner, checker.function, object, type->getParamType(index))
-                            : to_value_or_null(checker.owner, checker.function, object);
+      Value *argument = index < fixed ? to_value(checker.owner, checker.function, object,
+                                                 type->getParamType(index))
+                                      : to_value_or_null(checker.owner, checker.function, object);
       if (index < fixed && argument->getType() != type->getParamType(index))
-        checker.refuse("of ", callee, " needs ", type->getParamType(index), " as argument ", index + 1,
-                 ", but ", with_type(argument));
+        checker.refuse("of ", callee, " needs ", type->getParamType(index), " as argument ",
+                       index + 1, ", but ", with_type(argument));
       if (index >= fixed && checker.refuses_likely_mistakes && convention == CallingConv::C)
         check_promoted(checker, callee, argument);
       arguments.push_back(argument);
@@ -188,12 +194,12 @@ void bind_call_instructions(nb::module_ &m) {
 
   def_family(
       m, {Op::Invoke},
-      [](OperandChecker &checker, Any callee, Any args, Any normal, Any unwind, Any type, Any convention,
-         Any attributes, Any result_attributes, Any arg_attributes, Any bundles) {
+      [](OperandChecker &checker, Any callee, Any args, Any normal, Any unwind, Any type,
+         Any convention, Any attributes, Any result_attributes, Any arg_attributes, Any bundles) {
         CallParts c(checker, callee, args, type, convention, attributes, result_attributes,
                     arg_attributes, bundles);
-        return c.finish(InvokeInst::Create(c.type, c.callee, checker.block(normal), checker.block(unwind),
-                                           c.arguments, c.bundles));
+        return c.finish(InvokeInst::Create(c.type, c.callee, checker.block(normal),
+                                           checker.block(unwind), c.arguments, c.bundles));
       },
       [](Reader r, InvokeInst &i) {
         return read_call(r, i, nb::make_tuple(r(i.getNormalDest()), r(i.getUnwindDest())),
@@ -202,13 +208,13 @@ void bind_call_instructions(nb::module_ &m) {
 
   def_family(
       m, {Op::CallBr},
-      [](OperandChecker &checker, Any callee, Any args, Any normal, Any indirect, Any type, Any convention,
-         Any attributes, Any result_attributes, Any arg_attributes, Any bundles) {
+      [](OperandChecker &checker, Any callee, Any args, Any normal, Any indirect, Any type,
+         Any convention, Any attributes, Any result_attributes, Any arg_attributes, Any bundles) {
         CallParts c(checker, callee, args, type, convention, attributes, result_attributes,
                     arg_attributes, bundles);
         auto others = map_items(indirect, [&](Any block) { return checker.block(block); });
-        return c.finish(
-            CallBrInst::Create(c.type, c.callee, checker.block(normal), others, c.arguments, c.bundles));
+        return c.finish(CallBrInst::Create(c.type, c.callee, checker.block(normal), others,
+                                           c.arguments, c.bundles));
       },
       [](Reader r, CallBrInst &i) {
         return read_call(r, i, nb::make_tuple(r(i.getDefaultDest()), r.each(i.getIndirectDests())),

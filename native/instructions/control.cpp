@@ -11,17 +11,20 @@ static ReturnInst *make_return(OperandChecker &checker, Any value) {
   if (!type->isVoidTy() && value.is_none())
     checker.refuse("needs a value of type ", type, " in ", checker.function);
   return ReturnInst::Create(
-      checker.llvm(), value.is_none() ? nullptr : checker.value_of_type(value, type, "the function's result"));
+      checker.llvm(),
+      value.is_none() ? nullptr : checker.value_of_type(value, type, "the function's result"));
 }
 
-static std::pair<ConstantInt *, BasicBlock *> to_case(OperandChecker &checker, Type *type, Any value, Any block) {
+static std::pair<ConstantInt *, BasicBlock *> to_case(OperandChecker &checker, Type *type,
+                                                      Any value, Any block) {
   auto *constant = dyn_cast<ConstantInt>(checker.value_of_type(value, type, "a case"));
   if (!constant)
     checker.refuse("needs constant integers as cases, not ", value);
   return {constant, checker.block(block)};
 }
 
-static SwitchInst *make_switch(OperandChecker &checker, Any value, Any default_block, Any case_objects) {
+static SwitchInst *make_switch(OperandChecker &checker, Any value, Any default_block,
+                               Any case_objects) {
   Value *condition = checker.value(value);
   if (!condition->getType()->isIntegerTy())
     checker.refuse("needs an integer, but ", with_type(condition));
@@ -41,14 +44,15 @@ static SwitchInst *make_switch(OperandChecker &checker, Any value, Any default_b
 
 static void bind_terminators(nb::module_ &m) {
   def_family(m, {Op::Ret}, make_return,
-            [](Reader r, ReturnInst &i) { return nb::make_tuple(r(i.getReturnValue())); });
+             [](Reader r, ReturnInst &i) { return nb::make_tuple(r(i.getReturnValue())); });
 
   def_family(
       m, branch_opcodes(),
       [](OperandChecker &checker, Any target, Any condition, Any otherwise) {
         if (condition.is_none() && otherwise.is_none())
           return create_branch(checker.block(target), nullptr, nullptr);
-        Value *test = checker.value_of_type(condition, Type::getInt1Ty(checker.llvm()), "its condition");
+        Value *test =
+            checker.value_of_type(condition, Type::getInt1Ty(checker.llvm()), "its condition");
         return create_branch(checker.block(target), test, checker.block(otherwise));
       },
       [](Reader r, Instruction &i) {
@@ -59,7 +63,8 @@ static void bind_terminators(nb::module_ &m) {
       });
 
   def(m, "set_successor", [](Edit<Instruction> terminator, nb::handle index, Any block) {
-    size_t position = to_index(index, terminator->isTerminator() ? terminator->getNumSuccessors() : 0);
+    size_t position =
+        to_index(index, terminator->isTerminator() ? terminator->getNumSuccessors() : 0);
     terminator->setSuccessor(position, checker_for(terminator).block(block));
   });
 
@@ -94,11 +99,13 @@ static void bind_terminators(nb::module_ &m) {
   });
 
   def_family(
-      m, {Op::Unreachable}, [](OperandChecker &checker) { return new UnreachableInst(checker.llvm()); },
+      m, {Op::Unreachable},
+      [](OperandChecker &checker) { return new UnreachableInst(checker.llvm()); },
       [](Reader, UnreachableInst &) { return nb::tuple(); });
 }
 
-static std::pair<Value *, BasicBlock *> to_edge(OperandChecker &checker, Type *type, Any value, Any block) {
+static std::pair<Value *, BasicBlock *> to_edge(OperandChecker &checker, Type *type, Any value,
+                                                Any block) {
   checker.owner.phis_by_block.reset();
   return {checker.value_of_type(value, type, "an incoming value"), checker.block(block)};
 }
@@ -149,7 +156,8 @@ void bind_control(nb::module_ &m) {
         Value *test = checker.value(condition, Type::getInt1Ty(checker.llvm()));
         auto [a, b] = checker.pair(if_true, if_false);
         if (const char *problem = SelectInst::areInvalidOperands(test, a, b))
-          checker.refuse("cannot choose: ", problem, ", but ", with_type(test), " and ", with_type(a));
+          checker.refuse("cannot choose: ", problem, ", but ", with_type(test), " and ",
+                         with_type(a));
         FastMathFlags flags = checker.fast_math(fast_math, a->getType());
         return with_fast_math(SelectInst::Create(test, a, b), flags);
       },

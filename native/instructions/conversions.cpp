@@ -37,17 +37,17 @@ static CastInst *conversion(OperandChecker &checker, Any operand, Any type) {
   auto opcode = Instruction::CastOps(checker.opcode);
   if (!CastInst::castIsValid(opcode, value, to))
     checker.refuse("converts ", purpose(opcode), ", but ", with_type(value),
-             " and the type asked for is ", to);
+                   " and the type asked for is ", to);
   return CastInst::Create(opcode, value, to);
 }
 
 void bind_conversions(nb::module_ &m) {
   def_family(m,
-            {Op::SExt, Op::FPToUI, Op::FPToSI, Op::SIToFP, Op::PtrToInt, Op::PtrToAddr,
-             Op::IntToPtr, Op::BitCast, Op::AddrSpaceCast},
-            conversion, [](Reader r, CastInst &i) {
-              return nb::make_tuple(r(i.getOperand(0)), r(i.getType()));
-            });
+             {Op::SExt, Op::FPToUI, Op::FPToSI, Op::SIToFP, Op::PtrToInt, Op::PtrToAddr,
+              Op::IntToPtr, Op::BitCast, Op::AddrSpaceCast},
+             conversion, [](Reader r, CastInst &i) {
+               return nb::make_tuple(r(i.getOperand(0)), r(i.getType()));
+             });
 
   def_family(
       m, {Op::Trunc},

@@ -27,14 +27,16 @@ static Constant *to_clause(OperandChecker &checker, Any object) {
 }
 
 static auto to_arguments(OperandChecker &checker, Any objects) {
-  return map_items(objects, [&](Any item) { return to_value_or_null(checker.owner, checker.function, item); });
+  return map_items(
+      objects, [&](Any item) { return to_value_or_null(checker.owner, checker.function, item); });
 }
 
 static void bind_landing_pads(nb::module_ &m) {
   def_family(
       m, {Op::LandingPad},
       [](OperandChecker &checker, Any type, Any clause_objects, bool cleanup) {
-        auto clauses = map_items(clause_objects, [&](Any item) { return to_clause(checker, item); });
+        auto clauses =
+            map_items(clause_objects, [&](Any item) { return to_clause(checker, item); });
         LandingPadInst *inst = LandingPadInst::Create(checker.value_type(type), clauses.size());
         for (Constant *clause : clauses)
           inst->addClause(clause);
@@ -50,7 +52,8 @@ static void bind_landing_pads(nb::module_ &m) {
   });
 
   def_family(
-      m, {Op::Resume}, [](OperandChecker &checker, Any value) { return ResumeInst::Create(checker.value(value)); },
+      m, {Op::Resume},
+      [](OperandChecker &checker, Any value) { return ResumeInst::Create(checker.value(value)); },
       [](Reader r, ResumeInst &i) { return r.each(i.operands()); });
 }
 
@@ -59,8 +62,8 @@ static void bind_funclets(nb::module_ &m) {
       m, {Op::CatchSwitch},
       [](OperandChecker &checker, Any parent, Any handlers, Any unwind) {
         auto blocks = map_items(handlers, [&](Any item) { return checker.block(item); });
-        auto *inst = CatchSwitchInst::Create(to_parent_pad(checker, parent), checker.optional_block(unwind),
-                                             blocks.size());
+        auto *inst = CatchSwitchInst::Create(to_parent_pad(checker, parent),
+                                             checker.optional_block(unwind), blocks.size());
         for (BasicBlock *block : blocks)
           inst->addHandler(block);
         return inst;
@@ -69,8 +72,9 @@ static void bind_funclets(nb::module_ &m) {
         return nb::make_tuple(from_parent_pad(r, i.getParentPad()), r.each(i.handlers()),
                               r(i.getUnwindDest()));
       });
-  def(m, "add_handler",
-      [](Edit<CatchSwitchInst> inst, Any block) { inst->addHandler(checker_for(inst).block(block)); });
+  def(m, "add_handler", [](Edit<CatchSwitchInst> inst, Any block) {
+    inst->addHandler(checker_for(inst).block(block));
+  });
 
   def_family(
       m, {Op::CatchPad},
@@ -94,7 +98,8 @@ static void bind_funclets(nb::module_ &m) {
   def_family(
       m, {Op::CatchRet},
       [](OperandChecker &checker, Any pad, Any target) {
-        return CatchReturnInst::Create(to_pad<CatchPadInst>(checker, pad, "catchpad"), checker.block(target));
+        return CatchReturnInst::Create(to_pad<CatchPadInst>(checker, pad, "catchpad"),
+                                       checker.block(target));
       },
       [](Reader r, CatchReturnInst &i) { return r.each(i.operands()); });
 

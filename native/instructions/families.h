@@ -26,9 +26,11 @@ nb::object finish(Cursor &cursor, Position position, Instruction *inst, StringRe
 /// table.
 template <class Made, class Inst, class... Fields>
 void def_family(nb::module_ &m, ArrayRef<unsigned> opcodes,
-               Made *(*make)(OperandChecker &, Fields...), nb::tuple (*read)(Reader, Inst &)) {
-  auto convert_and_make = [make](OperandChecker &checker, Untyped<Fields>... fields) -> Instruction * {
-    return std::apply(make, std::tuple<OperandChecker &, Fields...>{checker, Argument<Fields>::from(fields)...});
+                Made *(*make)(OperandChecker &, Fields...), nb::tuple (*read)(Reader, Inst &)) {
+  auto convert_and_make = [make](OperandChecker &checker,
+                                 Untyped<Fields>... fields) -> Instruction * {
+    return std::apply(
+        make, std::tuple<OperandChecker &, Fields...>{checker, Argument<Fields>::from(fields)...});
   };
   for (unsigned opcode : opcodes) {
     family_of(opcode).read = [read](Reader reader, Instruction &inst) {
@@ -49,7 +51,8 @@ void def_family(nb::module_ &m, ArrayRef<unsigned> opcodes,
           std::string name = to_name(name_object);
           Position position = cursor.position(opcode);
           position.check(opcode);
-          OperandChecker checker{*cursor.owner, position.block->getParent(), opcode, /*refuses_likely_mistakes=*/true};
+          OperandChecker checker{*cursor.owner, position.block->getParent(), opcode,
+                                 /*refuses_likely_mistakes=*/true};
           Instruction *inst = convert_and_make(checker, fields...);
           call.succeed();
           return finish(cursor, position, inst, name);

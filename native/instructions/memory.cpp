@@ -34,7 +34,8 @@ static SyncScope::ID to_scope(OperandChecker &checker, const std::string &name) 
   SmallVector<StringRef> known;
   checker.llvm().getSyncScopeNames(known);
   if (known.size() == std::numeric_limits<SyncScope::ID>::max() && !is_contained(known, name))
-    checker.refuse("cannot have the sync scope '", name, "': a context has room for ", known.size());
+    checker.refuse("cannot have the sync scope '", name, "': a context has room for ",
+                   known.size());
   return checker.llvm().getOrInsertSyncScopeID(name);
 }
 
@@ -47,18 +48,19 @@ static nb::object scope_of(Instruction &inst) {
 static Align atomic_align(OperandChecker &checker, Type *type, MaybeAlign align) {
   Type *scalar = type->getScalarType();
   if (isa<ScalableVectorType>(type) || !(scalar->isIntOrPtrTy() || scalar->isFloatingPointTy()))
-    checker.refuse("can be atomic only on integers, pointers, floats and fixed vectors of them, not ",
-             type);
+    checker.refuse(
+        "can be atomic only on integers, pointers, floats and fixed vectors of them, not ", type);
   uint64_t bits = checker.layout().getTypeSizeInBits(type);
   if (bits < 8 || !isPowerOf2_64(bits))
-    checker.refuse("can be atomic only on a power of two of bytes, but ", type, " has ", bits, " bits");
+    checker.refuse("can be atomic only on a power of two of bytes, but ", type, " has ", bits,
+                   " bits");
   return align.value_or(Align(std::min(bits / 8, Value::MaximumAlignment)));
 }
 
 /// What a load and a store share.
 struct Access {
-  Access(OperandChecker &checker, Type *type, MaybeAlign wanted, Any atomic, const std::string &scope_name,
-         AtomicOrdering opposite) {
+  Access(OperandChecker &checker, Type *type, MaybeAlign wanted, Any atomic,
+         const std::string &scope_name, AtomicOrdering opposite) {
     if (atomic.is_none()) {
       if (!scope_name.empty())
         checker.refuse("has a sync scope, so it needs an ordering too");
@@ -91,22 +93,22 @@ static Value *to_stored(OperandChecker &checker, Any object, Value *address) {
     held = held->getContainedType(0);
   if (!held->isPtrOrPtrVectorTy())
     checker.refuse("takes None for the null pointer, but ", address, " holds ", held,
-             "; write ll.const(type, None) for a zero of any type");
+                   "; write ll.const(type, None) for a zero of any type");
   return Constant::getNullValue(held);
 }
 
 static void bind_accesses(nb::module_ &m) {
   def_family(
       m, {Op::Alloca},
-      [](OperandChecker &checker, Any type, Any count, MaybeAlign align, Any address_space, bool inalloca,
-         bool swifterror) {
+      [](OperandChecker &checker, Any type, Any count, MaybeAlign align, Any address_space,
+         bool inalloca, bool swifterror) {
         Type *allocated = checker.sized_type(type);
         Value *size = count.is_none() ? nullptr : checker.integer(count, 64, "its count");
         unsigned space = address_space.is_none() ? checker.layout().getAllocaAddrSpace()
                                                  : to_unsigned(address_space, maxUIntN(24));
-        auto *inst =
-            new AllocaInst(allocated, space, size,
-                           align ? *align : checker.layout().getPrefTypeAlign(allocated), "", nullptr);
+        auto *inst = new AllocaInst(allocated, space, size,
+                                    align ? *align : checker.layout().getPrefTypeAlign(allocated),
+                                    "", nullptr);
         inst->setUsedWithInAlloca(inalloca);
         inst->setSwiftError(swifterror);
         return inst;
@@ -120,8 +122,8 @@ static void bind_accesses(nb::module_ &m) {
 
   def_family(
       m, {Op::Load},
-      [](OperandChecker &checker, Any type, Any pointer, bool is_volatile, MaybeAlign align, Any ordering,
-         std::string scope) {
+      [](OperandChecker &checker, Any type, Any pointer, bool is_volatile, MaybeAlign align,
+         Any ordering, std::string scope) {
         Type *loaded = checker.sized_type(type);
         Value *address = checker.pointer(pointer);
         Access access(checker, loaded, align, ordering, scope, Release);
@@ -136,8 +138,8 @@ static void bind_accesses(nb::module_ &m) {
 
   def_family(
       m, {Op::Store},
-      [](OperandChecker &checker, Any value, Any pointer, bool is_volatile, MaybeAlign align, Any ordering,
-         std::string scope) {
+      [](OperandChecker &checker, Any value, Any pointer, bool is_volatile, MaybeAlign align,
+         Any ordering, std::string scope) {
         Value *address = checker.pointer(pointer);
         Value *stored = to_stored(checker, value, address);
         Access access(checker, checker.sized(stored->getType()), align, ordering, scope, Acquire);
@@ -151,14 +153,15 @@ static void bind_accesses(nb::module_ &m) {
       });
 }
 
-static void check_rmw_operand(OperandChecker &checker, AtomicRMWInst::BinOp operation, Value *value) {
+static void check_rmw_operand(OperandChecker &checker, AtomicRMWInst::BinOp operation,
+                              Value *value) {
   Type *type = value->getType();
   bool fits = operation == AtomicRMWInst::Xchg ? type->isIntOrPtrTy() || type->isFloatingPointTy()
               : AtomicRMWInst::isFPOperation(operation) ? type->isFPOrFPVectorTy()
                                                         : type->isIntegerTy();
   if (!fits)
     checker.refuse(AtomicRMWInst::getOperationName(operation),
-             " cannot work on this type: ", with_type(value));
+                   " cannot work on this type: ", with_type(value));
 }
 
 static void bind_atomics(nb::module_ &m) {
@@ -175,8 +178,8 @@ static void bind_atomics(nb::module_ &m) {
 
   def_family(
       m, {Op::AtomicCmpXchg},
-      [](OperandChecker &checker, Any pointer, Any expected, Any replacement, Any ordering, Any failure_ordering,
-         bool weak, bool is_volatile, MaybeAlign align, std::string scope) {
+      [](OperandChecker &checker, Any pointer, Any expected, Any replacement, Any ordering,
+         Any failure_ordering, bool weak, bool is_volatile, MaybeAlign align, std::string scope) {
         Value *address = checker.pointer(pointer);
         auto [old_value, new_value] = checker.pair(expected, replacement);
         if (!old_value->getType()->isIntOrPtrTy())
@@ -203,8 +206,8 @@ static void bind_atomics(nb::module_ &m) {
 
   def_family(
       m, {Op::AtomicRMW},
-      [](OperandChecker &checker, Any operation, Any pointer, Any value, Any ordering, bool is_volatile,
-         MaybeAlign align, std::string scope) {
+      [](OperandChecker &checker, Any operation, Any pointer, Any value, Any ordering,
+         bool is_volatile, MaybeAlign align, std::string scope) {
         AtomicRMWInst::BinOp change = rmw_operations.parse(operation);
         Value *address = checker.pointer(pointer);
         Value *operand = to_stored(checker, value, address);
@@ -223,8 +226,8 @@ static void bind_atomics(nb::module_ &m) {
       });
 }
 
-static GetElementPtrInst *element_pointer(OperandChecker &checker, Any type, Any pointer, Any index_objects,
-                                          bool inbounds, bool nusw, bool nuw) {
+static GetElementPtrInst *element_pointer(OperandChecker &checker, Any type, Any pointer,
+                                          Any index_objects, bool inbounds, bool nusw, bool nuw) {
   Type *source = checker.sized_type(type);
   Value *base = checker.value(pointer);
   if (!base->getType()->isPtrOrPtrVectorTy())
@@ -242,12 +245,12 @@ static GetElementPtrInst *element_pointer(OperandChecker &checker, Any type, Any
       first_vector = first_vector ? first_vector : index;
       if (vector->getElementCount() != cast<VectorType>(first_vector->getType())->getElementCount())
         checker.refuse("needs vectors of one length, but ", with_type(first_vector), " and ",
-                 with_type(index));
+                       with_type(index));
     }
     Type *next = reached ? GetElementPtrInst::getTypeAtIndex(reached, index) : source;
     if (!next && picks_field)
       checker.refuse("picks a field of ", reached, " by a constant i32 below ",
-               reached->getStructNumElements(), ", but ", with_type(index));
+                     reached->getStructNumElements(), ", but ", with_type(index));
     if (!next)
       checker.refuse("has too many indices for ", source, ": nothing lies inside ", reached);
     reached = next;

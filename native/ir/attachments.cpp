@@ -25,7 +25,8 @@ MDNode *to_attachment(LiveModule &owner, const Value *holder, unsigned kind, nb:
 static GlobalObject &as_global_holder(Value *holder) {
   auto *global = dyn_cast<GlobalObject>(holder);
   if (!global)
-    refuse("nothing can be attached to ", holder, ", which is neither an instruction nor a global object");
+    refuse("nothing can be attached to ", holder,
+           ", which is neither an instruction nor a global object");
   return *global;
 }
 

@@ -1,6 +1,6 @@
 // Cloning and linking.
-#include "ir/inspecting.h"
 #include "ir/hazards.h"
+#include "ir/inspecting.h"
 #include "ir/ir.h"
 #include "ir/label_tables.h"
 #include "ir/struct_names.h"

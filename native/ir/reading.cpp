@@ -1,8 +1,8 @@
 // Reading takes two steps. The first meets the user's bytes, so it can run in a worker; it says how
 // the second, which makes the live module, can read them safely.
-#include "platform/stacks.h"
 #include "ir/hazards.h"
 #include "ir/ir.h"
+#include "platform/stacks.h"
 #include "worker/jobs.h"
 
 #include <llvm/AsmParser/LLParser.h>

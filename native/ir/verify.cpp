@@ -1,5 +1,5 @@
-#include "ir/inspecting.h"
 #include "ir/hazards.h"
+#include "ir/inspecting.h"
 #include "ir/ir.h"
 
 #include <llvm/IR/Verifier.h>

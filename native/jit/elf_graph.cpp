@@ -16,7 +16,8 @@ std::unique_ptr<ObjectGraph> create_elf_graph(StringRef object, const LinkPlan &
 }
 
 ElfGraph::ElfGraph(StringRef object, const LinkPlan &plan)
-    : ObjectGraph(plan, ".eh_frame"), original(object), content(object), elf(content), section_addresses(elf.sections.size()) {
+    : ObjectGraph(plan, ".eh_frame"), original(object), content(object), elf(content),
+      section_addresses(elf.sections.size()) {
   elf.for_each_comdat([&](StringRef name, auto members) {
     if (plan.discarded_comdats.contains(name))
       for (unsigned member : members)
@@ -127,8 +128,7 @@ void ElfGraph::add_ifunc_stubs() {
   for (Symbol *symbol : symbols) {
     bool is_own = !is_global(*symbol) || symbol->getLinkage() == Linkage::Strong ||
                   !plan.binds(*symbol->getName());
-    if (!is_own || (is_discarded(symbol->getBlock()) &&
-                    !symbol->isLive() && is_global(*symbol)))
+    if (!is_own || (is_discarded(symbol->getBlock()) && !symbol->isLive() && is_global(*symbol)))
       continue;
     Symbol &resolver =
         graph->addAnonymousSymbol(symbol->getBlock(), symbol->getOffset(), 0, true, false);

@@ -68,8 +68,7 @@ void ObjectGraph::keep_what_is_not_discarded() {
   auto is_kept = [&](const Block &block) {
     // The frames of a function are kept by the function.
     return block.getSection().getMemLifetime() != orc::MemLifetime::NoAlloc &&
-           !is_call_frame(block) &&
-           !is_discarded(block);
+           !is_call_frame(block) && !is_discarded(block);
   };
   // A discarded comdat may hold a symbol that the chosen one lacks.
   for (Symbol *symbol : graph->defined_symbols())

@@ -117,7 +117,8 @@ void bind_images(nb::module_ &m) {
       .def_ro("address", &Definition::address)
       .def_ro("size", &Definition::size)
       .def_ro("is_function", &Definition::is_function)
-      .def_prop_ro("is_thread_local", [](Definition &self) { return self.tls || self.is_tls_descriptor; });
+      .def_prop_ro("is_thread_local",
+                   [](Definition &self) { return self.tls || self.is_tls_descriptor; });
 
   nb::class_<Image>(m, "Image")
       .def("__init__",

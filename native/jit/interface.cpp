@@ -20,9 +20,7 @@ auto visible_globals(Module &module) {
   return globals;
 }
 
-nb::object symbol_of(const GlobalValue &global) {
-  return from_text(symbol_name(global));
-}
+nb::object symbol_of(const GlobalValue &global) { return from_text(symbol_name(global)); }
 
 /// The function whose CPU decides which registers a call uses: for a declaration, that is a caller.
 Function *cpu_example(GlobalValue &global) {

@@ -101,7 +101,8 @@ public:
     size_t tls_slots = 0;
     for (ObjectGraph &graph : make_pointee_range(graphs))
       tls_slots += graph.tls_slots_needed();
-    next_tls_slot = constants().reserve(tls_slots * sizeof(TLSDescriptor), Align::Of<TLSDescriptor>());
+    next_tls_slot =
+        constants().reserve(tls_slots * sizeof(TLSDescriptor), Align::Of<TLSDescriptor>());
     dso_handle_offset = constants().reserve(sizeof(void *), Align::Of<void *>());
   }
 
@@ -202,7 +203,8 @@ private:
     return std::nullopt;
   }
 
-  ptrdiff_t static_offset_of(const std::shared_ptr<TLSModule> &module, StringRef name) const override {
+  ptrdiff_t static_offset_of(const std::shared_ptr<TLSModule> &module,
+                             StringRef name) const override {
     if (auto offset = module->static_offset())
       return *offset;
     std::string reason = "it is in use as a dynamic one";

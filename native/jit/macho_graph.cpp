@@ -33,7 +33,8 @@ size_t count_described_functions(const Section *section) {
   for (const Block *block : section ? to_vector(section->blocks()) : SmallVector<Block *>())
     for (ArrayRef<char> rest = block->getContent(); rest.size() >= 8;) {
       count += support::endian::read32le(rest.data() + 4) != 0; // Shared records have 0 there.
-      rest = rest.drop_front(std::min<size_t>(4ul + support::endian::read32le(rest.data()), rest.size()));
+      rest = rest.drop_front(
+          std::min<size_t>(4ul + support::endian::read32le(rest.data()), rest.size()));
     }
   return count;
 }
@@ -70,7 +71,8 @@ public:
     ObjectGraph::record_places(image);
     for (Symbol *symbol : graph->absolute_symbols())
       if (is_global(*symbol))
-        image.definitions.try_emplace(name_of(*symbol), Definition{symbol->getAddress().getValue()});
+        image.definitions.try_emplace(name_of(*symbol),
+                                      Definition{symbol->getAddress().getValue()});
     for (Symbol *symbol : graph->defined_symbols())
       if (symbol->isCallable() && symbol->hasName())
         image.macho_functions.push_back(

@@ -27,8 +27,8 @@ struct SymbolLists {
   std::vector<std::pair<std::string, std::string>> comdat_of;
   std::vector<Names> aliases;
   Names sections;
-  LLFORGE_RECORD(SymbolLists, strong, weak, commons, required, optional, comdats, comdat_of, aliases,
-                 sections)
+  LLFORGE_RECORD(SymbolLists, strong, weak, commons, required, optional, comdats, comdat_of,
+                 aliases, sections)
 };
 
 /// Gathers the symbols of objects that act as one.

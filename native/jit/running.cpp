@@ -19,7 +19,7 @@ struct RunningCall {
 
 // These are never destroyed, since threads may be in JIT code while the process ends.
 auto &running = *new std::vector<RunningCall>; // Oldest first.
-WaitingRoom *waiting_room = new WaitingRoom; // For a call to end, or a pause.
+WaitingRoom *waiting_room = new WaitingRoom;   // For a call to end, or a pause.
 uint64_t calls_begun = 0;
 
 uint64_t list_call(uint64_t tracker_id, CallKind kind) {
@@ -118,8 +118,8 @@ void run_code(CallTracker &tracker, StringRef name, void (*code)(void *, void *)
   if (may_land)
     here.outer = std::exchange(landing, &here);
   PyThreadState *state = PyEval_SaveThread();
-  bool returned =
-      may_land ? run_with_landing(here, code, first, second) : platform::call_catching(code, first, second);
+  bool returned = may_land ? run_with_landing(here, code, first, second)
+                           : platform::call_catching(code, first, second);
   if (may_print)
     fflush(stdout);
   PyEval_RestoreThread(state);

@@ -37,9 +37,8 @@ struct RemarkHandler : DiagnosticHandler {
     // The vectoriser leaves its name off the remarks about a loop that it was told to vectorise.
     StringRef pass = found->getPassName().empty() ? "loop-vectorize" : found->getPassName();
     const char *kind = found->isPassed() ? "passed" : found->isMissed() ? "missed" : "analysis";
-    RemarkReport remark{
-        pass.str(),      kind, found->getRemarkName().str(), found->getFunction().getName().str(),
-        found->getMsg()};
+    RemarkReport remark{pass.str(), kind, found->getRemarkName().str(),
+                        found->getFunction().getName().str(), found->getMsg()};
     if (DiagnosticLocation location = found->getLocation(); location.isValid()) {
       remark.file = location.getRelativePath();
       remark.line = location.getLine();
@@ -133,7 +132,8 @@ void Observer::finish() {
     timing.time += running.time;
     ++timing.runs;
   }
-  // What a pass claims to preserve cannot be trusted: some change names, flags or metadata in silence.
+  // What a pass claims to preserve cannot be trusted: some change names, flags or metadata in
+  // silence.
   if (wanted.changes)
     if (std::string after = print(running); after != running.before)
       changes.push_back({running.pass, running.unit, std::move(running.before), std::move(after)});

@@ -1,11 +1,11 @@
 // Running a pipeline: on live IR, or as a job over bitcode that a worker can do.
-#include "platform/stacks.h"
 #include "ir/ir.h"
 #include "options.h"
 #include "passes/engine.h"
 #include "passes/guards.h"
 #include "passes/observers.h"
 #include "passes/python_passes.h"
+#include "platform/stacks.h"
 #include "worker/jobs.h"
 
 #include <llvm/ADT/ScopeExit.h>

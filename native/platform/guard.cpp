@@ -93,8 +93,7 @@ struct FaultHandler {
       return pass_on(of(signal).earlier[index], signal, info, context);
     // The handler returns first, so that the system knows that its stack is free again.
     constexpr size_t margin = 1024;
-    resume_in(context, guard->frame - margin,
-              [] { GuardedThread::find()->innermost->abandon(); });
+    resume_in(context, guard->frame - margin, [] { GuardedThread::find()->innermost->abandon(); });
   }
 
   static void pass_on(const struct sigaction &earlier, int signal, siginfo_t *info, void *context) {

@@ -68,7 +68,8 @@ Expected<void *> open_library(const std::string &path) {
 void *find_in_program(const char *name) { return dlsym(dlopen(nullptr, RTLD_LAZY), name); }
 
 Channel become_worker(int parent) {
-  Channel channel{fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)};
+  Channel channel{fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0),
+                  fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)};
   dup2(STDERR_FILENO, STDOUT_FILENO);
   close(STDIN_FILENO);
   open("/dev/null", O_RDONLY);

@@ -118,8 +118,7 @@ static TargetOptions options_for(const Triple &triple, const TargetSettings &set
   options.MCOptions.PreserveAsmComments = true;
   options.MCOptions.MCUseDwarfDirectory = MCTargetOptions::DefaultDwarfDirectory;
   options.MCOptions.CompressDebugSections =
-      choice(compressions, settings.compress_debug_sections)
-          .value_or(DebugCompressionType::None);
+      choice(compressions, settings.compress_debug_sections).value_or(DebugCompressionType::None);
   return options;
 }
 
@@ -127,9 +126,8 @@ std::shared_ptr<TargetMachine> create_machine(const TargetSettings &settings) {
   Triple triple(settings.triple);
   WasmSwitches switches(settings);
   return std::shared_ptr<TargetMachine>(find_target(triple).createTargetMachine(
-      triple, settings.cpu, settings.features,
-      options_for(triple, settings), choice(relocation_models, settings.relocation),
-      choice(code_models, settings.code_model),
+      triple, settings.cpu, settings.features, options_for(triple, settings),
+      choice(relocation_models, settings.relocation), choice(code_models, settings.code_model),
       CodeGenOptLevel(std::min(settings.level, 3u))));
 }
 

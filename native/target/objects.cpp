@@ -39,11 +39,11 @@ SymbolEntry entry_for(const SymbolRef &symbol, uint32_t flags) {
   SymbolRef::Type type = read(symbol.getType());
   SymbolEntry entry{};
   entry.name = read(symbol.getName());
-  entry.kind = is_elf && ELFSymbolRef(symbol).getELFType() == ELF::STT_TLS ? "thread_local"
+  entry.kind = is_elf && ELFSymbolRef(symbol).getELFType() == ELF::STT_TLS         ? "thread_local"
                : is_elf && ELFSymbolRef(symbol).getELFType() == ELF::STT_GNU_IFUNC ? "ifunc"
-               : type == SymbolRef::ST_Function ? "function"
-               : type == SymbolRef::ST_Data     ? "data"
-                                                : "other";
+               : type == SymbolRef::ST_Function                                    ? "function"
+               : type == SymbolRef::ST_Data                                        ? "data"
+                                                                                   : "other";
   bool is_unique = is_elf && ELFSymbolRef(symbol).getBinding() == ELF::STB_GNU_UNIQUE;
   entry.binding = flags & (SymbolRef::SF_Weak | SymbolRef::SF_Common) || is_unique ? "weak"
                   : flags & SymbolRef::SF_Global                                   ? "global"

@@ -137,8 +137,7 @@ static nb::dict used_declarations(Reading module) {
     if (DenseSet<const User *> seen; global.isDeclarationForLinker() &&
                                      !global.getName().starts_with("llvm.") &&
                                      !is_named_in_assembly(global) && is_referred_to(global, seen))
-      names[from_text(symbol_name(global))] =
-          global.hasExternalWeakLinkage();
+      names[from_text(symbol_name(global))] = global.hasExternalWeakLinkage();
   return names;
 }
 
