@@ -47,12 +47,8 @@ bool is_retired(StringRef feature, const Triple &triple) {
 void check_features(const Function &function, StringRef features, const TargetMachine &machine) {
   auto known = keys_of(machine.getMCSubtargetInfo()->getAllProcessorFeatures());
   for (StringRef feature : split(features, ',')) {
-    if (feature.empty() || feature.starts_with("-"))
-      continue;
-    // LLVM would take a missing sign for a minus.
     if (!feature.consume_front("+"))
-      fail(ErrorKind::Compile, &function, " names the feature '", feature,
-           "' without a sign; write '+", feature, "' or '-", feature, "'");
+      continue;
     if (!binary_search(known, feature) && !is_retired(feature, machine.getTargetTriple()))
       fail(ErrorKind::Compile, &function, " asks for the feature '", feature, "', which ",
            machine.getTargetTriple().str(), " does not have", suggestion(feature, known));

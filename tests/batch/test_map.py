@@ -182,7 +182,12 @@ def test_dask_reads_a_file_anew_each_time(tmp_path):
     def first_name(module):
         return module.functions[0].name
 
-    options = {"processes": False, "host": "127.0.0.1", "dashboard_address": None}
+    options = {
+        "processes": False,
+        "protocol": "tcp",
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
     with LocalCluster(n_workers=1, **options) as cluster, Client(cluster) as client:
         for versions in (range(20), *([number] for number in range(20))):
             paths = rewritten(versions)

@@ -100,7 +100,7 @@ def test_ends_as_under_lli(source):
         ),
         ("define i32 @main() {\n  %x = add i32 %x, 1\n  ret i32 %x\n}", "invalid IR in @main"),
         ("", "defines no function @main"),
-        ("@main = global i32 0", "@main is no function"),
+        ("@main = global i32 0", "@main is not a function"),
         ("define i32 @main(double) {\n  ret i32 0\n}", "@main must take"),
         (
             "declare i32 @nosuch()\ndefine i32 @main() {\n  %x = call i32 @nosuch()\n  ret i32 %x\n}",

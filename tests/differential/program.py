@@ -61,6 +61,11 @@ class Source:
         general = {"local-dynamic": "global-dynamic", "local-exec": "initial-exec"}
         self.tls_model = general.get(self.tls_model, self.tls_model)
 
+    def import_library_thread_local(self):
+        """A library that is loaded late has no thread-locals at a fixed offset."""
+        self.import_library_data()
+        self.pic, self.tls_model = "-fPIC", "global-dynamic"
+
 
 @dataclass
 class Library:

@@ -216,7 +216,7 @@ def test_a_replacement_in_a_comdat_takes_effect():
 
 def test_units_share_pages_and_zeros_take_no_memory():
     done = run_python("""
-        import resource, llforge as ll
+        import llforge as ll
         def maps(): return len(open("/proc/self/maps").readlines())
         jit = ll.JIT(isolate=False)
         jit.add(ll.parse("@zeros = global [3000000000 x i8] zeroinitializer"))
@@ -225,6 +225,6 @@ def test_units_share_pages_and_zeros_take_no_memory():
         for n in range(300):
             jit.add(ll.parse(f"@v{n} = global i8 1\\ndefine ptr @f{n}() {{ ret ptr @v{n} }}"))
             assert jit[f"f{n}"]() == jit.address(f"v{n}")
-        print(maps() - before < 30, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 500_000)
+        print(maps() - before < 30, int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) < 500_000)
     """)
     assert done.stdout.split() == ["True", "True"], done.stderr

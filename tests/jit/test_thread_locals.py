@@ -76,7 +76,7 @@ def test_removal_destroys_the_copies_of_all_threads_once():
 
 def test_memory_goes_with_the_thread_and_with_the_unit():
     done = run_python("""
-        import resource, threading, llforge as ll
+        import threading, llforge as ll
         m = ll.parse('''
           @room = thread_local global [8000000 x i8] zeroinitializer
           define void @touch() {
@@ -93,7 +93,7 @@ def test_memory_goes_with_the_thread_and_with_the_unit():
             thread = threading.Thread(target=jit["touch"])
             thread.start()
             thread.join()
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 350_000)
+        print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) < 350_000)
     """)
     assert done.stdout == "True\n", done.stderr
 

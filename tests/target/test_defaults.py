@@ -37,13 +37,16 @@ SHADER_STAGES = """
     pixel vertex geometry hull domain compute library raygeneration intersection anyhit closesthit
     miss callable mesh amplification rootsignature
 """.split()  # noqa: SIM905
+ONLY_FOR_APPLE = {"arm64e", "arm64_32", "armv7k", "armv7s", "x86_64h"}
+APPLES_SYSTEMS = {"darwin", "driverkit", "ios", "macosx", "tvos", "watchos", "xros"}
 ARCHITECTURES = [*ll.Target.architectures(), *VARIANTS]
 
 # Where a vendor, a version or an object format has a say.
 PARTICULAR = """
     x86_64-scei-ps4 x86_64-sie-ps5 x86_64-apple-macosx10.11 x86_64-apple-macosx10.12
     x86_64-apple-macos14 x86_64-apple-darwin15 x86_64-apple-darwin16 x86_64-apple-darwin24
-    i386-apple-macosx10.13 x86_64-apple-ios14-macabi arm64-apple-ios18 arm64-apple-ios26
+    i386-apple-macosx10.13 x86_64-apple-ios14-macabi arm64-apple-ios18 arm64e-apple-ios18
+    arm64-apple-ios26
     arm64-apple-tvos26 arm64-apple-ios14-macabi arm64-apple-watchos26 arm64_32-apple-watchos26
     arm64-apple-xros2-simulator mips-img-linux-gnu mips64-img-linux-gnuabi64 mips-img-elf
     mips-mti-linux-gnu mips64el-unknown-elf powerpc-freebsd12 powerpc-freebsd13 powerpc64-freebsd12
@@ -62,8 +65,19 @@ WITH_EACH_CPU = """
 
 # Features that differ without a difference in the code.
 NO_CHOICE = {
-    "riscv": {"zcd", "zcf"},  # They follow from c, with d or f.
+    "riscv": {"zcd", "zcf", "b", "zks", "zvknc"},  # They follow from others.
+    "nvptx": {f"ptx{n}" for n in range(100)},  # Clang takes that of the CUDA that it finds.
 }
+
+# Where we knowingly depart from clang, as "triple cpu".
+DEPARTURES = (
+    r".* generic.*",  # A target's own default CPU means the same when it is named.
+    r"arm-linux-gnueabihf arm1176jzf-s",  # Likewise.
+    r"(arm|thumb)eb-unknown-netbsd-.*",  # Clang loses the default CPU with the byte order.
+    r"arm-unknown-netbsd (cortex-a[57]10|neoverse-n2)",  # Clang leaves NEON on without an FPU.
+    r"aarch64-.* ampere1.*",  # Clang's table has fp16fml, and the back end's has not.
+    r"powerpc64le-.* e500",  # The back end gives up, once there is a function.
+)
 
 
 def clangs_choices(job, triple):
@@ -81,7 +95,9 @@ def clangs_choices(job, triple):
     }
     if platform.family == "arm":
         choices["float_abi"] = job.value("-mfloat-abi")
-    if platform.object_format == "elf":
+    if platform.architecture == "loongarch32" and "f" not in choices["features"]:
+        choices["abi"] = "ilp32s"  # The back end falls back on that, with a warning.
+    if platform.object_format == "elf" and platform.family != "arm":  # Arm ignores the flag.
         choices["init_array"] = "-fno-use-init-array" not in job
     if model:
         choices["exception_model"] = {"seh": "wineh"}.get(model, model)
@@ -111,6 +127,10 @@ def differences(triple, cpu, job):
     ours, theirs = platform_of(triple), job and job.value("-triple")
     if not job or theirs.startswith("unknown") or platform_of(theirs).system != ours.system:
         return None
+    if ours.family == "riscv" and platform_of(theirs).architecture != ours.architecture:
+        return None  # Clang changes the triple to suit the CPU.
+    if any(re.fullmatch(pattern, f"{triple} {cpu}") for pattern in DEPARTURES):
+        return None
     try:
         target = ll.Target(triple, cpu)
     except ll.CompileError as error:
@@ -123,7 +143,7 @@ def differences(triple, cpu, job):
             got, expected = sorted(got - expected - idle), sorted(expected - got - idle)
         if got != expected:
             found.append(f"{name} {got}, but {expected} in clang")
-    return found
+    return None if found and not clang_compiles(arguments_for(triple, cpu)) else found
 
 
 def compare(triples, cpus=None):
@@ -137,7 +157,13 @@ def compare(triples, cpus=None):
 
 def each_triple():
     parts = itertools.product(ARCHITECTURES, SYSTEMS, ENVIRONMENTS)
-    return [f"{arch}-{vendor_of(system)}-{system}-{env}" for arch, system, env in parts]
+    return [
+        f"{arch}-{vendor_of(system)}-{system}-{env}"
+        for arch, system, env in parts
+        if (arch not in ONLY_FOR_APPLE or system in APPLES_SYSTEMS)
+        and (system not in APPLES_SYSTEMS or env in ("unknown", "simulator", "macabi"))
+        and (not env.endswith("x32") or not re.fullmatch("i.86", arch))
+    ]
 
 
 def vendor_of(system):
@@ -240,6 +266,11 @@ def test_a_feature_that_is_given_overrides_a_default_one():
     assert "ldrb" not in lax.emit_assembly(ll.parse(UNALIGNED))
     with_fpu = ll.Target("armv7-unknown-linux", features="+vfp3")
     assert "vadd.f32" in with_fpu.emit_assembly(ll.parse(SUM))
+
+
+def test_a_cpu_that_the_back_end_lists_but_cannot_set_up_raises():
+    with pytest.raises(ll.CompileError, match="generic"):
+        ll.Target("hexagon", "generic").enabled_features  # noqa: B018
 
 
 def test_a_functions_own_feature_overrides_a_default_one():

@@ -44,7 +44,7 @@ def code_of(assembly):
         ("armv7-linux-gnueabihf", "arm", ""),
         ("armv7-linux-gnueabihf", "dwarf", "-fdwarf-exceptions"),
         ("armv7-linux-gnueabihf", "sjlj", "-fsjlj-exceptions"),
-        ("armv7-apple-ios", None, ""),
+        ("thumbv7-apple-ios", None, ""),
         ("ve", None, ""),
     ],
 )
@@ -102,7 +102,10 @@ def test_the_feature_brings_the_model():
 
 
 def test_models_do_not_leak_between_compilations():
-    handler, plain = catching("wasm32", "-fwasm-exceptions"), catching("wasm32", "-fno-exceptions")
+    handler, plain = (
+        catching("wasm32", "-fwasm-exceptions"),
+        ll.parse("define void @f() { ret void }"),
+    )
 
     def kind(model):
         target = ll.Target("wasm32", exception_model=model)

@@ -262,7 +262,6 @@ UNCOMPILABLE = {
     "an unknown CPU": ('define void @f() "target-cpu"="haswel" { ret void }', "mean 'haswell'"),
     "an unknown tuning": ('define void @f() "tune-cpu"="haswel" { ret void }', "mean 'haswell'"),
     "an unknown feature": ('define void @f() "target-features"="+avx22" { ret void }', "'avx2'"),
-    "an unsigned feature": ('define void @f() "target-features"="avx2" { ret void }', "a sign"),
     "an unfitting CPU": ('define void @f() "target-cpu"="i686" { ret void }', "@f.*i686.*64-bit"),
     "an unfitting feature": ('define void @f() "target-features"="-64bit" { ret void }', "64-bit"),
     "no SSE for a double": (

@@ -109,7 +109,7 @@ def test_maths_and_cpp_runtimes_are_linked_unasked(tmp_path):
         (returning("main", 0), {"libraries": ["no-such-library"]}, "no-such-library"),
         (returning("main", 0), {"objects": ["absent.o"]}, "absent.o: there is no such file"),
         ([returning("main", 0)] * 2, {}, "multiple definition of .main"),
-        (returning("main", 0), {"flags": ["-fsyntax-only"]}, "did not write"),
+        (returning("main", 0), {"flags": ["-Wl,--version"]}, "did not write"),
         (ll.Module(target="aarch64-linux-gnu"), {}, "give its C compiler"),
     ],
 )

@@ -30,17 +30,33 @@ def defaults_for(
     if version >= 7 and not is_m_profile:
         features.append("+read-tp-tpidruro")
     features += extensions if cpu != usual_cpu else ()
-    if version == 7 and platform.is_android:
+    assumes_neon = cpu == "generic" and (platform.system == "windows" or platform.is_apple)
+    if (version == 7 and platform.is_android) or (version >= 7 and assumes_neon):
         fpu = _core.arm_defaults("armv7a", "")[5]
     features += fpu
     if floats == "soft" and not wants_fpu:
-        features = [feature for feature in features if feature not in fpu]
-        features += ["+soft-float", "-fpregs", "-mve", *_NEED_AN_FPU, "-aes", "-sha2"]
+        features = [
+            feature for feature in features if feature not in fpu and not asks_for_fpu([feature])
+        ]
+        features += [
+            "+soft-float",
+            "-fpregs",
+            "-d32",
+            "-fp16",
+            "-mve",
+            *_NEED_AN_FPU,
+            "-aes",
+            "-sha2",
+        ]
     elif not any(feature.startswith("+") for feature in fpu):
         features += _NEED_AN_FPU
+    latest = {feature[1:]: feature for feature in features}
+    if cpu != usual_cpu and (latest.get("aes"), latest.get("sha2")) == ("+aes", "+sha2"):
+        features.append("+crypto")
     if _needs_aligned_access(platform, architecture, version):
         features.append("+strict-align")
     needed = cpus.without_idle_features(platform.triple, cpu, features)
+    abi = "aapcs-linux" if platform.system == "liteos" and abi == "aapcs" else abi
     return cpu, needed, abi, "hard" if floats == "hard" else "soft"
 
 
@@ -92,4 +108,6 @@ def _needs_aligned_access(platform: Platform, architecture: str, version: int) -
         return False
     if platform.is_apple or platform.system == "netbsd":  # Their kernels allow it on ARMv6.
         return version < 6 or architecture == "armv6-m"
+    if platform.vendor == "apple" and platform.object_format == "macho":  # That is firmware.
+        return True
     return version < 7 or architecture == "armv8-m.base"

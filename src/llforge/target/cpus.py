@@ -78,12 +78,16 @@ def parse_features(triple: Triple, features: str | Iterable[str]) -> tuple[str, 
 
 
 def without_idle_features(triple: str, cpu: str, features: Iterable[str]) -> tuple[str, ...]:
-    """Drop the features that the back end does not know, and those that turn off what is off."""
+    """Drop the features that the back end does not know, and those that turn off what is off.
+
+    Of several for one name, the last counts.
+    """
     known = catalogue(triple)[1]
     kept: tuple[str, ...] = ()
-    for feature in sorted(features, key=lambda feature: feature[0] == "-"):
+    latest = {feature[1:]: feature for feature in features}
+    for feature in sorted(latest.values(), key=lambda feature: feature[0] == "-"):
         name = feature[1:]
         is_needed = feature[0] == "+" or name in enabled_features(triple, cpu, kept)
-        if is_needed and name in known and feature not in kept:
+        if is_needed and name in known:
             kept += (feature,)
     return kept

@@ -97,8 +97,9 @@ def _is_pic(platform: Platform) -> bool:
     if platform.is_android or platform.architecture.startswith("mips64"):
         return True
     if platform.system == "windows":
-        return platform.architecture in ("x86_64", "aarch64")
-    if platform.is_apple or platform.object_format == "macho":
+        is_usual = platform.environment in ("unknown", "gnu", "itanium", "msvc")
+        return platform.architecture in (("x86_64", "aarch64") if is_usual else ("x86_64",))
+    if (platform.is_apple and platform.system != "bridgeos") or platform.object_format == "macho":
         return True
     if platform.family in ("hexagon", "ve") and platform.system not in _SYSTEMS_WITH_OWN_RULES:
         return platform.family == "hexagon"
@@ -110,8 +111,10 @@ def _is_pic(platform: Platform) -> bool:
 def runs_init_array(platform: Platform) -> bool:
     """Whether the start-up code finds constructors in `.init_array`, if objects are ELF."""
     if platform.system in ("ps4", "ps5"):
-        return False
-    if platform.system in _SYSTEMS_WITH_OWN_RULES:
+        return platform.family == "arm"  # Its back end has no other way.
+    if platform.system in _SYSTEMS_WITH_OWN_RULES or (
+        platform.is_apple and platform.system != "bridgeos"
+    ):
         return True
     if platform.family == "avr":
         return platform.system in ("linux", "elfiamcu")
@@ -165,7 +168,7 @@ def _aarch64(platform: Platform, cpu: str) -> Defaults:
     if system == "openbsd":
         features.append("+strict-align")
     may_meet_erratum = system == "fuchsia" and cpu in ("generic", "cortex-a53")
-    if platform.is_android or platform.is_harmony or may_meet_erratum:
+    if may_meet_erratum or ((platform.is_android or platform.is_harmony) and not platform.is_apple):
         features.append("+fix-cortex-a53-835769")
     # These are known to have the helpers. On Linux, that depends on the libgcc that clang finds.
     has_helpers = system in ("freebsd", "fuchsia", "haiku", "hurd", "managarm", "openbsd")
@@ -187,7 +190,11 @@ def _aarch64_cpu(platform: Platform) -> str:
     if system == "xros" or (system == "ios" and platform.is_at_least(26)):
         return "apple-a12"
     if system == "watchos":
-        return "apple-s4" if is_arm64e or platform.architecture == "aarch64_32" else "apple-s9"
+        if is_arm64e or platform.architecture == "aarch64_32":
+            return "apple-s6" if platform.is_at_least(26) else "apple-s4"
+        return "apple-s9"
+    if system == "ios" and platform.is_at_least(18) and not is_arm64e:
+        return "apple-a10"
     if platform.architecture == "aarch64_32":
         return "apple-s4"
     return "apple-a12" if is_arm64e else "apple-a7"

@@ -57,7 +57,7 @@ def check_abi(platform: Platform, abi: str, usual: str) -> None:
         known = (usual, "aapcs-soft")
     elif platform.family == "powerpc" and platform.object_format != "elf":
         known = ()
-    if abi not in known and (abi != usual or known):
+    if abi not in known and (abi != usual or (abi and known)):
         choices = f"; choose from {', '.join(known)}" if known else ""
         raise CompileError(f"{platform.triple} has no ABI {abi!r}{choices}")
 

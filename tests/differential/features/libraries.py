@@ -164,7 +164,7 @@ def library_thread_local(w):
         value=w.pick(0, 7),
     )
     for file in w.some():
-        file.import_library_data()
+        file.import_library_thread_local()
         w.c(
             file,
             """
