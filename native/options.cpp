@@ -11,6 +11,8 @@
 #include <llvm/Support/Regex.h>
 #include <llvm/Support/Timer.h>
 
+#include <atomic>
+
 namespace llforge {
 
 using Values = std::vector<std::string>;

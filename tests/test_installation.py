@@ -19,7 +19,12 @@ def test_core_needs_only_the_c_runtime_and_has_no_rpath():
 
 def test_core_exports_nothing_of_llvm():
     symbols = run_tool("llvm-nm", "--dynamic", "--defined-only", _core.__file__).split()[2::3]
-    assert symbols == [b"PyInit__core", b"__jit_debug_descriptor", b"__jit_debug_register_code"]
+    assert symbols == [
+        b"PyInit__core",
+        b"__jit_debug_descriptor",
+        b"__jit_debug_register_code",
+        b"llforge_worker_main",
+    ]
 
 
 @pytest.mark.parametrize("imports", ["llforge, llvmlite.binding", "llvmlite.binding, llforge"])

@@ -98,7 +98,8 @@ template <Record T> nb::class_<T> def_record(nb::module_ &m) {
   nb::class_<T> python_class(m, T::record_name);
   python_class.def("__init__", [=](T *self, nb::kwargs given) {
     T record{};
-    if (given.size() != names.size())
+    auto is_given = [&](const std::string &name) { return given.contains(name.c_str()); };
+    if (given.size() != names.size() || !all_of(names, is_given))
       refuse(T::record_name, " takes just these fields: ", T::field_names);
     for_each_named(record, [&]<class Field>(const char *name, Field &field) {
       field = from_python<Field>(given[name]);

@@ -2,6 +2,7 @@
 // to each format.
 #pragma once
 
+#include "binding/errors.h"
 #include "jit/image.h"
 
 #include <llvm/ExecutionEngine/JITLink/JITLink.h>

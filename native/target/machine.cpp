@@ -203,6 +203,8 @@ static nb::tuple enabled_features(std::string text, std::string cpu, std::string
   Triple triple(text);
   std::unique_ptr<MCSubtargetInfo> info(
       find_target(triple).createMCSubtargetInfo(triple, cpu, features));
+  if (!info)
+    fail(ErrorKind::Compile, "LLVM cannot set up the CPU '", cpu, "' for ", text);
   return tuple_of(info->getEnabledProcessorFeatures(),
                   [](const auto &entry) { return from_text(entry.Key); });
 }

@@ -28,7 +28,14 @@ class Handle: ...
 class NodeHandle: ...
 
 def export_ir(names: dict[str, object]) -> None: ...
-def export_jit(*, address_in: Callable[[object, bool], int | None], describe_items: Callable[[object, str, int], str], flush_output: Callable[[], None], integer_bits: Callable[[object, int, bool], int], items_fit: Callable[[Any, str], bool]) -> None: ...
+def export_jit(
+    *,
+    address_in: Callable[[object, bool], int | None],
+    describe_items: Callable[[object, str, int], str],
+    flush_output: Callable[[], None],
+    integer_bits: Callable[[object, int, bool], int],
+    items_fit: Callable[[Any, str], bool],
+) -> None: ...
 def close_context(context: Context) -> None: ...
 def close_module(module: Module) -> None: ...
 def is_closed(module: Module) -> bool: ...
@@ -79,6 +86,18 @@ def update_debug_node(node: NodeHandle, fields: object) -> None: ...
 def print_node(node: NodeHandle) -> str: ...
 
 # ir/
+@dataclass(frozen=True, kw_only=True)
+class FirstReading(_Job[ReadingAdvice]):
+    content: bytes
+    name: str
+    must_verify: bool
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingAdvice:
+    bitcode: bytes | None
+    strip_debug_info: bool
+    warnings: tuple[Diagnostic, ...]
+
 def is_bitcode(content: bytes) -> bool: ...
 def second_reading(module: Module, content: bytes, strip: bool, verified: bool) -> None: ...
 def get_triple(module: Module) -> str: ...
@@ -317,6 +336,118 @@ build_catchpad: _Build[ir.Instruction]
 build_cleanuppad: _Build[ir.Instruction]
 
 # target/
+@dataclass(frozen=True, kw_only=True)
+class LibrarySettings:
+    freestanding: bool
+    disabled: tuple[str, ...]
+    renamed: tuple[tuple[str, str], ...]
+    vector_library: str | None
+
+@dataclass(frozen=True, kw_only=True)
+class TargetSettings:
+    triple: str
+    cpu: str
+    features: str
+    default_features: str
+    abi: str
+    fp_fusion: str
+    trap_function: str
+    relocation: str | None
+    code_model: str | None
+    float_abi: str | None
+    exception_model: str | None
+    compress_debug_sections: str | None
+    level: int
+    stack_alignment: int
+    pie: bool
+    no_infs: bool
+    no_nans: bool
+    no_signed_zeros: bool
+    no_trapping_math: bool
+    sign_dependent_rounding: bool
+    guaranteed_tail_calls: bool
+    fast_isel: bool
+    trap_unreachable: bool
+    init_array: bool
+    zeros_in_bss: bool
+    function_sections: bool
+    data_sections: bool
+    emulated_tls: bool
+    integrated_assembler: bool
+    assembly_comments: bool
+    function_attributes: tuple[tuple[str, str], ...]
+    library: LibrarySettings
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    tag: str
+    is_rest: bool
+    functions: tuple[int, ...]
+    anchor: str
+    next_anchor: str
+    reads_all: bool
+
+@dataclass(frozen=True, kw_only=True)
+class Compile(_Job[Compiled]):
+    bitcode: bytes
+    settings: TargetSettings
+    product: str
+    part: Part | None
+
+@dataclass(frozen=True, kw_only=True)
+class Compiled:
+    code: bytes
+    warnings: tuple[Diagnostic, ...]
+
+@dataclass(frozen=True, kw_only=True)
+class TryMachine(_Job[KeptModels]):
+    settings: TargetSettings
+
+@dataclass(frozen=True, kw_only=True)
+class KeptModels:
+    relocation: bool
+    code_model: bool
+
+@dataclass(frozen=True, kw_only=True)
+class DescribeObject(_Job[ObjectKind]):
+    content: bytes
+
+@dataclass(frozen=True, kw_only=True)
+class ObjectKind:
+    format: str
+    architecture: str
+    is_relocatable: bool
+
+@dataclass(frozen=True, kw_only=True)
+class ListSections(_Job[tuple[SectionEntry, ...]]):
+    content: bytes
+
+@dataclass(frozen=True, kw_only=True)
+class SectionEntry:
+    name: str
+    kind: str
+    address: int
+    size: int
+    align: int
+    content: bytes
+
+@dataclass(frozen=True, kw_only=True)
+class ListSymbols(_Job[tuple[SymbolEntry, ...]]):
+    content: bytes
+
+@dataclass(frozen=True, kw_only=True)
+class SymbolEntry:
+    name: str
+    kind: str
+    binding: str
+    section: str | None
+    address: int
+    size: int | None
+
+@dataclass(frozen=True, kw_only=True)
+class ReadArchive(_Job[tuple[tuple[str, bytes], ...]]):
+    content: bytes
+
 def host_triple() -> str: ...
 def host_cpu() -> str: ...
 def host_features() -> tuple[str, ...]: ...
@@ -346,6 +477,63 @@ def disassemble(
 ) -> list[tuple[int, bytes, str]]: ...
 
 # passes/
+@dataclass(frozen=True, kw_only=True)
+class WantedReports:
+    remarks: bool
+    timings: bool
+    changes: bool
+
+@dataclass(frozen=True, kw_only=True)
+class PipelinePlan:
+    text: str
+    settings: TargetSettings
+    wanted: WantedReports
+
+@dataclass(frozen=True, kw_only=True)
+class RemarkReport:
+    pass_name: str
+    kind: str
+    name: str
+    function: str
+    message: str
+    file: str
+    line: int
+    column: int
+    arguments: tuple[tuple[str, str], ...]
+
+@dataclass(frozen=True, kw_only=True)
+class TimeReport:
+    pass_name: str
+    seconds: float
+    runs: int
+
+@dataclass(frozen=True, kw_only=True)
+class ChangeReport:
+    pass_name: str
+    function: str
+    before: str
+    after: str
+
+@dataclass(frozen=True, kw_only=True)
+class PipelineOutcome:
+    changed: bool
+    remarks: tuple[RemarkReport, ...]
+    timings: tuple[TimeReport, ...]
+    changes: tuple[ChangeReport, ...]
+
+@dataclass(frozen=True, kw_only=True)
+class Optimize(_Job[Optimized]):
+    bitcode: bytes
+    name: str
+    only: int | None
+    plan: PipelinePlan
+
+@dataclass(frozen=True, kw_only=True)
+class Optimized:
+    bitcode: bytes
+    warnings: tuple[Diagnostic, ...]
+    outcome: PipelineOutcome
+
 def pass_registry() -> str: ...
 def check_pipeline(text: str, settings: TargetSettings) -> None: ...
 def expand_pipeline(text: str, settings: TargetSettings) -> str: ...
@@ -381,6 +569,50 @@ def call_components(
 ) -> tuple[tuple[tuple[ir.Function, tuple[ir.Function | None, ...]], ...], ...]: ...
 
 # jit/
+@dataclass(frozen=True, kw_only=True)
+class CommonSymbol:
+    name: str
+    size: int
+    align: int
+
+@dataclass(frozen=True, kw_only=True)
+class SymbolLists:
+    strong: tuple[str, ...]
+    weak: tuple[str, ...]
+    commons: tuple[CommonSymbol, ...]
+    required: tuple[str, ...]
+    optional: tuple[str, ...]
+    comdats: tuple[str, ...]
+    comdat_of: tuple[tuple[str, str], ...]
+    aliases: tuple[tuple[str, ...], ...]
+    sections: tuple[str, ...]
+
+@dataclass(frozen=True, kw_only=True)
+class ReadSymbols(_Job[SymbolLists]):
+    objects: tuple[bytes, ...]
+
+@dataclass(frozen=True, kw_only=True)
+class TryLoad(_Job[bool]):
+    objects: tuple[bytes, ...]
+
+@dataclass(frozen=True, kw_only=True)
+class FindRegisters(_Job[tuple[tuple[int, int], ...]]):
+    bitcode: bytes
+    settings: TargetSettings
+    name: str
+
+@dataclass(frozen=True, kw_only=True)
+class Interpret(_Job[Interpreted]):
+    bitcode: bytes
+    layout: str
+    name: str
+    arguments: tuple[str, ...]
+
+@dataclass(frozen=True, kw_only=True)
+class Interpreted:
+    result: str
+    output: bytes
+
 class Definition:
     def __init__(self, address: int) -> None: ...
     @property

@@ -105,7 +105,7 @@ class Arguments:
             "bundles": lambda: {self.pick(["deopt", "funclet"]): self.some(self.value)},
             "bind": lambda: dict.fromkeys(self.function.args[:1], self.constant()),
             "callee": lambda: self.pick([*self.function.module.functions, self.value()]),
-            "debug_records": lambda: self.instruction().debug_records * 2,
+            "debug_records": lambda: getattr(self.instruction(), "debug_records", ()) * 2,
         }
         return special.get(parameter, self.value)()
 

@@ -52,10 +52,7 @@ class World:
             arguments = Arguments(random, self.pick_function(random), self.kept)
             plans = [self.plan_build] * 7 + [self.plan_use] * 9 + [self.plan_whole] * 2
             call = random.choice([*plans, self.plan_analysis, self.plan_around_steps])(arguments)
-        except (
-            ll.Error,
-            AttributeError,
-        ):  # Even drawing arguments can meet a stale handle or junk.
+        except ll.Error:  # Even drawing arguments can meet a stale handle.
             return
         before = text_of(self.module)
         try:
@@ -89,7 +86,7 @@ class World:
         if arguments.random.random() < 0.1:
             return arguments.pick([plan_intrinsic, plan_c_call])(self.builder, arguments)
         if arguments.random.random() < 0.1:
-            instruction = arguments.instruction().data
+            instruction = getattr(arguments.instruction(), "data", None)
             return lambda: self.builder.emit(instruction)
         return plan_member(self.builder, arguments)
 

@@ -5,7 +5,11 @@ import subprocess
 
 import pytest
 
-needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
+from tests.support.machine import IS_EMULATED
+
+needs_gdb = pytest.mark.skipif(
+    IS_EMULATED or not shutil.which("gdb"), reason="needs gdb, which cannot trace under qemu"
+)
 
 
 def debug(command, *steps, cwd=None):

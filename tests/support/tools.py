@@ -1,5 +1,6 @@
 """The programs that llforge is compared with, fetched on first use."""
 
+import os
 import subprocess
 import sys
 import textwrap
@@ -22,6 +23,8 @@ def llvm_directory(option):
 
 @cache
 def path_of(program):
+    if (folder := os.environ.get("LLFORGE_TEST_TOOLS")) and Path(folder, program).exists():
+        return Path(folder, program)
     if program in PACKAGES:
         return conda.install("test-tools", PACKAGES[program]) / "bin" / program
     return llvm_directory("--bindir") / program

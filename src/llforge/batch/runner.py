@@ -57,7 +57,9 @@ def new_pool() -> Pool:
 def main() -> None:
     """Serve the parent, whose id is the last argument."""
     most = resource.getrlimit(resource.RLIMIT_STACK)[1]
-    resource.setrlimit(resource.RLIMIT_STACK, (most if 0 <= most < _STACK_SIZE else _STACK_SIZE, most))
+    resource.setrlimit(
+        resource.RLIMIT_STACK, (most if 0 <= most < _STACK_SIZE else _STACK_SIZE, most)
+    )
     _core.serve(int(sys.argv[-1]), lambda request: pickle.dumps(_answer(*pickle.loads(request))))
 
 

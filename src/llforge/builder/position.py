@@ -116,11 +116,19 @@ class Positioned:
 
     def _placeholder_of(self, block: Block) -> Instruction | None:
         placeholder = self._placeholders.get(block)
-        return placeholder if placeholder and placeholder.is_alive and block.terminator == placeholder else None
+        return (
+            placeholder
+            if placeholder and placeholder.is_alive and block.terminator == placeholder
+            else None
+        )
 
     def _ended(self, built: Inserted) -> Inserted:
         """For whatever may build a terminator: drops the placeholder that it replaces."""
-        if self._placeholders and built.is_terminator and (placeholder := self._placeholder_of(built.block)):
+        if (
+            self._placeholders
+            and built.is_terminator
+            and (placeholder := self._placeholder_of(built.block))
+        ):
             placeholder.erase()
             del self._placeholders[built.block]
             self.position_at_end(built.block)

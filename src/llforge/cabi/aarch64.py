@@ -18,7 +18,7 @@ from ..data import (
     i128,
     ptr,
 )
-from .passing import Convention, Passing, CLayout, extended, in_callers_memory
+from .passing import CLayout, Convention, Passing, extended, in_callers_memory
 
 
 class AArch64(Convention):
@@ -38,7 +38,9 @@ class AArch64(Convention):
             return Passing("reread", StructType([floats.element] * floats.count))
         if c_layout.size > 16:
             return in_callers_memory(c_layout)
-        return Passing("reread", IntType(c_layout.size * 8) if c_layout.size <= 8 else _words(c_layout, i64))
+        return Passing(
+            "reread", IntType(c_layout.size * 8) if c_layout.size <= 8 else _words(c_layout, i64)
+        )
 
     def argument(self, c_layout: CLayout) -> Passing:
         """Decide how the next argument is passed."""

@@ -23,8 +23,8 @@ from ..data import (
 )
 from ..errors import OperandError, UnknownNameError, describe, suggestion
 from ..ir import Module
+from .passing import CLayout, Convention, Member
 from .platforms import convention_of
-from .passing import Convention, Member, CLayout
 
 CType: TypeAlias = type | Type
 """A ctypes type, or an IR type that stands for the C type of that c_layout; integers are signed."""
@@ -79,7 +79,9 @@ class Layout:
                 raise OperandError(f"a C type cannot be nested more than {_MAX_NESTING} deep")
             self._depth += 1
             try:
-                c_layout = self._of_ir(c_type) if isinstance(c_type, Type) else self._of_ctypes(c_type)
+                c_layout = (
+                    self._of_ir(c_type) if isinstance(c_type, Type) else self._of_ctypes(c_type)
+                )
             finally:
                 self._depth -= 1
             if c_layout.size > _MAX_SIZE:
@@ -207,7 +209,9 @@ def _struct_type(members: Sequence[Member], size: int, is_packed: bool) -> Struc
     """Return a plain struct if LLVM lays it out as C does, and else a packed one with padding."""
     types = [_stored(member.c_layout) for member in members]
     # A packed member has no alignment in IR, so there it is placed by padding or not at all.
-    if not is_packed and all(m.c_layout.align == 1 or not _is_packed(m.c_layout.ir) for m in members):
+    if not is_packed and all(
+        m.c_layout.align == 1 or not _is_packed(m.c_layout.ir) for m in members
+    ):
         return StructType(types)
     fields: list[Type] = []
     ends = [member.offset for member in members[1:]] + [size]

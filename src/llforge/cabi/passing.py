@@ -56,7 +56,9 @@ NO_RESULT = Passing("as_is", void)
 def extended(c_layout: CLayout) -> Passing:
     """Pass a scalar; whoever produces an integer that is narrower than `int` widens it."""
     if isinstance(c_layout.ir, IntType) and c_layout.ir.bits < i32.bits:
-        return Passing("as_is", c_layout.ir, (Attribute("signext" if c_layout.signed else "zeroext"),))
+        return Passing(
+            "as_is", c_layout.ir, (Attribute("signext" if c_layout.signed else "zeroext"),)
+        )
     return Passing("as_is", c_layout.ir)
 
 

@@ -11,8 +11,8 @@ from ..data.arguments import as_tuple
 from ..errors import OperandError, counted, describe
 from ..ir import Function, Module, Operand, Value
 from .layout import CType, Layout
+from .passing import NO_RESULT, CLayout, Passing
 from .platforms import convention_of
-from .passing import NO_RESULT, Passing, CLayout
 from .transfer import checked, new_slot, pack, unpack, write
 
 _POINTER = CLayout(ptr, 8, 8)
@@ -156,7 +156,9 @@ class Signature:
             raise OperandError(f"the call needs {needed} but got {len(args)}")
         if c_types is None:
             return [layout.c_layout_of(_c_type_of(arg)) for arg in args[fixed:]]
-        c_layouts = [_decayed(layout.c_layout_of(each)) for each in as_tuple(c_types, "vararg_types")]
+        c_layouts = [
+            _decayed(layout.c_layout_of(each)) for each in as_tuple(c_types, "vararg_types")
+        ]
         if len(c_layouts) != len(args) - fixed:
             raise OperandError(
                 f"there are {len(args) - fixed} variadic arguments, but {len(c_layouts)} vararg_types"

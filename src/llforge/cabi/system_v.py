@@ -23,7 +23,7 @@ from ..data import (
     ptr,
     x86_f80,
 )
-from .passing import Convention, Member, Passing, CLayout, extended, in_callers_memory
+from .passing import CLayout, Convention, Member, Passing, extended, in_callers_memory
 
 
 class _Class(Enum):
@@ -103,7 +103,10 @@ def _classify(c_layout: CLayout, offset: int, splits_long_double: bool) -> tuple
         return _Class.X87, _Class.X87_UP
     if not c_layout.members:
         own = _Class.SSE if isinstance(c_layout.ir, FloatType) else _Class.INTEGER
-        return own if offset < 8 else _Class.NONE, own if offset + c_layout.size > 8 else _Class.NONE
+        return (
+            own if offset < 8 else _Class.NONE,
+            own if offset + c_layout.size > 8 else _Class.NONE,
+        )
     classes: tuple[_Class, ...] = (_Class.NONE, _Class.NONE)
     for inner, start in _placed(c_layout):
         classes = tuple(map(_merge, classes, _classify(inner, offset + start, splits_long_double)))
@@ -146,7 +149,9 @@ def _carrier(c_layout: CLayout, classes: tuple[_Class, ...]) -> Type:
 
 def _integer_half(c_layout: CLayout, start: int) -> Type:
     first = _scalar_at(c_layout, start)
-    is_alone = first and first.size <= 8 and not _holds_data(c_layout, start + first.size, start + 8)
+    is_alone = (
+        first and first.size <= 8 and not _holds_data(c_layout, start + first.size, start + 8)
+    )
     if first and is_alone and not isinstance(first.ir, FloatType):
         return i8 if first.ir == i1 else first.ir
     return IntType(min(c_layout.size - start, 8) * 8)
@@ -166,7 +171,9 @@ def _scalar_at(c_layout: CLayout, offset: int) -> CLayout | None:
     """Return the scalar that clang finds there, in the type that it gives `c_layout` in IR."""
     if not c_layout.members:
         return None if offset else c_layout
-    if isinstance(c_layout.ir, ArrayType):  # It takes an array to go on through the padding after it.
+    if isinstance(
+        c_layout.ir, ArrayType
+    ):  # It takes an array to go on through the padding after it.
         element = c_layout.members[0].c_layout
         return _scalar_at(element, offset % element.size)
     fields = _fields_in_ir(c_layout)
@@ -180,7 +187,9 @@ def _fields_in_ir(c_layout: CLayout) -> Sequence[Member]:
     """Of a union, that is the member with the most alignment, and then the largest."""
     if c_layout.members[-1].offset:
         return c_layout.members
-    return [max(c_layout.members, key=lambda each: (_align_in_ir(each.c_layout), each.c_layout.size))]
+    return [
+        max(c_layout.members, key=lambda each: (_align_in_ir(each.c_layout), each.c_layout.size))
+    ]
 
 
 @lru_cache(maxsize=4096)
@@ -190,7 +199,9 @@ def _align_in_ir(c_layout: CLayout) -> int:
         return c_layout.align
     places = [(each.offset, _align_in_ir(each.c_layout)) for each in _fields_in_ir(c_layout)]
     widest = max(align for _, align in places)
-    return 1 if c_layout.size % widest or any(offset % align for offset, align in places) else widest
+    return (
+        1 if c_layout.size % widest or any(offset % align for offset, align in places) else widest
+    )
 
 
 @lru_cache(maxsize=4096)

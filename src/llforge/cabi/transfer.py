@@ -8,7 +8,7 @@ from ..builder import Builder
 from ..data import ArrayType, Null, const, i8, i64, ptr
 from ..errors import OperandError, describe
 from ..ir import Argument, Instruction, Operand, Value
-from .passing import Passing, CLayout
+from .passing import CLayout, Passing
 
 # Enough for any carrier, and what Windows demands of the copies that it passes by address.
 _SLOT_ALIGN = 16

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..data import IntType, VectorType, f64, i1, i16, i64, i128, ptr, x86_f80
-from .passing import Convention, Passing, CLayout, extended, in_callers_memory
+from .passing import CLayout, Convention, Passing, extended, in_callers_memory
 
 
 class Windows(Convention):

@@ -85,7 +85,9 @@ class Field(NamedTuple):
 @cache
 def fields_of(cls: type[Data]) -> dict[str, Field]:
     """Return the fields of a class by name."""
-    return {field.name: Field(field_type_of(field.type), field.default) for field in structs.fields(cls)}
+    return {
+        field.name: Field(field_type_of(field.type), field.default) for field in structs.fields(cls)
+    }
 
 
 @cache

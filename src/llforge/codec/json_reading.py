@@ -13,7 +13,16 @@ import msgspec
 from .. import data
 from ..data.base import MAX_NESTING, Data
 from ..errors import Diagnostic, Error, OperandError, ParseError, describe, suggestion
-from .json_format import CLASSES, FORMAT, VERSION, Misfit, FieldType, fields_of, field_type_of, unescape
+from .json_format import (
+    CLASSES,
+    FORMAT,
+    VERSION,
+    FieldType,
+    Misfit,
+    field_type_of,
+    fields_of,
+    unescape,
+)
 
 _DEEPEST = MAX_NESTING + 64
 _SPELT: dict[str, Callable[[str], object]] = {

@@ -11,7 +11,7 @@ import msgspec
 from .. import data
 from ..data.base import Data
 from ..errors import OperandError, describe
-from .json_format import FORMAT, LARGEST_NUMBER, VERSION, Misfit, FieldType, escape, fields_of
+from .json_format import FORMAT, LARGEST_NUMBER, VERSION, FieldType, Misfit, escape, fields_of
 from .walking import COMPOSITE_CONSTANTS, data_within, post_order
 
 # These come many times over, so each is written once, in the document's "shared" list.

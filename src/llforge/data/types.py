@@ -105,7 +105,9 @@ class FloatType(Type, frozen=True):
     def __post_init__(self) -> None:
         if self.format not in list(_FLOAT_BITS):
             formats = ", ".join(_FLOAT_BITS)
-            raise OperandError(f"{describe(self.format)} is not a float format; there are {formats}")
+            raise OperandError(
+                f"{describe(self.format)} is not a float format; there are {formats}"
+            )
 
     @property
     def bits(self) -> int:

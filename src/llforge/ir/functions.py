@@ -15,13 +15,23 @@ from .instructions import CallInstruction, Instruction, PhiInstruction
 from .settings import Setting
 from .transactions import Transaction
 from .values import Argument, Operand, Value
-from .views import NamedView, View, Members
+from .views import Members, NamedView, View
 
 __all__ = ["Block", "Function"]
 
 _BLOCKS = Members("block", _core.list_blocks, _core.count_blocks, _core.pick_blocks)
-_FUNCTION_INSTRUCTIONS = Members("instruction", _core.list_function_instructions, _core.count_function_instructions, _core.pick_function_instructions)
-_BLOCK_INSTRUCTIONS = Members("instruction", _core.list_block_instructions, _core.count_block_instructions, _core.pick_block_instructions)
+_FUNCTION_INSTRUCTIONS = Members(
+    "instruction",
+    _core.list_function_instructions,
+    _core.count_function_instructions,
+    _core.pick_function_instructions,
+)
+_BLOCK_INSTRUCTIONS = Members(
+    "instruction",
+    _core.list_block_instructions,
+    _core.count_block_instructions,
+    _core.pick_block_instructions,
+)
 
 # What LLVM works out from a body, and would go on believing after the body has changed.
 _INFERRED_OF_FUNCTION = frozenset(
@@ -103,13 +113,24 @@ class Function(GlobalObject):
     __slots__ = ()
     kind = "function"
 
-    calling_convention = Setting[CallingConvention | int, str | int](_core.get_calling_convention, _core.set_calling_convention, 
-        "How it is called. Calls that are built afterwards follow it.", as_calling_convention
+    calling_convention = Setting[CallingConvention | int, str | int](
+        _core.get_calling_convention,
+        _core.set_calling_convention,
+        "How it is called. Calls that are built afterwards follow it.",
+        as_calling_convention,
     )
-    gc = Setting[str, str](_core.get_gc, _core.set_gc, "The name of its garbage-collection strategy, or empty.")
-    personality = Setting[AnyConstant | None, Operand | None](_core.get_personality, _core.set_personality, "What handles its exceptions.")
-    prefix = Setting[AnyConstant | None, Operand | None](_core.get_prefix, _core.set_prefix, "Data that lies just before its entry.")
-    prologue = Setting[AnyConstant | None, Operand | None](_core.get_prologue, _core.set_prologue, "Data that is run as its first code.")
+    gc = Setting[str, str](
+        _core.get_gc, _core.set_gc, "The name of its garbage-collection strategy, or empty."
+    )
+    personality = Setting[AnyConstant | None, Operand | None](
+        _core.get_personality, _core.set_personality, "What handles its exceptions."
+    )
+    prefix = Setting[AnyConstant | None, Operand | None](
+        _core.get_prefix, _core.set_prefix, "Data that lies just before its entry."
+    )
+    prologue = Setting[AnyConstant | None, Operand | None](
+        _core.get_prologue, _core.set_prologue, "Data that is run as its first code."
+    )
 
     @property
     def function_type(self) -> FunctionType:

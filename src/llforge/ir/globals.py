@@ -35,14 +35,35 @@ class GlobalValue(Value):
 
     __slots__ = ()
 
-    linkage = Setting[Linkage, str](_core.get_linkage, _core.set_linkage, "How it joins globals of the same name elsewhere.", Linkage)
-    visibility = Setting[Visibility, str](_core.get_visibility, _core.set_visibility, "Whether other shared libraries see it.", Visibility)
-    dll_storage = Setting[DLLStorage | None, str | None](_core.get_dll_storage, _core.set_dll_storage, "Its role in a Windows DLL.", DLLStorage)
-    unnamed_addr = Setting[UnnamedAddr | None, str | bool | None](_core.get_unnamed_addr, _core.set_unnamed_addr, 
-        "Where its address means nothing; True is everywhere.", UnnamedAddr
+    linkage = Setting[Linkage, str](
+        _core.get_linkage,
+        _core.set_linkage,
+        "How it joins globals of the same name elsewhere.",
+        Linkage,
     )
-    dso_local = Setting[bool, bool](_core.get_dso_local, _core.set_dso_local, "Whether it surely lies in the same executable or library.")
-    partition = Setting[str, str](_core.get_partition, _core.set_partition, "The loadable partition that it goes into.")
+    visibility = Setting[Visibility, str](
+        _core.get_visibility,
+        _core.set_visibility,
+        "Whether other shared libraries see it.",
+        Visibility,
+    )
+    dll_storage = Setting[DLLStorage | None, str | None](
+        _core.get_dll_storage, _core.set_dll_storage, "Its role in a Windows DLL.", DLLStorage
+    )
+    unnamed_addr = Setting[UnnamedAddr | None, str | bool | None](
+        _core.get_unnamed_addr,
+        _core.set_unnamed_addr,
+        "Where its address means nothing; True is everywhere.",
+        UnnamedAddr,
+    )
+    dso_local = Setting[bool, bool](
+        _core.get_dso_local,
+        _core.set_dso_local,
+        "Whether it surely lies in the same executable or library.",
+    )
+    partition = Setting[str, str](
+        _core.get_partition, _core.set_partition, "The loadable partition that it goes into."
+    )
 
     @property
     def value_type(self) -> Type:
@@ -82,9 +103,17 @@ class GlobalObject(GlobalValue):
 
     __slots__ = ()
 
-    section = Setting[str, str](_core.get_section, _core.set_section, "The section of the object file; empty for the default.")
-    align = Setting[int | None, int | None](_core.get_align, _core.set_align, "The alignment in bytes; None for the default.")
-    comdat = Setting[Comdat | None, Comdat | None](_core.get_comdat, _core.set_comdat, "The group that it is kept or dropped with.")
+    section = Setting[str, str](
+        _core.get_section,
+        _core.set_section,
+        "The section of the object file; empty for the default.",
+    )
+    align = Setting[int | None, int | None](
+        _core.get_align, _core.set_align, "The alignment in bytes; None for the default."
+    )
+    comdat = Setting[Comdat | None, Comdat | None](
+        _core.get_comdat, _core.set_comdat, "The group that it is kept or dropped with."
+    )
 
     @property
     def attributes(self) -> Attributes:
@@ -104,14 +133,26 @@ class GlobalVariable(GlobalObject):
     __slots__ = ()
     kind = "global_variable"
 
-    initializer = Setting[AnyConstant | None, object](_core.get_initializer, _core.set_initializer, "Its first value; None for a declaration.")
-    is_constant = Setting[bool, bool](_core.get_is_constant, _core.set_is_constant, "Whether it is never written.")
-    thread_local = Setting[ThreadLocalModel | None, str | bool | None](_core.get_thread_local, _core.set_thread_local, 
-        _THREAD_LOCAL, ThreadLocalModel
+    initializer = Setting[AnyConstant | None, object](
+        _core.get_initializer, _core.set_initializer, "Its first value; None for a declaration."
     )
-    externally_initialized = Setting[bool, bool](_core.get_externally_initialized, _core.set_externally_initialized, "Whether it may change before the program starts.")
-    code_model = Setting[CodeModel | None, str | None](_core.get_code_model, _core.set_code_model, "Its own code model, if any.", CodeModel)
-    sanitizer = Setting[SanitizerFlags | None, SanitizerFlags | None](_core.get_sanitizer, _core.set_sanitizer, "What sanitizers do with it.")
+    is_constant = Setting[bool, bool](
+        _core.get_is_constant, _core.set_is_constant, "Whether it is never written."
+    )
+    thread_local = Setting[ThreadLocalModel | None, str | bool | None](
+        _core.get_thread_local, _core.set_thread_local, _THREAD_LOCAL, ThreadLocalModel
+    )
+    externally_initialized = Setting[bool, bool](
+        _core.get_externally_initialized,
+        _core.set_externally_initialized,
+        "Whether it may change before the program starts.",
+    )
+    code_model = Setting[CodeModel | None, str | None](
+        _core.get_code_model, _core.set_code_model, "Its own code model, if any.", CodeModel
+    )
+    sanitizer = Setting[SanitizerFlags | None, SanitizerFlags | None](
+        _core.get_sanitizer, _core.set_sanitizer, "What sanitizers do with it."
+    )
 
 
 class Alias(GlobalValue):
@@ -120,9 +161,11 @@ class Alias(GlobalValue):
     __slots__ = ()
     kind = "alias"
 
-    aliasee = Setting[AnyConstant, Operand](_core.get_aliasee, _core.set_aliasee, "What it stands for.")
-    thread_local = Setting[ThreadLocalModel | None, str | bool | None](_core.get_thread_local, _core.set_thread_local, 
-        _THREAD_LOCAL, ThreadLocalModel
+    aliasee = Setting[AnyConstant, Operand](
+        _core.get_aliasee, _core.set_aliasee, "What it stands for."
+    )
+    thread_local = Setting[ThreadLocalModel | None, str | bool | None](
+        _core.get_thread_local, _core.set_thread_local, _THREAD_LOCAL, ThreadLocalModel
     )
 
 
@@ -132,7 +175,9 @@ class IFunc(GlobalValue):
     __slots__ = ()
     kind = "ifunc"
 
-    resolver = Setting[AnyConstant, Operand](_core.get_resolver, _core.set_resolver, "The function that picks.")
+    resolver = Setting[AnyConstant, Operand](
+        _core.get_resolver, _core.set_resolver, "The function that picks."
+    )
 
     @property
     def metadata(self) -> Attachments:

@@ -42,8 +42,10 @@ class Instruction(Value):
     __slots__ = ()
     kind = "instruction"
 
-    debug_records = Setting[tuple[DebugRecord, ...], Sequence[DebugRecord]](_core.get_debug_records, _core.set_debug_records, 
-        "The debug records that stand just before the instruction."
+    debug_records = Setting[tuple[DebugRecord, ...], Sequence[DebugRecord]](
+        _core.get_debug_records,
+        _core.set_debug_records,
+        "The debug records that stand just before the instruction.",
     )
 
     @property

@@ -30,7 +30,7 @@ from .settings import Setting
 from .transactions import Transaction
 from .triples import TargetLike, triple_and_layout
 from .values import Operand
-from .views import NamedView, Members
+from .views import Members, NamedView
 
 __all__ = ["Context", "Module"]
 
@@ -75,9 +75,17 @@ class Module(_core.Module):
 
     __slots__ = ("_target",)
 
-    name = Setting[str, str](_core.get_module_name, _core.set_module_name, "The module's id, for messages.")
-    source_filename = Setting[str, str](_core.get_source_filename, _core.set_source_filename, "The file that the module was compiled from.")
-    data_layout = Setting[str, str](_core.get_data_layout, _core.set_data_layout, "The data layout string, or empty.")
+    name = Setting[str, str](
+        _core.get_module_name, _core.set_module_name, "The module's id, for messages."
+    )
+    source_filename = Setting[str, str](
+        _core.get_source_filename,
+        _core.set_source_filename,
+        "The file that the module was compiled from.",
+    )
+    data_layout = Setting[str, str](
+        _core.get_data_layout, _core.set_data_layout, "The data layout string, or empty."
+    )
     asm = Setting[str, str](_core.get_module_asm, _core.set_module_asm, "Module-level assembly.")
 
     def __init__(

@@ -31,7 +31,11 @@ class Value(_core.Handle):
     """`"instruction"`, `"argument"`, `"block"`, `"function"`, `"global_variable"`, `"alias"`,
     `"ifunc"` or `"constant"`."""
 
-    name = Setting[str, str](_core.get_name, _core.set_name, "The name, or empty. A local name that is taken gets a suffix.")
+    name = Setting[str, str](
+        _core.get_name,
+        _core.set_name,
+        "The name, or empty. A local name that is taken gets a suffix.",
+    )
 
     @property
     def type(self) -> Type:

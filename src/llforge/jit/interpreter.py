@@ -43,8 +43,12 @@ def interpret(
     for type, value in zip(params, arguments, strict=True):
         assert isinstance(type, IntType | FloatType)
         digits.append(f"{slots.bits_of(type, value):x}")
-    job = _core.Interpret(bitcode=bitcode, layout=str(target.layout), name=name, arguments=tuple(digits))
-    done = worker.run(job, failure=Error, doing=f"interpreting @{name}", limits=worker.Limits(timeout))
+    job = _core.Interpret(
+        bitcode=bitcode, layout=str(target.layout), name=name, arguments=tuple(digits)
+    )
+    done = worker.run(
+        job, failure=Error, doing=f"interpreting @{name}", limits=worker.Limits(timeout)
+    )
     print(done.output.decode(errors="replace"), end="")
     if not isinstance(result, IntType | FloatType):
         return None

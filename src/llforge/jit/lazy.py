@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from .. import _core
 from ..errors import LinkError
 from ..ir import Module
-from ..target.parts import SeparableFunction, private_prefix, separable_functions, tag_of
 from ..target.compiling import Product
+from ..target.parts import SeparableFunction, private_prefix, separable_functions, tag_of
 from .compiler import Compiler
 from .host import tell_perf
 from .interfaces import Interface
@@ -63,7 +63,14 @@ class LazyUnit(Unit):
         return address
 
     def _part(self, functions: tuple[int, ...], *, is_rest: bool) -> _core.Part:
-        return _core.Part(tag=self._tag, is_rest=is_rest, functions=functions, anchor="", next_anchor="", reads_all=self._reads_all)
+        return _core.Part(
+            tag=self._tag,
+            is_rest=is_rest,
+            functions=functions,
+            anchor="",
+            next_anchor="",
+            reads_all=self._reads_all,
+        )
 
     def _code_at(self, position: int) -> _core.Definition:
         if position not in self._pieces:

@@ -9,9 +9,9 @@ from itertools import count
 
 from .. import _core
 from ..errors import Error, LinkError
-from .formats import FORMAT
 from . import startup
 from .compiler import Compiler
+from .formats import FORMAT
 from .host import flush_output
 from .loader import Batch, LoadError, connected_groups, dependents_in, load, reached_from
 from .pending import Obstacle, Pending
@@ -68,7 +68,9 @@ class Linker:
         self.tracked |= {stub.tracker.id: stub for stub in resolver.stubs.defined_by(unit)}
         if not unit.is_linked_on_demand:
             self.pending.ready[unit] = None
-        bounds = (b for name in FORMAT.bounded_sections(symbols.sections) for b in FORMAT.bounds_of(name))
+        bounds = (
+            b for name in FORMAT.bounded_sections(symbols.sections) for b in FORMAT.bounds_of(name)
+        )
         return self.pending.retry(self.pending.obstacles_lacking((*symbols.defined, *bounds)))
 
     def _link_replacements(self, units: Iterable[Unit]) -> None:

@@ -43,7 +43,9 @@ class ObjectSymbols(NamedTuple):
     @classmethod
     def of(cls, objects: tuple[bytes, ...], private_prefix: str | None = None) -> ObjectSymbols:
         """Read them from objects that are known to be sound."""
-        return cls.from_lists(_core.ReadSymbols(objects=objects).run_here()).without_private(private_prefix)
+        return cls.from_lists(_core.ReadSymbols(objects=objects).run_here()).without_private(
+            private_prefix
+        )
 
     @classmethod
     def from_lists(cls, lists: _core.SymbolLists) -> ObjectSymbols:

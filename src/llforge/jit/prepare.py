@@ -6,8 +6,8 @@ from collections.abc import Container
 
 from ..errors import Diagnostic
 from ..ir import Module
-from ..target.parts import archive_parts, private_prefix
 from ..target.compiling import Product
+from ..target.parts import archive_parts, private_prefix
 from .compiler import Compiler
 from .interfaces import Interface
 from .lazy import LazyUnit

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from .. import _core
 from ..errors import LinkError
-from .formats import FORMAT
 from . import runtime
 from .compiler import Compiler
+from .formats import FORMAT
 from .libraries import THREAD_LOCAL_ACCESS, Libraries
 from .objects import Common
 from .sections import Sections

@@ -75,4 +75,6 @@ class Sections:
         sections = list(FORMAT.bounded_sections(unit.symbols.sections))
         self.contributors.withdraw(sections, unit)
         self._whole.difference_update(sections)
-        self._walkers.withdraw(filter(None, map(FORMAT.section_bounded_by, unit.symbols.needed)), unit)
+        self._walkers.withdraw(
+            filter(None, map(FORMAT.section_bounded_by, unit.symbols.needed)), unit
+        )

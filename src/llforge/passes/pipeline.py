@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
-from msgspec.structs import replace
-
-from .. import _core, errors, worker
-from ..errors import CompileError, OperandError, VerifyError, describe
+from .. import _core
+from ..errors import OperandError, describe
 from ..ir import Function, Module
-from ..ir.transactions import Transaction
 from ..target import LibraryInfo, Target
-from ..target.target import target_of
-from .checks import require_harmless, require_known, with_prerequisites
 from .plan import make_plan, schedule, with_library
+from .registry import MODULE
+from .results import OptimizeResult
 from .running import run, run_isolated
-from .registry import FUNCTION, MODULE
-from .results import Change, OptimizeResult, PassTime, Remark, RemarkKind, SourceLocation
 from .spec import Pass, PassLike, flatten, nodes_of
 from .standard import Level, as_level
-from .tree import Node, arrange, function_passes, parse, render, walk
+from .tree import arrange, render, walk
 
 __all__ = ["Pipeline", "optimize"]
 

@@ -37,7 +37,9 @@ def run_isolated(plan: Plan, ir: Module | Function, timeout: float | None) -> Op
         original = _Snapshot(module)
     copy = original.copy()
     marked = _prepare(plan, copy, None if position is None else copy.functions[position])
-    job = _core.Optimize(bitcode=copy.to_bitcode(), name=module.name, only=position, plan=plan.for_core)
+    job = _core.Optimize(
+        bitcode=copy.to_bitcode(), name=module.name, only=position, plan=plan.for_core
+    )
     done = worker.run(job, failure=CompileError, doing="optimising", limits=worker.Limits(timeout))
     errors.warn(done.warnings)  # First, since a filter may turn one into an exception.
     original.replace_with(done.bitcode)

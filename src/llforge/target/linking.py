@@ -12,8 +12,8 @@ from ..errors import Diagnostic, FileError, LinkError, OperandError, describe
 from ..ir import Module
 from ..ir.files import StrPath, as_path, replacing, write_file
 from ..ir.triples import host_triple, parse_triple
-from .file_kinds import is_macho, is_shared_library
 from .compiling import Product, compile_all
+from .file_kinds import is_macho, is_shared_library
 from .runtime_libraries import runtime_library_of
 from .target import Target, as_target, target_of
 
@@ -75,7 +75,10 @@ def _link(
     files = [_existing(file) for file in as_tuple(objects, "the objects")]
     if not given and not files:
         raise OperandError("there is nothing to link")
-    jobs = [each._job(each._bitcode_of(module), product) for each, module in zip(targets, given, strict=True)]
+    jobs = [
+        each._job(each._bitcode_of(module), product)
+        for each, module in zip(targets, given, strict=True)
+    ]
     if not given and target is not None:
         targets = [as_target(target)]
     inputs = [word for file in files for word in _with_run_path(file)]

@@ -67,7 +67,9 @@ class ObjectFile:
     @cached_property
     def symbols(self) -> tuple[ObjectSymbol, ...]:
         """The symbols, defined and undefined, in the file's order."""
-        return tuple(map(_as_symbol, read_object(_core.ListSymbols(content=self._content), self._content)))
+        return tuple(
+            map(_as_symbol, read_object(_core.ListSymbols(content=self._content), self._content))
+        )
 
     def section(self, name: str) -> ObjectSection:
         """Return the first section with this name."""

@@ -57,6 +57,13 @@ def archive_parts(module: Module, bitcode: bytes) -> list[_core.Part]:
     anchors = [f"{private_prefix(tag)}part{n}" if count > 1 else "" for n in range(count)]
     reads_all = _core.takes_block_addresses(module)
     return [
-        _core.Part(tag=tag, is_rest=index == 0, functions=tuple(group), anchor=anchors[index], next_anchor=anchors[index - 1], reads_all=reads_all)
+        _core.Part(
+            tag=tag,
+            is_rest=index == 0,
+            functions=tuple(group),
+            anchor=anchors[index],
+            next_anchor=anchors[index - 1],
+            reads_all=reads_all,
+        )
         for index, group in enumerate(groups)
     ]

@@ -17,9 +17,9 @@ from ..ir import Module
 from ..ir.files import StrPath, as_path, write_file
 from ..ir.triples import UNSET_TRIPLES, Triple, host_triple, parse_triple
 from . import arm, cpus, defaults, support
+from .compiling import Product, compile_all
 from .layout import DataLayout, layout_conflict
 from .library import LibraryInfo, VectorLibrary, as_vector_library
-from .compiling import Product, compile_all
 from .parts import archive_parts
 from .platform import Platform, platform_of
 
@@ -379,7 +379,9 @@ def _abi_of(module: Module) -> str:
 @lru_cache(maxsize=256)
 def _try_machine(target: Target) -> None:
     doing = f"setting up {target.triple} with these options"
-    kept = worker.run(_core.TryMachine(settings=target._settings), failure=CompileError, doing=doing)
+    kept = worker.run(
+        _core.TryMachine(settings=target._settings), failure=CompileError, doing=doing
+    )
     is_usual = target.relocation == defaults.relocation_for(platform_of(target.triple))
     if not kept.relocation and not is_usual:
         support.refuse(target, "relocation", "its back end insists on another model")

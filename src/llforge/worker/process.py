@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import math
 import os
 import select
@@ -34,7 +35,7 @@ class Worker:
         self._received, self._output = bytearray(), bytearray()
         # The worker's end stays open here too. That tells whether a dead worker had read its
         # request, and it spares a program that has not turned SIGPIPE off.
-        self._their_requests, self._requests = os.pipe()
+        self._their_requests, self._requests = map(_above_standard_streams, os.pipe())
         try:
             self._process = subprocess.Popen(
                 command,
@@ -139,6 +140,14 @@ class Worker:
             self._may_print = bool(chunk)
             self._output += chunk
             del self._output[:-_LONGEST_OUTPUT]
+
+
+def _above_standard_streams(pipe: int) -> int:
+    """If a daemon has closed those, what it prints must not end up in a request."""
+    try:
+        return fcntl.fcntl(pipe, fcntl.F_DUPFD_CLOEXEC, 3)
+    finally:
+        os.close(pipe)
 
 
 def wait_for_any(workers: Collection[Worker]) -> Worker:

@@ -13,7 +13,9 @@ NAMES = Names(
     private_prefixes=("DW.ref.",),
     made_for_each_unit=frozenset({"_GLOBAL_OFFSET_TABLE_", "__dso_handle"}),
     # The bounds of the program are not those of the code in a JIT.
-    not_from_process=frozenset({"_end", "_edata", "_etext", "__bss_start", "__data_start", "data_start"}),
+    not_from_process=frozenset(
+        {"_end", "_edata", "_etext", "__bss_start", "__data_start", "data_start"}
+    ),
     # A linker pastes these between the C library's prologue and epilogue.
     code_fragments=(".init", ".fini"),
 )

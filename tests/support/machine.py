@@ -1,0 +1,17 @@
+"""What the machine that runs the tests can do."""
+
+import os
+import platform
+import sys
+
+import pytest
+
+IS_X86 = platform.machine() == "x86_64"
+IS_EMULATED = bool(os.environ.get("LLFORGE_EMULATED"))
+
+needs_x86 = pytest.mark.skipif(not IS_X86, reason="runs code that is particular to x86-64")
+needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+def not_emulated(reason):
+    return pytest.mark.skipif(IS_EMULATED, reason=f"under qemu, {reason}")
