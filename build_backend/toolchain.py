@@ -13,12 +13,15 @@ from . import conda
 
 LLVM_MAJOR = 22
 
-_CONDA_SUBDIRS = {("linux", "x86_64"): "linux-64", ("linux", "aarch64"): "linux-aarch64"}
+_LINUX_SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 _USUAL_PREFIXES = (
     f"/usr/lib/llvm-{LLVM_MAJOR}",
     f"/usr/lib64/llvm{LLVM_MAJOR}",
     f"/opt/homebrew/opt/llvm@{LLVM_MAJOR}",
     f"/usr/local/opt/llvm@{LLVM_MAJOR}",
+    # Homebrew's name for whichever LLVM is the newest.
+    "/opt/homebrew/opt/llvm",
+    "/usr/local/opt/llvm",
 )
 
 
@@ -71,7 +74,8 @@ def find() -> Toolchain:
             f"  - set LLVM_DIR to an installation of LLVM {LLVM_MAJOR};\n"
             f"  - let the build reach conda-forge, which failed with: {error}\n"
             f"  - install LLVM {LLVM_MAJOR} and a C++ compiler on this machine "
-            f"(Debian: llvm-{LLVM_MAJOR}-dev libzstd-dev zlib1g-dev g++)."
+            f"(Debian: llvm-{LLVM_MAJOR}-dev libzstd-dev zlib1g-dev g++; "
+            f"Homebrew: llvm@{LLVM_MAJOR})."
         ) from None
 
 
@@ -88,17 +92,15 @@ def _first_usable(prefixes: list[Path]) -> Toolchain | None:
 
 
 def _from_conda_forge() -> Toolchain:
+    llvm, compression = f"llvmdev {LLVM_MAJOR}.1.*", ["zlib", "zstd-static"]
+    if sys.platform == "darwin":
+        # The compiler is Apple's, as only Apple may hand out the system's headers.
+        return Toolchain(conda.install("toolchain", [llvm, *compression]) / "bin" / "llvm-config")
     machine = platform.machine()
-    subdir = _CONDA_SUBDIRS.get((sys.platform, machine))
+    subdir = _LINUX_SUBDIRS.get(machine) if sys.platform == "linux" else None
     if subdir is None:
         raise conda.UnavailableError(f"no toolchain is known for {sys.platform} on {machine}")
-    specs = [
-        f"llvmdev {LLVM_MAJOR}.1.*",
-        f"gxx_{subdir} 14.*",
-        f"sysroot_{subdir} 2.28.*",
-        "zlib",
-        "zstd-static",
-    ]
+    specs = [llvm, f"gxx_{subdir} 14.*", f"sysroot_{subdir} 2.28.*", *compression]
     tools = conda.install("toolchain", specs) / "bin"
     return Toolchain(tools / "llvm-config", tools / f"{machine}-conda-linux-gnu")
 

@@ -1,7 +1,10 @@
+import doctest
+import importlib
 import re
 
 import pytest
 
+import llforge as ll
 from tests.support.corpus import ROOT
 from tests.support.tools import run_python
 
@@ -41,3 +44,18 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"(?ms)^```.*?^```|`[^`\n]*`", "", page.read_text())
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", prose):
         assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
+        for path in sorted((ROOT / "src").rglob("*.py"))
+        if ">>> " in path.read_text()
+    ],
+)
+def test_the_examples_in_docstrings_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    failed, attempted = doctest.testmod(importlib.import_module(name), globs={"ll": ll})
+    assert attempted
+    assert not failed

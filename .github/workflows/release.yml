@@ -10,8 +10,14 @@ permissions:
   contents: read
 
 jobs:
+  test:
+    uses: ./.github/workflows/test.yml
+
   build:
-    runs-on: ubuntu-24.04
+    strategy:
+      matrix:
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
+    runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -22,17 +28,18 @@ jobs:
       - name: Match the tag with the version
         if: github.ref_type == 'tag'
         run: grep -Fx "version = \"${GITHUB_REF_NAME#v}\"" pyproject.toml
-      - run: sudo apt-get update && sudo apt-get install -y qemu-user gdb
-      - run: .ci/run
       - run: .ci/wheels
+      - name: Keep one sdist
+        if: matrix.os != 'ubuntu-24.04'
+        run: rm dist/*.tar.gz
       - uses: actions/upload-artifact@v4
         with:
-          name: dist
+          name: dist-${{ matrix.os }}
           path: dist/
 
   publish:
     if: github.event_name == 'push'
-    needs: build
+    needs: [test, build]
     runs-on: ubuntu-24.04
     environment: release
     permissions:
@@ -40,6 +47,7 @@ jobs:
     steps:
       - uses: actions/download-artifact@v4
         with:
-          name: dist
+          pattern: dist-*
+          merge-multiple: true
           path: dist/
       - uses: pypa/gh-action-pypi-publish@release/v1

@@ -76,8 +76,10 @@ void Cursor::insert(Instruction *inst, Position position) {
   }
   if (location && !inst->getDebugLoc())
     inst->setDebugLoc(location);
-  if (relation == After || relation == AtStart)
-    anchor = inst, relation = After;
+  if (relation == After || relation == AtStart) {
+    anchor = inst;
+    relation = After;
+  }
 }
 
 static void place(nb::handle object, Live<Value> anchor, unsigned relation_number) {

@@ -27,8 +27,10 @@ template <class Parent, auto Members> static void def_list(nb::module_ &m, Strin
     if (auto *marked = std::any_cast<decltype(member)>(&mark.iterator))
       if (mark.parent == &*parent && mark.edits == context.edits &&
           (wanted < 0 ? mark.index < 0 && wanted <= mark.index / 2
-                      : mark.index >= 0 && wanted >= mark.index / 2))
-        member = *marked, at = mark.index;
+                      : mark.index >= 0 && wanted >= mark.index / 2)) {
+        member = *marked;
+        at = mark.index;
+      }
     for (; at > wanted && member != members.begin(); --at)
       --member;
     for (; at < wanted && member != members.end(); ++at)

@@ -20,7 +20,8 @@ PythonPasses::PythonPasses(LiveModule &owner, Setup &setup, Observer &observer, 
       [this](StringRef, llvm::Any unit) { before_pass(unit); });
   setup.callbacks.registerAfterPassCallback([this](StringRef, llvm::Any unit, const auto &) {
     if (any_cast<const Module *>(&unit)) {
-      graph = nullptr, updates = nullptr;
+      graph = nullptr;
+      updates = nullptr;
       emptied.clear();
       types_may_have_changed = true;
     }
@@ -43,7 +44,8 @@ void PythonPasses::enter_walk(LazyCallGraph::SCC &component, LazyCallGraph &call
       if (call_graph.lookup(function))
         walked[&function] = true;
   }
-  graph = &call_graph, updates = &update_result;
+  graph = &call_graph;
+  updates = &update_result;
   for (LazyCallGraph::Node &node : component)
     walked[&node.getFunction()] = true;
 }

@@ -1,7 +1,7 @@
 """The compiled core. Its functions check every argument, so most are typed as taking `object`.
 
-A record is a struct of the core, and a job a record that `llforge.worker` can run. A test holds this
-file to the built module.
+A record is a struct of the core, and a job a record that `llforge.worker` can run. A test holds
+this file to the built module.
 """
 
 from collections.abc import Callable, Sequence

@@ -41,7 +41,7 @@ def test_version_1_opens(name, read):
 
 
 def test_published_schema_is_the_one_that_the_classes_give():
-    """After a change that old documents can bear, write `ll.json_schema()` to the file again."""
+    """After a change that old documents can bear, run `python -m tests.api`."""
     jsonschema.Draft202012Validator.check_schema(ll.json_schema())
     assert json.loads(SCHEMA.read_text()) == ll.json_schema()
 

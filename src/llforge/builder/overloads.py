@@ -228,9 +228,9 @@ def _scalar(type: Type) -> Type:
     return type.element if isinstance(type, VectorType) else type
 
 
-def _with_element(shape: Type, element: Type) -> Type:
-    if isinstance(shape, VectorType):
-        return VectorType(element, shape.count, shape.scalable)
+def _with_element(model: Type, element: Type) -> Type:
+    if isinstance(model, VectorType):
+        return VectorType(element, model.count, model.scalable)
     return element
 
 

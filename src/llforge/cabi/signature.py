@@ -161,7 +161,8 @@ class Signature:
         ]
         if len(c_layouts) != len(args) - fixed:
             raise OperandError(
-                f"there are {len(args) - fixed} variadic arguments, but {len(c_layouts)} vararg_types"
+                f"there are {len(args) - fixed} variadic arguments, "
+                f"but {len(c_layouts)} vararg_types"
             )
         return c_layouts
 

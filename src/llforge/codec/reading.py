@@ -22,6 +22,13 @@ def to_data(module: ir.Module) -> data.Module:
 
     Values refer to each other by name, and unnamed ones by the numbers that they have in the text.
     Named structs are given once, in `structs`, and metadata nodes once, in `metadata`.
+
+    Examples:
+        >>> data = ll.to_data(ll.parse("define i32 @f(i32 %x) { ret i32 %x }"))
+        >>> data.functions[0].blocks[0].instructions[0].value
+        Local('x')
+        >>> ll.to_data(ll.from_data(data)) == data
+        True
     """
     if not isinstance(module, ir.Module):
         raise OperandError(f"expected a live Module, not {describe(module)}")

@@ -63,7 +63,8 @@ def const(type: Type, value: Any) -> Any:
         return Null(type)
     if isinstance(type, PointerType):
         raise OperandError(
-            f"{describe(value)} is not a constant of type {type}; use ll.const(ptr, None) for null, "
+            f"{describe(value)} is not a constant of type {type}; "
+            "use ll.const(ptr, None) for null, "
             "global_string for text and inttoptr for an address"
         )
     if isinstance(type, VectorType) and not isinstance(value, Iterable):

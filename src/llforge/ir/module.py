@@ -71,6 +71,12 @@ class Module(_core.Module):
 
     It is laid out for the host, or for `target`: a triple or a `Target`, which then is the default
     of `optimize` and others.
+
+    Examples:
+        >>> m = ll.Module("demo", target="aarch64-linux-gnu")
+        >>> f = m.add_function("abs", ll.FunctionType(ll.i32, [ll.i32]))
+        >>> print(str(f).strip())
+        declare i32 @abs(i32)
     """
 
     __slots__ = ("_target",)
@@ -307,6 +313,14 @@ class Module(_core.Module):
 
         Handles to declarations that get a definition go stale. With `only_needed`, only what this
         module refers to is taken; with `consume`, the others are closed afterwards.
+
+        Raises `LinkError` if two of the modules define one name, or are for different targets.
+
+        Examples:
+            >>> m = ll.parse("declare i32 @f()")
+            >>> m.link(ll.parse("define i32 @f() { ret i32 1 }"))
+            >>> m.functions["f"].is_declaration
+            False
         """
         with Transaction(self):
             _core.link(self, others, only_needed, consume)

@@ -26,6 +26,11 @@ def load(
     """Read a file of IR as text or bitcode, which are told apart by content. See `parse`.
 
     If the file cannot be read, the `ParseError` is also the `OSError` that `open` would raise.
+
+    Examples:
+        >>> ll.parse("@answer = global i32 42").save("answer.bc")
+        >>> print(ll.load("answer.bc").globals["answer"].initializer)
+        i32 42
     """
     name = as_path(path)
     try:
@@ -60,6 +65,11 @@ def parse(
     Raises `ParseError`, or `VerifyError` unless `verify` is False. The input is first read in a
     worker process, so that not even a damaged one can end this process; `isolate=False` saves that
     time, for input that is known to be sound.
+
+    Examples:
+        >>> m = ll.parse("define i32 @seven() { ret i32 7 }")
+        >>> [f.name for f in m.functions]
+        ['seven']
     """
     module = Module._blank(name, context)
     content = _as_bytes(source, name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Reversible, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
+from .. import _core
 from ..errors import OutOfRangeError, UnknownNameError, describe, suggestion
 
 __all__ = ["NamedView", "View"]

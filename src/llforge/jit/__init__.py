@@ -1,4 +1,13 @@
-"""The JIT, and LLVM's interpreter."""
+"""The JIT, and LLVM's interpreter.
+
+Each unit goes one way. `JIT.add` takes the first two steps, and the next look-up the others:
+
+1. `prepare` has the `compiler` turn a module into objects, whose symbols `objects` reads.
+2. `linker` enters those symbols in the `table`, which knows which definition wins.
+3. `resolver` decides where each symbol that a unit needs comes from.
+4. `loader` has JITLink put the objects in memory.
+5. `startup` runs their initialisers.
+"""
 
 from .cache import CodeCache
 from .functions import JITFunction

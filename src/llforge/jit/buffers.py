@@ -21,7 +21,7 @@ from ..data import (
     f16,
     f32,
     f64,
-    fp128,
+    f128,
     i1,
     i8,
     x86_f80,
@@ -32,7 +32,7 @@ from .usages import Unsigned, type_of
 
 _SIGNED_CODES, _UNSIGNED_CODES, _POINTER_CODES = "bhilqn", "BHILQNPc", "PLQN"
 _CODES: dict[Type, str] = {i1: "?", f16: "e", bf16: "Hh", f32: "f", f64: "d"}
-_CODES[fp128 if parse_triple(host_triple()).architecture == "aarch64" else x86_f80] = "g"
+_CODES[f128 if parse_triple(host_triple()).architecture == "aarch64" else x86_f80] = "g"
 _FOREIGN_ORDERS = (">", "!") if sys.byteorder == "little" else ("<",)
 _TOKEN = re.compile(
     r"(?P<order>[@=<>!^])|\((?P<shape>[\d,]+)\)|(?P<count>\d+)|:[^:]*:|\s"

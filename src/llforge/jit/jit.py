@@ -98,6 +98,12 @@ class JIT:
 
     Modules may be added in any order: they are linked, and their constructors run, at the next
     look-up. Destructors run when the JIT is closed or dropped, or Python exits.
+
+    Examples:
+        >>> with ll.JIT() as jit:
+        ...     unit = jit.add(ll.parse("define i32 @seven() { ret i32 7 }"))
+        ...     jit["seven"]()
+        7
     """
 
     _is_open = False
@@ -137,6 +143,17 @@ class JIT:
 
         With `lazy`, each function is compiled when it is first called. With `replaceable`, its
         external functions may be defined again, and all callers then reach the new ones.
+
+        Raises `VerifyError` for invalid IR, `CompileError` for what LLVM cannot compile, and
+        `LinkError` for a name that is defined already. A missing symbol raises at look-up.
+
+        Examples:
+            >>> jit = ll.JIT()
+            >>> old = jit.add(ll.parse("define i32 @f() { ret i32 1 }"), replaceable=True)
+            >>> f = jit["f"]
+            >>> new = jit.add(ll.parse("define i32 @f() { ret i32 2 }"))
+            >>> f()
+            2
         """
         self._check_open()
         if not isinstance(module, Module):
@@ -154,6 +171,12 @@ class JIT:
 
         `type` defaults to what a module declares. What a Python function raises comes out of the
         call that led to it.
+
+        Examples:
+            >>> jit = ll.JIT()
+            >>> unit = jit.define("twice", lambda x: 2 * x, ll.FunctionType(ll.i64, [ll.i64]))
+            >>> jit["twice"](21)
+            42
         """
         _check_name(name)
         if not isinstance(type, FunctionType | None):
@@ -236,6 +259,14 @@ class JIT:
 
         Each of `params`, and `result`, is a type, an `Unsigned`, a `Buffer`, or None for what the
         IR says. A function that no module defines or declares is called as C would call it.
+
+        Raises `LinkError` if the function, or a symbol that it needs, is defined nowhere.
+
+        Examples:
+            >>> jit = ll.JIT()
+            >>> unit = jit.add(ll.parse("define i8 @most() { ret i8 -1 }"))
+            >>> jit.function("most", result=ll.Unsigned(ll.i8))()
+            255
         """
         address, signature, interface, tracker = self._look_up(name)
         if isinstance(signature, Storage):

@@ -52,12 +52,9 @@ class Linker:
     def _enter(self, unit: Unit) -> list[Unit]:
         """Return the units that were waiting for what this one defines."""
         resolver, symbols = self.resolver, unit.symbols
-        for section in FORMAT.NAMES.code_fragments:
+        for section, reason in FORMAT.NAMES.refused_sections.items():
             if section in symbols.sections:
-                raise LinkError(
-                    f"cannot add {unit.name}: only a system's linker can run the code in "
-                    f"{section}; use {section}_array"
-                )
+                raise LinkError(f"cannot add {unit.name}: {reason}")
         resolver.sections.check(unit)
         resolver.stubs.check(unit, resolver.compiler)
         resolver.table.add(unit)

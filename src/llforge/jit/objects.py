@@ -64,7 +64,7 @@ class ObjectSymbols(NamedTuple):
         )
 
     def without_private(self, prefix: str | None = None) -> ObjectSymbols:
-        """Leave out what no other unit may see: what the format keeps to one, and names with `prefix`."""
+        """Leave out what the format keeps to one unit, and the names with `prefix`."""
         prefixes = FORMAT.NAMES.private_prefixes + ((prefix,) if prefix else ())
 
         def is_shared(name: str) -> bool:

@@ -129,6 +129,15 @@ def optimize(
     fill those parts of the result. With `isolate`, a worker process does the work and is given up
     after `timeout` seconds: the module is then unchanged on any failure, and on success all handles
     into it go stale.
+
+    Raises `VerifyError` for invalid IR, `OperandError` for a pass or argument that is wrong, and
+    `CompileError` if LLVM fails.
+
+    Examples:
+        >>> m = ll.parse("define i32 @f() { %sum = add i32 3, 4  ret i32 %sum }")
+        >>> result = ll.optimize(m, "instcombine")
+        >>> [str(inst).strip() for inst in m.functions["f"].instructions]
+        ['ret i32 7']
     """
     if not isinstance(ir, Module | Function):
         raise OperandError(f"expected a Module or a Function, not {describe(ir)}")

@@ -68,6 +68,7 @@ def make_plan(
 
 
 def with_library(target: Target, library_info: LibraryInfo | None) -> Target:
+    """Return `target` with `library_info`, if that is given, in place of its own."""
     if library_info is None:
         return target
     vector_library = library_info.vector_library or target.vector_library
@@ -75,6 +76,7 @@ def with_library(target: Target, library_info: LibraryInfo | None) -> Target:
 
 
 def schedule(passes: Iterable[Pass | str], target: Target, *, on_function: bool) -> Schedule:
+    """Put passes in their adaptors. Raise for one that LLVM does not know."""
     items: Iterable[tuple[Node, ...]] = map(nodes_of, passes)
     outermost: tuple[Node, ...]
     if on_function:

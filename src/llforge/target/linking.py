@@ -37,6 +37,14 @@ def link_executable(
     `objects` are object files, archives and shared libraries. Each of `libraries` is a name such
     as `"z"`, or a path. `driver` is a C compiler, alone or in a list with its arguments; it
     defaults to `$CC` or `cc`, and gets `flags` last. `target` defaults to each module's own.
+
+    Raises `LinkError`, with what the linker said, if a symbol is missing or defined twice.
+
+    Examples:
+        >>> import subprocess
+        >>> ll.link_executable(ll.parse("define i32 @main() { ret i32 7 }"), "seven")
+        >>> subprocess.call("./seven")
+        7
     """
     _link("executable", modules, path, objects, libraries, driver, target, flags)
 
@@ -148,9 +156,9 @@ def _is_for_macho(targets: list[Target], files: list[str]) -> bool:
 
 
 def _runtime_libraries(objects: list[bytes], has_others: bool) -> list[str]:
-    symbols = [symbol for code in objects for symbol in _core.object_symbols(code)]
-    defined = {name for name, _, _, section, _, _ in symbols if section is not None}
-    needed = {runtime_library_of(name) for name, *_ in symbols if name not in defined}
+    symbols = [symbol for code in objects for symbol in _core.ListSymbols(content=code).run_here()]
+    defined = {symbol.name for symbol in symbols if symbol.section is not None}
+    needed = {runtime_library_of(symbol.name) for symbol in symbols if symbol.name not in defined}
     sonames = [f"-l:{soname}" for soname in sorted(filter(None, needed))]
     cautiously = ["-Wl,--as-needed", *sonames, "-Wl,--no-as-needed"] if sonames else []
     # Code that stands alone may be meant for a system that has no libraries.

@@ -52,6 +52,11 @@ class Target(_KeywordOptions, frozen=True, dict=True):
     `"+avx2,-fma"`, or as a list. `level` is the effort of code generation, 0 to 3. The manual's
     page on targets describes each further option. One that the triple's back end would ignore
     raises `CompileError`. `exception_model` can only be given by keyword.
+
+    Examples:
+        >>> target = ll.Target("x86_64-linux-gnu", features="+avx2")
+        >>> target.cpu
+        'x86-64'
     """
 
     triple: str = ""
@@ -299,6 +304,13 @@ class Target(_KeywordOptions, frozen=True, dict=True):
 
         The work is done in a worker process unless `isolate` is False, and given up after `timeout`
         seconds. The module does not change.
+
+        Raises `VerifyError` for invalid IR, and `CompileError` for what the target cannot compile.
+
+        Examples:
+            >>> m = ll.parse("define i32 @seven() { ret i32 7 }")
+            >>> ll.Target("riscv64-linux-gnu").emit_object(m)[1:4]
+            b'ELF'
         """
         return self._emit(module, "object", path, isolate, timeout)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple, Protocol
 
 
@@ -25,8 +25,8 @@ class Names(NamedTuple):
     """Symbols that the loader defines."""
     not_from_process: frozenset[str]
     """Symbols that the process may export, but whose definitions there would be wrong."""
-    code_fragments: tuple[str, ...]
-    """Sections that only the link of a whole program can make sense of."""
+    refused_sections: Mapping[str, str]
+    """Sections that the JIT cannot honour, each with the reason."""
 
 
 class Format(Protocol):

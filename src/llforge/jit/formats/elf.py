@@ -17,7 +17,10 @@ NAMES = Names(
         {"_end", "_edata", "_etext", "__bss_start", "__data_start", "data_start"}
     ),
     # A linker pastes these between the C library's prologue and epilogue.
-    code_fragments=(".init", ".fini"),
+    refused_sections={
+        name: f"only a system's linker can run the code in {name}; use {name}_array"
+        for name in (".init", ".fini")
+    },
 )
 
 _DEFAULT_PRIORITY = 65536

@@ -17,8 +17,10 @@ NAMES = Names(
     made_for_each_unit=frozenset({"__dso_handle", "_tlv_bootstrap"}),
     # macOS cannot forget these handlers when their unit is removed.
     not_from_process=frozenset({"pthread_atfork", "at_quick_exit"}),
-    # The Objective-C runtime would have to be told of them.
-    code_fragments=("__DATA,__objc_classlist", "__DATA,__objc_catlist", "__DATA,__objc_selrefs"),
+    refused_sections={
+        f"__DATA,__objc_{name}": "the JIT does not register code with the Objective-C runtime"
+        for name in ("classlist", "catlist", "selrefs")
+    },
 )
 
 _BOUND = re.compile(r"\x01section\$(?:start|end)\$([^$]+)\$(.+)")
