@@ -200,6 +200,14 @@ void add_entities() {
 }
 // clang-format on
 
+// As the core is loaded, since workers need the table too.
+[[maybe_unused]] const bool has_kinds = [] {
+  add_types();
+  add_scopes();
+  add_entities();
+  return true;
+}();
+
 } // namespace
 
 MDNode *debug_node_from_data(LiveModule &owner, nb::handle data, bool distinct,
@@ -217,12 +225,6 @@ nb::object debug_node_to_data(LiveModule &owner, const MDNode *node) {
 
 bool has_sound_strings(const MDNode *node) {
   return isa<MDTuple>(node) || kinds.at(node->getMetadataID()).has_sound_strings(*node);
-}
-
-void bind_debug_nodes(nb::module_ &) {
-  add_types();
-  add_scopes();
-  add_entities();
 }
 
 } // namespace llforge

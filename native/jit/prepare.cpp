@@ -46,7 +46,9 @@ void leave_out_lacking_features(Module &module, const TargetMachine &machine) {
 } // namespace
 
 std::string symbol_name(const GlobalValue &global) {
-  static const bool is_for_macho = Triple(sys::getProcessTriple()).isOSBinFormatMachO();
+  static const Triple host(sys::getProcessTriple());
+  const Triple &own = global.getParent()->getTargetTriple();
+  bool is_for_macho = host.isOSBinFormatMachO() || own.isOSBinFormatMachO();
   StringRef name = global.getName();
   return name.consume_front("\1") && is_for_macho ? ir_name_of_macho_symbol(name) : name.str();
 }

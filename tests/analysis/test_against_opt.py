@@ -170,9 +170,20 @@ def check_calls(module, text):
     for function in module.functions:
         if function.name.isascii() and function.name.isprintable() and function.name:
             ours = {callee.name for callee in graph.callees(function)}
-            assert (
-                ours | ({""} if graph.calls_unknown(function) else set()) == theirs[function.name]
-            )
+            ours |= {""} if graph.calls_unknown(function) else set()
+            # To opt, a callee is unknown if it has another type than the call, or is an alias.
+            named = {named_callee(call) for call in function.find("call", "invoke", "callbr")}
+            expected = theirs[function.name]
+            if "" in expected and named - {None} and None not in named:
+                expected = expected - {""}
+            assert ours == expected | named - {None}
+
+
+def named_callee(call):
+    callee = call.operands[-1]
+    while isinstance(callee, ll.Alias):
+        callee = callee.aliasee
+    return callee.name if isinstance(callee, ll.Function) else None
 
 
 def check_all(module):

@@ -235,8 +235,8 @@ def test_only_bodies_are_analysed(analyse):
 @pytest.mark.parametrize(
     ("query", "message"),
     [
-        (lambda f, g: analysis.dominators(f).dominates(f.blocks[0], g.blocks[0]), "no part of @f"),
-        (lambda f, g: analysis.dominators(f).dominates(f, f.blocks[0]), "no part of @f"),
+        (lambda f, g: analysis.dominators(f).dominates(f.blocks[0], g.blocks[0]), "not part of @f"),
+        (lambda f, g: analysis.dominators(f).dominates(f, f.blocks[0]), "not part of @f"),
         (lambda f, g: analysis.dominators(f).children(g.blocks[0]), "a block of @f"),
         (lambda f, g: analysis.loops(f).loop_of(g.blocks[0]), "a part of @f"),
         (lambda f, g: analysis.loops(f)[2], "out of range"),
@@ -248,7 +248,7 @@ def test_only_bodies_are_analysed(analyse):
         ),
         (lambda f, g: analysis.value_range(f, f.instructions[0]), "expected an integer"),
         (lambda f, g: analysis.known_bits(3), "expected an instruction"),
-        (lambda f, g: analysis.value_range(f.args[0], g.instructions[0]), "no part of @f"),
+        (lambda f, g: analysis.value_range(f.args[0], g.instructions[0]), "not part of @f"),
         (lambda f, g: analysis.value_range(f.instructions["i"], f.instructions[0]), "has no value"),
         (lambda f, g: analysis.call_graph(f), "expected a module"),
         (lambda f, g: analysis.call_graph(ll.Module()).callees(f), "of this module"),

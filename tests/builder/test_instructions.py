@@ -161,7 +161,7 @@ REFUSED = {
     "b.fadd(d, d, fast_math='nann')": "did you mean 'nnan'",
     "b.icmp('<', x, y)": "choose from eq, ne",
     "b.icmp('eq', d, d)": "use fcmp",
-    "b.fcmp('slt', d, d)": "no predicate of fcmp",
+    "b.fcmp('slt', d, d)": "unknown predicate of fcmp",
     "b.zext(x, i32)": "to a wider one, but %x is i32",
     "b.bitcast(p, i64)": "%p is ptr",
     "b.sext(x, 64)": "expected a type, not 64",

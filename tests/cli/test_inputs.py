@@ -113,7 +113,7 @@ def test_colour_is_for_terminals_that_want_it(monkeypatch):
         ("opt --pases=dce a.ll", "unrecognized arguments: --pases=dce"),
         ("opt -o -- a.ll", "expected one argument"),
         ("opt -O4", "the level is 0, 1, 2, 3, s or z"),
-        ("opt --remarks=(", "no regular expression"),
+        ("opt --remarks=(", "not a regular expression"),
         ("opt --timeout 0", "positive number"),
         ("convert --json --bitcode", "not allowed with"),
         ("link - -", "only once"),

@@ -106,7 +106,7 @@ def test_equal_data_gives_the_same_text():
         ),
         ('"version":1', '"version":2', "version 2 of the format", "$.version"),
         ('"version":1', '"version":"1"', "expected the version", "$.version"),
-        ('"llforge"', '"other"', "no document of llforge", "$.format"),
+        ('"llforge"', '"other"', "not a document of llforge", "$.format"),
         ('"shared"', '"common"', "has no field 'common'", "$.common"),
     ],
 )

@@ -210,7 +210,7 @@ def test_attributes_act_as_a_set():
     wrong = {
         "did you mean 'nounwind'": lambda: f.attributes.add("nounwnd"),
         "did you mean 'noinline'": lambda: f.attributes.discard("noinlin"),
-        "no attribute of functions": lambda: f.attributes.update(["cold", "nonnull"]),
+        "not an attribute of functions": lambda: f.attributes.update(["cold", "nonnull"]),
         "does not fit a value of type i32": lambda: f.result_attributes.add("nonnull"),
         "did you mean 'memory'": lambda: f.attributes.add("memroy", "none"),
         r"write StringAttribute\('key', 'value'\)": lambda: g.attributes.add("key", "value"),

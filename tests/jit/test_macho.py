@@ -70,8 +70,8 @@ def test_links_starts_and_ends(run, way):
         jit.close()
     """
     if way == "object":  # An object says nothing of types.
-        script = script.replace('jit["sum"]', 'jit.function("sum", ll.i32)')
-        script = re.sub(r'jit\[("\w+")\]', r"jit.function(\1, ll.i32, ll.i32)", script)
+        script = script.replace('jit["sum"]', 'jit.function("sum", [], ll.i32)')
+        script = re.sub(r'jit\[("\w+")\]', r"jit.function(\1, [ll.i32], ll.i32)", script)
     lines = run(script, way, a=first, b=second)
     assert lines == ["first", "second", "123 7 105 6 0", "destructor", "atexit"]
 
@@ -89,7 +89,7 @@ def test_thread_locals_and_exceptions(run, way):
         void raise(int);
         extern "C" int f(int x) { try { raise(x); } catch (int e) { return e; } return ++count + zero++; }"""
     script = """
-        f = jit.function("f", ll.i32, ll.i32)
+        f = jit.function("f", [ll.i32], ll.i32)
         print(f(0), f(0), flush=True)
         thread = threading.Thread(target=lambda: print(f(0), f(2), flush=True))
         thread.start(), thread.join()

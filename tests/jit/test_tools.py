@@ -72,5 +72,5 @@ def test_disassembly_shows_the_body(options):
     jit.add(returning("f", 77), **options)
     first, last = jit.disassemble("f").splitlines()
     assert ("77" in first, "ret" in last) == (True, True)
-    with pytest.raises(ll.OperandError, match="no function whose code"):
+    with pytest.raises(ll.OperandError, match="not a function whose code"):
         jit.disassemble("puts")

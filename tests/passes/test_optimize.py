@@ -286,7 +286,7 @@ def test_bad_pass_is_refused_before_anything_changes(passes, message):
         ({"level": 4}, "level is 0"),
         ({"target": 3}, "expected a Target"),
         ({"library_info": "libmvec"}, "expected a LibraryInfo"),
-        ({"remarks": "("}, "no regular expression"),
+        ({"remarks": "("}, "not a regular expression"),
         ({"remarks": 3}, "remarks is True"),
         ({"timeout": 3}, "needs isolate=True"),
         ({"timeout": -1, "isolate": True}, "positive number"),

@@ -140,6 +140,8 @@ def differences(triple, cpu, job):
         got = our_choice(target, name)
         if name == "features":
             idle = NO_CHOICE.get(ours.family, set())
+            if ours.system == "linux" and not ours.is_android:
+                idle = idle | {"outline-atomics"}  # Clang goes by the libgcc that is installed.
             got, expected = sorted(got - expected - idle), sorted(expected - got - idle)
         if got != expected:
             found.append(f"{name} {got}, but {expected} in clang")
@@ -268,9 +270,9 @@ def test_a_feature_that_is_given_overrides_a_default_one():
     assert "vadd.f32" in with_fpu.emit_assembly(ll.parse(SUM))
 
 
-def test_a_cpu_that_the_back_end_lists_but_cannot_set_up_raises():
+def test_a_cpu_that_the_back_end_cannot_set_up_raises():
     with pytest.raises(ll.CompileError, match="generic"):
-        ll.Target("hexagon", "generic").enabled_features  # noqa: B018
+        enabled_features("hexagon", "hexagongeneric", ())
 
 
 def test_a_functions_own_feature_overrides_a_default_one():

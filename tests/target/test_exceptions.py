@@ -44,7 +44,7 @@ def code_of(assembly):
         ("armv7-linux-gnueabihf", "arm", ""),
         ("armv7-linux-gnueabihf", "dwarf", "-fdwarf-exceptions"),
         ("armv7-linux-gnueabihf", "sjlj", "-fsjlj-exceptions"),
-        ("thumbv7-apple-ios", None, ""),
+        ("armv7-apple-ios", None, ""),
         ("ve", None, ""),
     ],
 )

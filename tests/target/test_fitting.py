@@ -65,11 +65,11 @@ def test_x32_is_refused_everywhere(tmp_path):
         ("e-i64:64", "@g = global ptr addrspace(270) null", r"addrspace\(270\) has 8 bytes"),
     ],
 )
-def test_layout_that_puts_values_elsewhere_is_refused(layout, body, reason):
+def test_layout_that_puts_values_elsewhere_is_warned_of(layout, body, reason):
     module = ll.parse(body)
     module.data_layout = layout
     for attempt in (ll.Target(X86).emit_object, lambda m: ll.optimize(m, target=X86)):
-        with pytest.raises(ll.CompileError, match=reason):
+        with pytest.warns(ll.DiagnosticWarning, match=reason):
             attempt(module)
 
 

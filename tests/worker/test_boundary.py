@@ -48,7 +48,7 @@ def test_a_record_has_its_fields_and_a_job_its_result(name):
 def test_each_function_has_its_number_of_parameters():
     def built(name):
         signature = getattr(_core, name).__nb_signature__[0][0]
-        return signature.count("arg") - signature.count("kwargs")
+        return len(ast.parse(signature + ": ...").body[0].args.posonlyargs)
 
     plain = {name: node.args for name, node in FUNCTIONS.items() if not node.args.vararg}
     assert {name: len(each.args) for name, each in plain.items()} == {n: built(n) for n in plain}

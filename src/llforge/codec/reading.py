@@ -26,7 +26,7 @@ def to_data(module: ir.Module) -> data.Module:
     Examples:
         >>> data = ll.to_data(ll.parse("define i32 @f(i32 %x) { ret i32 %x }"))
         >>> data.functions[0].blocks[0].instructions[0].value
-        Local('x')
+        Local(name='x')
         >>> ll.to_data(ll.from_data(data)) == data
         True
     """

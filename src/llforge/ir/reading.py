@@ -29,8 +29,8 @@ def load(
 
     Examples:
         >>> ll.parse("@answer = global i32 42").save("answer.bc")
-        >>> print(ll.load("answer.bc").globals["answer"].initializer)
-        i32 42
+        >>> ll.load("answer.bc").globals["answer"].initializer
+        ConstantInt(i32, 42)
     """
     name = as_path(path)
     try:

@@ -140,6 +140,6 @@ def layout_conflict(module: Module, layout: DataLayout) -> str | None:
 def _conflict_over(type: Type, own: DataLayout, layout: DataLayout) -> str | None:
     if (size := own.size_of(type)) != layout.size_of(type):
         return f"{type} has {size} bytes in the module, but {layout.size_of(type)} on the target"
-    if (align := own.align_of(type)) != layout.align_of(type):
-        return f"{type} is aligned to {align} in the module, but to {layout.align_of(type)}"
+    if (align := own.align_of(type)) != (wanted := layout.align_of(type)):
+        return f"{type} is aligned to {align} in the module, but to {wanted} on the target"
     return None

@@ -109,8 +109,12 @@ def _link(
         # The draft has the output's name, which DLLs and WebAssembly modules record.
         draft = os.path.join(folder, "output", os.path.basename(output))
         os.mkdir(os.path.dirname(draft))
-        _run([*command, *inputs, *extra, "-o", draft], folder, output)
-        _install(draft, output, command[0])
+        said = _run([*command, *inputs, *extra, "-o", draft], folder, output)
+        # Drivers for Windows add the suffix to a name that lacks one.
+        if not any(map(os.path.isfile, (draft, f"{draft}.exe"))):
+            raise LinkError(f"{command[0]} succeeded, but did not write {output}; check its flags")
+        errors.warn([Diagnostic("warning", said)] if said else [])
+        _install(draft, output)
 
 
 def _existing(file: StrPath) -> str:
@@ -201,7 +205,8 @@ def _output_kind(product: Product, targets: list[Target]) -> list[str]:
     return ["-pie"] if wants_pie else []
 
 
-def _run(command: list[str], folder: str, output: str) -> None:
+def _run(command: list[str], folder: str, output: str) -> str:
+    """Return what the driver has printed."""
     import subprocess
 
     try:
@@ -212,18 +217,14 @@ def _run(command: list[str], folder: str, output: str) -> None:
     said = said.replace(command[-1], output).replace(folder + os.sep, "")
     if done.returncode:
         raise LinkError(f"{command[0]} could not link {output}:\n{said[:4000]}")
-    if said:
-        errors.warn([Diagnostic("warning", said)])
+    return said
 
 
-def _install(draft: str, output: str, driver: str) -> None:
+def _install(draft: str, output: str) -> None:
     """Put the linked file in its place, after any that came with it, such as an import library."""
     import shutil
 
     folder, name = os.path.split(draft)
-    # Drivers for Windows add the suffix to a name that lacks one.
-    if not any(map(os.path.isfile, (draft, f"{draft}.exe"))):
-        raise LinkError(f"{driver} succeeded, but did not write {output}; check its flags")
     for each in sorted(os.listdir(folder), key=name.__eq__):
         source, place = os.path.join(folder, each), os.path.join(os.path.dirname(output), each)
         if os.path.isdir(source):

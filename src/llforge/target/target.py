@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from .. import _core, errors, hints, worker
 from ..data.arguments import as_int
 from ..data.base import Data, set_field
-from ..errors import CompileError, OperandError, describe, suggestion
+from ..errors import CompileError, Diagnostic, OperandError, describe, suggestion, warn
 from ..ir import Module
 from ..ir.files import StrPath, as_path, write_file
 from ..ir.triples import UNSET_TRIPLES, Triple, host_triple, parse_triple
@@ -376,10 +376,13 @@ class Target(_KeywordOptions, frozen=True, dict=True):
                 f"the module is for the ABI {abi!r}, but the target has {self.abi!r}"
             )
         if conflict := layout_conflict(module, self.layout):
-            raise CompileError(
+            # As with llc, the code gets the target's layout, which is right unless the IR relies
+            # on the other.
+            message = (
                 f"the module's data layout {module.data_layout!r} does not fit {self.triple}: "
                 f"{conflict}; make it with Module(target=...), or set its target"
             )
+            warn([Diagnostic("warning", message)])
 
 
 def _abi_of(module: Module) -> str:

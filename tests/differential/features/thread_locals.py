@@ -169,7 +169,7 @@ def thread_local_objects(w):
 def call_once(w):
     """It passes its function through two thread-locals of libstdc++."""
     file = w.one(w.cxx_files)
-    file.import_library_data()
+    file.import_library_thread_local()
     w.cxx(file, "static std::once_flag @flag; static int @runs;", headers=["mutex"])
     _on_threads(w, file, "std::call_once(@flag, [] { @runs += $any; }); SHOW(@runs);")
 
