@@ -164,7 +164,14 @@ static nb::dict library_functions(std::string triple, const LibrarySettings &set
 
 std::shared_ptr<TargetMachine> machine_for(const TargetSettings &settings) {
   constexpr size_t most_kept = 16;
-  thread_local StringMap<std::shared_ptr<TargetMachine>> machines;
+  // A lazy function may be first called as its thread ends, after the cache is destroyed.
+  thread_local bool is_destroyed = false;
+  struct Cache : StringMap<std::shared_ptr<TargetMachine>> {
+    ~Cache() { is_destroyed = true; }
+  };
+  if (is_destroyed)
+    return create_machine(settings);
+  thread_local Cache machines;
   std::string key = wire::encode(options_set(), settings);
   if (auto known = machines.lookup(key))
     return known;

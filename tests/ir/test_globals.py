@@ -215,7 +215,7 @@ def test_attributes_act_as_a_set():
         "did you mean 'memory'": lambda: f.attributes.add("memroy", "none"),
         r"write StringAttribute\('key', 'value'\)": lambda: g.attributes.add("key", "value"),
         "takes a type": lambda: p.attributes.add("sret"),
-        r"memory\(some\) is no valid": lambda: f.attributes.add("memory(some)"),
+        r"memory\(some\) is not a valid": lambda: f.attributes.add("memory(some)"),
         "there is no attribute 'cold'": lambda: f.attributes.remove("cold"),
     }
     for reason, mistake in wrong.items():

@@ -108,7 +108,7 @@ def test_files_that_are_no_ir(tmp_path):
         "main.c": (b"int main(void) {}", "main.c:1:1: expected top-level entity"),
         "main.o": (ll.Target().emit_object(ll.parse(TEXT)), "binary data, but not LLVM bitcode"),
         "cut.bc": (bitcode[: len(bitcode) // 2], "cut.bc: invalid bitcode"),
-        "odd.ll": (TEXT.encode("utf-16")[:-1], "no valid Unicode"),
+        "odd.ll": (TEXT.encode("utf-16")[:-1], "not valid Unicode"),
     }
     for name, (content, reason) in files.items():
         (tmp_path / name).write_bytes(content)

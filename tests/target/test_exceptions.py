@@ -51,8 +51,8 @@ def code_of(assembly):
 def test_handlers_are_compiled_as_by_clang(triple, model, flags):
     arguments = ["--no-default-config", f"--target={triple}", "-O1", *flags.split(), "-S", "-o-"]
     theirs = run_tool("clang++", *arguments, "-xc++", "-", stdin=CATCH).decode()
-    target = ll.Target(triple, exception_model=model, level=1)
-    ours = target.emit_assembly(catching(triple, *flags.split()))
+    module = catching(triple, *flags.split())
+    ours = ll.Target(module.triple, exception_model=model, level=1).emit_assembly(module)
     assert "recover" in ours
     assert code_of(ours) == code_of(theirs)
 
