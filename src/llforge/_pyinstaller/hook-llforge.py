@@ -2,7 +2,9 @@
 
 from PyInstaller.utils.hooks import collect_submodules
 
+from llforge import _core
 from llforge.worker.jobs import PROGRAM
 
-binaries = [(PROGRAM, "llforge")]
+# In an editable installation, PyInstaller does not find the core by itself.
+binaries = [(PROGRAM, "llforge"), (_core.__file__, "llforge")]
 hiddenimports = collect_submodules("llforge", lambda name: "_pyinstaller" not in name)
