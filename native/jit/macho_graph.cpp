@@ -48,7 +48,8 @@ void drop_compact_unwind_info(LinkGraph &graph) {
   if (count_described_functions(graph.findSectionByName(frames)) <
       SectionRange(*compact).getSize() / entry_size)
     fail(ErrorKind::Link, "it has only compact unwind info, which the JIT cannot register; "
-                          "compile it with -femit-dwarf-unwind=always");
+                          "add its IR instead, or on x86-64 compile it with "
+                          "-femit-dwarf-unwind=always");
   graph.removeSection(*compact);
 }
 

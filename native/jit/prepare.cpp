@@ -108,6 +108,11 @@ void prepare_for_jit(Module &module, const TargetMachine &machine, bool for_stub
       make_preemptible(global);
   }
   leave_out_lacking_features(module, machine);
+  // On arm64, LLVM writes DWARF call frames only if compact unwind info cannot describe them all.
+  if (const Triple &triple = machine.getTargetTriple();
+      triple.isOSBinFormatMachO() && triple.isAArch64())
+    module.appendModuleInlineAsm(
+        ".text\n.p2align 2\nl_needs_dwarf:\n.cfi_startproc\n.cfi_escape 0\nret\n.cfi_endproc");
 }
 
 } // namespace llforge

@@ -8,6 +8,7 @@ import pytest
 import llforge as ll
 from llforge import cabi, f32, f64, i8, i16, i32, i64, ptr
 from tests.support.compilers import gcc
+from tests.support.machine import on_x86
 from tests.support.modules import compiled, refused, start
 
 
@@ -204,7 +205,9 @@ def nested(depth, width=1, kind=c.Structure):
 
 
 def test_unions_that_share_members_are_lowered_once():
-    function = cabi.declare(ll.Module(), "g", None, [nested(60, 2, c.Union)])
+    function = cabi.declare(
+        ll.Module(target="x86_64-linux-gnu"), "g", None, [nested(60, 2, c.Union)]
+    )
     assert function.function.function_type.params == (i32,)
 
 
@@ -272,7 +275,7 @@ def test_a_stack_in_another_address_space_raises():
         (lambda g, b, n: g.call(b, [(1, 2), n], name=5), "name"),
         (lambda g, b, n: g.call(None, []), "expected a Builder"),
         (lambda g, b, n: cabi.declare(b.module, "h", c.c_int * 2), "cannot return an array"),
-        (
+        on_x86(
             lambda g, b, n: cabi.declare(b.module, "g", None, [Pair, c.c_uint16], vararg=1),
             "signext",
         ),

@@ -13,6 +13,7 @@ from scipy import integrate
 import llforge as ll
 from llforge import f32, f64, i8, i32, i64, i128, ptr
 from tests.support.jit import calling, returning
+from tests.support.machine import IS_X86, needs_x86, on_x86
 from tests.support.modules import compiled
 from tests.support.tools import clang_ir
 
@@ -72,6 +73,7 @@ def test_other_types_go_there_and_back(type, value):
     assert identity(type)["f"](value) == value
 
 
+@needs_x86
 def test_vectors_reach_a_function_that_names_an_older_cpu():
     text = """
         define <8 x i32> @f(<8 x i32> %x) "target-cpu"="x86-64" "target-features"="+sse2" {
@@ -165,7 +167,7 @@ def test_calls_release_the_gil(jit):
 @pytest.mark.parametrize(
     ("type", "bits"), [("half", 0x3E00), ("bfloat", 0x3FC0)], ids=["half", "bfloat"]
 )
-@pytest.mark.parametrize("source", ["float", "double", "x86_fp80", "fp128"])
+@pytest.mark.parametrize("source", ["float", "double", on_x86("x86_fp80"), "fp128"])
 def test_compiler_helpers_narrow_floats_on_a_generic_cpu(source, type, bits):
     text = f"""
         define i16 @f({source} %x) {{
@@ -196,14 +198,15 @@ def test_compiler_helpers_divide_and_load_atomically():
 
 
 def test_inline_assembly_and_its_mistakes():
-    text = 'define i32 @f() {{\n %x = call i32 asm "{} $$7, $0", "=r"()\n ret i32 %x\n}}'
+    text = 'define i32 @f() {{\n %x = call i32 asm "{}", "=r"()\n ret i32 %x\n}}'
     jit = ll.JIT()
-    with pytest.raises(ll.CompileError, match="invalid instruction mnemonic 'mvol'"):
-        jit.add(ll.parse(text.format("mvol")))
-    jit.add(ll.parse(text.format("movl")))
+    with pytest.raises(ll.CompileError, match="instruction mnemonic"):
+        jit.add(ll.parse(text.format("mvol $0")))
+    jit.add(ll.parse(text.format("movl $$7, $0" if IS_X86 else "mov $0, 7")))
     assert jit["f"]() == 7
 
 
+@needs_x86
 def test_vector_library_gives_a_vector_sine():
     source = "void f(double *x) { for (int i = 0; i < 64; i++) x[i] = __builtin_sin(x[i]); }"
     module = ll.parse(clang_ir(source, "-O1", "-fno-math-errno", "-Xclang", "-disable-llvm-passes"))

@@ -10,6 +10,7 @@ import llforge as ll
 from llforge import f32, f64, i8, i32
 from llforge.target.cpus import host_features
 from tests.support.jit import c_module, c_object
+from tests.support.machine import needs_x86, on_x86
 from tests.support.modules import compiled
 
 SOFT = '"use-soft-float"="true"'
@@ -57,6 +58,7 @@ def test_a_replacement_may_not_expect_more_of_its_callers(old, new, fits):
 
 
 @pytest.mark.parametrize("type", ["float", "double"])
+@needs_x86
 def test_soft_float(type):
     for jit in (
         compiled(second(type, SOFT)),
@@ -82,7 +84,7 @@ def test_a_callback_takes_floats_as_its_caller_passes_them():
 @pytest.mark.parametrize(
     "attributes",
     [
-        '"target-cpu"="x86-64" "target-features"=""',
+        on_x86('"target-cpu"="x86-64" "target-features"=""'),
         '"min-legal-vector-width"="0" "prefer-vector-width"="128"',
     ],
 )
@@ -91,6 +93,7 @@ def test_vectors_go_where_the_function_expects_them(attributes):
     assert f([0] * 16, range(16)) == tuple(range(16))
 
 
+@needs_x86
 def test_a_replacement_needs_the_same_registers_but_not_the_same_cpu():
     jit = ll.JIT()
     jit.add(second("<4 x float>"), replaceable=True)
@@ -101,6 +104,7 @@ def test_a_replacement_needs_the_same_registers_but_not_the_same_cpu():
 
 
 @pytest.mark.skipif("+tbm" in host_features(), reason="this CPU has TBM")
+@needs_x86
 def test_a_feature_that_the_cpu_lacks_is_left_out_or_refused():
     jit = compiled(c_module("""
         #define TBM __attribute__((target("tbm")))

@@ -8,6 +8,7 @@ import llforge as ll
 from llforge import i8, i32
 from tests.support.compilers import gcc
 from tests.support.jit import calling, returning
+from tests.support.machine import FOREIGN
 from tests.support.modules import compiled
 from tests.support.tools import run_tool
 
@@ -59,7 +60,7 @@ def test_archive_gives_only_the_members_that_are_needed(build, tmp_path):
 
 
 def test_wrong_files_raise_and_leave_the_jit_usable(build, tmp_path):
-    jit, foreign = compiled(returning("f", 1)), ll.Target("aarch64-linux-gnu")
+    jit, foreign = compiled(returning("f", 1)), ll.Target(f"{FOREIGN}-linux-gnu")
     whole = build("h.o", "int h(void) { return 1; }", "-c").read_bytes()
     calls = build("c.o", "int f(void); int c(void) { return f(); }", "-c").read_bytes()
     relocations = ll.ObjectFile(calls).section(".rela.text").content
@@ -69,7 +70,11 @@ def test_wrong_files_raise_and_leave_the_jit_usable(build, tmp_path):
         (jit.add_object, tmp_path, "Is a directory"),
         (jit.add_object, b"", "invalid object file"),
         (jit.add_object, whole[:200], "invalid object file"),
-        (jit.add_object, foreign.emit_object(returning("h", 1)), "it is elf64-littleaarch64"),
+        (
+            jit.add_object,
+            foreign.emit_object(returning("h", 1)),
+            "it is elf64-(littleaarch64|x86-64)",
+        ),
         (jit.add_object, build("h.so", "int h;", "-shared"), "use load_library"),
         (jit.add_object, build("f.o", "int f;", "-c"), "duplicate symbol @f"),
         (jit.add_archive, tmp_path / "h.o", "invalid archive"),

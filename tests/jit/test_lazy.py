@@ -4,8 +4,10 @@ import pytest
 
 import llforge as ll
 from tests.support.jit import calling
+from tests.support.machine import IS_X86
 from tests.support.tools import clang_ir, run_python
 
+FOREIGN_INTRINSIC = "aarch64.get.fpcr" if IS_X86 else "x86.rdfsbase.64"
 UNCOMPILABLE = """
 declare i64 @llvm.aarch64.get.fpcr()
 define i64 @bad() {
@@ -19,7 +21,7 @@ yes:
   ret i64 %x
 no:
   ret i64 5
-}"""
+}""".replace("aarch64.get.fpcr", FOREIGN_INTRINSIC)
 
 
 def lazily(module, **options):
@@ -32,7 +34,7 @@ def test_only_what_is_called_is_compiled_and_a_failure_ends_the_call():
     f = lazily(UNCOMPILABLE)["f"]
     for _ in range(2):
         assert f(False) == 5
-        with pytest.raises(ll.CompileError, match=r"llvm\.aarch64\.get\.fpcr"):
+        with pytest.raises(ll.CompileError, match=FOREIGN_INTRINSIC):
             f(True)
 
 
@@ -54,7 +56,7 @@ def test_arguments_locals_and_addresses_survive():
         double f(void) { return many(1, 2, 3, 4, 5, 6, 7, 8, 9) + last((wide){0, 0, 0, .5}); }
         int g(void) { return (self() == self) + jump(1); }
     """
-    jit = lazily(clang_ir(source, "-g", "-march=native"))
+    jit = lazily(clang_ir(source, "-g", *["-march=native"] * IS_X86))
     assert (jit["f"](), jit["f"](), jit["g"]()) == (148.5, 149.5, 2)
     with pytest.raises(ll.LinkError, match="internal"):
         jit["many"]
@@ -82,11 +84,12 @@ def test_threads_make_the_first_call_together():
 
 def test_function_reaches_what_the_modules_assembly_defines():
     source = """
-        __asm__(".text; hidden_seven: movl $7, %eax; ret");
+        __asm__(".text; hidden_seven: " MOVE "; ret");
         int hidden_seven(void);
         int f(void) { return hidden_seven(); }
     """
-    assert lazily(clang_ir(source))["f"]() == 7
+    move = "movl $7, %eax" if IS_X86 else "mov w0, 7"
+    assert lazily(clang_ir(source, f'-DMOVE="{move}"'))["f"]() == 7
 
 
 def test_python_exits_while_a_thread_goes_through_stubs():

@@ -12,6 +12,7 @@ import llforge as ll
 from llforge import i32
 from tests.support.compilers import gcc
 from tests.support.jit import c_module, c_object, calling, returning
+from tests.support.machine import on_x86
 from tests.support.modules import compiled
 from tests.support.tools import run_python, run_tool
 
@@ -138,9 +139,11 @@ def test_a_walker_waits_for_its_section():
     [
         ('__asm__(".section .init; nop"); int f(void) { return 1; }', [], "code in .init"),
         ("extern char _end; int f(void) { return _end; }", [], "undefined symbol @_end"),
-        ("__thread int t; int f(void) { return t; }", ["-mtls-dialect=gnu2"], "TLS descriptors"),
+        on_x86(
+            "__thread int t; int f(void) { return t; }", ["-mtls-dialect=gnu2"], "TLS descriptors"
+        ),
         ("int t; int f(void) { return t; }", ["-Wa,--crel,--allow-experimental-crel"], "compact"),
-        ("int f(void) { return 1; }", ["-mx32"], "it is elf32"),
+        on_x86("int f(void) { return 1; }", ["-mx32"], "it is elf32"),
     ],
 )
 def test_what_the_jit_cannot_honour_is_refused(source, flags, reason):
@@ -153,7 +156,7 @@ def test_what_the_jit_cannot_honour_is_refused(source, flags, reason):
         run()
 
 
-@pytest.mark.parametrize("flags", [["-fno-pic"], ["-fPIE"], ["-fPIC", "-mcmodel=large"]])
+@pytest.mark.parametrize("flags", [["-fno-pic"], ["-fPIE"], on_x86(["-fPIC", "-mcmodel=large"])])
 def test_objects_of_any_code_model_reach_the_c_library(flags):
     source = """
         #include <stdio.h>

@@ -9,6 +9,7 @@ import textwrap
 
 import pytest
 
+from tests.support.machine import on_x86
 from tests.support.tools import clang_ir, run_python, run_tool
 
 TRIPLE = f"{platform.machine()}-apple-macosx13"
@@ -23,7 +24,7 @@ def add(path, way):
         return jit.add_object(path + ".o")
     return jit.add(ll.load(path + ".ll"), lazy=way == "lazy", replaceable=way == "replaceable")
 """
-each_way = pytest.mark.parametrize("way", ["eager", "lazy", "replaceable", "object"])
+each_way = pytest.mark.parametrize("way", ["eager", "lazy", "replaceable", on_x86("object")])
 
 
 @pytest.fixture
@@ -109,3 +110,16 @@ def test_a_callback_and_a_replacement(run):
     """
     source = "int g(int); __attribute__((weak)) int h(int); int f(int x) { return g(x) + h(x); }"
     assert run(script, "replaceable", a=source, b="int h(int x) { return 30; }") == ["32", "52"]
+
+
+def test_an_object_with_only_compact_unwind_info_is_refused(run):
+    flags = [*FLAGS, "-femit-dwarf-unwind=no-compact-unwind", "-xc", "-c", "-", "-o", "compact.o"]
+    run_tool("clang", *flags, stdin="int puts(const char *); int f(void) { return puts(0) + 1; }")
+    script = """
+        try:
+            jit.add_object("compact.o")
+            jit.address("f")
+        except ll.LinkError as error:
+            print(error)
+    """
+    assert "only compact unwind info" in run(script, "object")[0]

@@ -7,6 +7,7 @@ import pytest
 
 import llforge as ll
 from tests.support.jit import c_module, calling, returning
+from tests.support.machine import not_emulated
 from tests.support.modules import compiled
 from tests.support.tools import run_python
 
@@ -120,6 +121,7 @@ def test_handlers_go_with_their_unit():
     assert (done.stdout.split(), done.returncode) == (["fork", "end"], 0), done.stderr
 
 
+@not_emulated("a lazy function takes longer to compile than a removal waits")
 def test_a_service_stays_right_while_it_replaces_and_removes():
     done = run_python("from benchmarks.service import serve; print(serve(2).failures)")
     assert done.stdout == "[]\n", done.stderr

@@ -1,7 +1,6 @@
 """JIT code as gdb, perf and the disassembler see it."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import llforge as ll
+from tests.support.gdb import needs_gdb
 from tests.support.jit import returning
 from tests.support.tools import run_tool
 
@@ -33,7 +33,7 @@ def python(options, lazy, call, bitcode):
     return [sys.executable, "-c", f"import llforge as ll; {setup}; {call}"]
 
 
-@pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
+@needs_gdb
 @pytest.mark.parametrize("lazy", [False, True])
 def test_gdb_stops_in_jit_code_and_forgets_it_afterwards(bitcode, lazy):
     steps = [

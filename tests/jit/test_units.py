@@ -7,6 +7,7 @@ import pytest
 
 import llforge as ll
 from tests.support.jit import calling, returning
+from tests.support.machine import FOREIGN, IS_X86, not_emulated
 from tests.support.modules import compiled
 from tests.support.tools import clang_ir, run_python
 
@@ -39,8 +40,8 @@ def test_failed_add_leaves_the_jit_as_it_was(lazy):
     jit = compiled(returning("f", 5))
     with pytest.raises(ll.LinkError, match="duplicate symbol @f"):
         jit.add(ll.parse(F_AND_G), lazy=lazy)
-    with pytest.raises(ll.CompileError, match="the module is for aarch64"):
-        jit.add(ll.Module(target="aarch64-linux-gnu"), lazy=lazy)
+    with pytest.raises(ll.CompileError, match=f"the module is for {FOREIGN}"):
+        jit.add(ll.Module(target=f"{FOREIGN}-linux-gnu"), lazy=lazy)
     assert (jit["f"](), "g" in jit) == (5, False)
 
 
@@ -93,11 +94,13 @@ def test_nothing_is_freed_under_another_thread():
 
 
 def test_target_must_run_here():
-    for triple in ("aarch64-linux-gnu", "x86_64-linux-gnux32"):
+    for triple in (f"{FOREIGN}-linux-gnu", "x86_64-linux-gnux32", "aarch64-linux-gnu_ilp32"):
         with pytest.raises(ll.CompileError, match="cannot run in this"):
             ll.JIT(ll.Target(triple))
-    with pytest.raises(ll.CompileError, match=r"it lacks .*(xop|avx512f)"):  # No CPU has both.
-        ll.JIT(ll.Target(features="+xop,+avx512f"))
+    with pytest.raises(ll.CompileError, match=r"it lacks .*(xop|avx512f|sve2|sme2)"):
+        ll.JIT(
+            ll.Target(features="+xop,+avx512f" if IS_X86 else "+sve2,+sme2")
+        )  # Hardly any CPU has both.
 
 
 def test_closed_jit_refuses_everything():
@@ -245,6 +248,7 @@ def test_jit_works_in_a_child_forked_while_another_thread_links():
 
 
 @pytest.mark.parametrize("rounds", [1000, pytest.param(10_000, marks=pytest.mark.slow)])
+@not_emulated("the memory is that of qemu too")
 def test_memory_stays_level(rounds):
     script = """
         import sys

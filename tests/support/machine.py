@@ -9,8 +9,16 @@ import pytest
 IS_X86 = platform.machine() == "x86_64"
 IS_EMULATED = bool(os.environ.get("LLFORGE_EMULATED"))
 
+# The other of the two architectures that llforge runs on.
+FOREIGN = "aarch64" if IS_X86 else "x86_64"
+
 needs_x86 = pytest.mark.skipif(not IS_X86, reason="runs code that is particular to x86-64")
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+def on_x86(*values):
+    """A case of a parametrised test that is particular to x86-64."""
+    return pytest.param(*values, marks=needs_x86)
 
 
 def not_emulated(reason):
