@@ -91,14 +91,15 @@ def test_thread_locals_and_exceptions(run, way):
         extern "C" int f(int x) { try { raise(x); } catch (int e) { return e; } return ++count + zero++; }"""
     script = """
         f = jit.function("f", [ll.i32], ll.i32)
-        print(f(0), f(0), flush=True)
-        thread = threading.Thread(target=lambda: print(f(0), f(2), flush=True))
+        results = [f(0), f(0)]
+        thread = threading.Thread(target=lambda: results.extend([f(0), f(2)]))
         thread.start(), thread.join()
-        print(f(0), flush=True)
+        results.append(f(0))
         jit.close()
+        print(results)
     """
     lines = run(script, way, language="c++", a=first, b=second)
-    assert sorted(lines) == ["11 13", "11 7", "15", "destroyed"]
+    assert sorted(lines) == ["[11, 13, 11, 7, 15]", "destroyed"]
 
 
 def test_a_callback_and_a_replacement(run):
