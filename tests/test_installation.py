@@ -6,8 +6,10 @@ import pytest
 from build_backend import conda, toolchain
 from llforge import _core
 from tests.support.tools import llvm_directory, run_python, run_tool
+from tests.support.machine import needs_elf
 
 
+@needs_elf
 def test_core_needs_only_the_c_runtime_and_has_no_rpath():
     dynamic = run_tool("llvm-readelf", "--dynamic", _core.__file__).decode()
     needed = set(re.findall(r"Shared library: \[(lib\w+|ld)", dynamic))
@@ -17,6 +19,7 @@ def test_core_needs_only_the_c_runtime_and_has_no_rpath():
     assert not re.search("RPATH|RUNPATH", dynamic)
 
 
+@needs_elf
 def test_core_exports_nothing_of_llvm():
     symbols = run_tool("llvm-nm", "--dynamic", "--defined-only", _core.__file__).split()[2::3]
     assert symbols == [

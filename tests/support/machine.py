@@ -13,6 +13,7 @@ IS_EMULATED = bool(os.environ.get("LLFORGE_EMULATED"))
 FOREIGN = "aarch64" if IS_X86 else "x86_64"
 
 needs_x86 = pytest.mark.skipif(not IS_X86, reason="runs code that is particular to x86-64")
+needs_elf = pytest.mark.skipif(sys.platform != "linux", reason="needs a system that uses ELF")
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
