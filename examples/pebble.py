@@ -124,7 +124,7 @@ class Compiler:
 
     def type_name(self) -> Type:
         found = self.names.get(name := self.name())
-        return found if isinstance(found, Type) else self.fail(f"{name} is no type")
+        return found if isinstance(found, Type) else self.fail(f"{name} is not a type")
 
     def typed_name(self) -> tuple[str, Type]:
         name = self.name()

@@ -115,7 +115,7 @@ def test_data_is_immutable_and_replace_copies():
     assert (private.linkage, FACTORIAL.linkage) == (ll.Linkage.PRIVATE, "external")
     with pytest.raises(ll.OperandError, match="no field 'linkge'; did you mean 'linkage'"):
         FACTORIAL.replace(linkge="private")
-    with pytest.raises(ll.OperandError, match="'privat' is no linkage"):
+    with pytest.raises(ll.OperandError, match="unknown linkage 'privat'"):
         FACTORIAL.replace(linkage="privat")
 
 

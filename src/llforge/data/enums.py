@@ -37,7 +37,7 @@ class Keyword(StrEnum):
     def _missing_(cls, value: object) -> NoReturn:
         what = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cls.__name__).lower()
         choices = f"; choose from {', '.join(cls)}" if len(cls) < 25 else ""
-        raise OperandError(f"{describe(value)} is no {what}{suggestion(value, cls) or choices}")
+        raise OperandError(f"unknown {what} {describe(value)}{suggestion(value, cls) or choices}")
 
     def __repr__(self) -> str:
         return repr(self.value)
