@@ -5,8 +5,8 @@ import pytest
 
 from build_backend import conda, toolchain
 from llforge import _core
-from tests.support.tools import llvm_directory, run_python, run_tool
 from tests.support.machine import needs_elf
+from tests.support.tools import llvm_directory, run_python, run_tool
 
 
 @needs_elf

@@ -3,7 +3,6 @@ import itertools
 import multiprocessing
 import os
 import signal
-import subprocess
 import sys
 import threading
 import time
@@ -14,6 +13,7 @@ from contextlib import nullcontext
 import pytest
 
 import llforge as ll
+from tests.support.command import on_terminal
 from tests.support.tools import run_python
 
 
@@ -122,10 +122,8 @@ def test_wrong_arguments_raise_at_the_call(files):
 
 def test_progress_bar_shows_on_a_terminal(files):
     script = "import llforge as ll, sys; list(ll.batch.map(str, [*sys.argv[1:], 'missing']))"
-    terminal, device = os.openpty()
-    subprocess.run([sys.executable, "-c", script, *files("f", "g")], stderr=device, check=True)
-    shown = os.read(terminal, 1 << 16).decode()
-    os.close(terminal), os.close(device)
+    status, shown = on_terminal("", [sys.executable, "-c", script, *files("f", "g")])
+    assert status == 0
     assert "3/3" in shown
     assert "1 failed" in shown
 

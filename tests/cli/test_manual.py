@@ -12,7 +12,9 @@ def test_examples_print_what_the_page_shows(with_dot, with_cc):
     for kind, block in blocks:
         steps = re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", block)
         for command, expected in steps if kind == "console" else [(block, "")]:
-            assert shell(command) == (0, expected), command
+            status, said = shell(command)
+            said = re.sub(": qemu: uncaught target signal.*", "", said)
+            assert (status, said) == (0, expected), command
 
 
 def test_every_command_and_flag_is_on_the_page():

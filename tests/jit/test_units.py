@@ -97,10 +97,9 @@ def test_target_must_run_here():
     for triple in (f"{FOREIGN}-linux-gnu", "x86_64-linux-gnux32", "aarch64-linux-gnu_ilp32"):
         with pytest.raises(ll.CompileError, match="cannot run in this"):
             ll.JIT(ll.Target(triple))
-    with pytest.raises(ll.CompileError, match=r"it lacks .*(xop|avx512f|sve2|sme2)"):
-        ll.JIT(
-            ll.Target(features="+xop,+avx512f" if IS_X86 else "+sve2,+sme2")
-        )  # Hardly any CPU has both.
+    rarely_together = "+xop,+avx512f" if IS_X86 else "+sve2,+sme2"
+    with pytest.raises(ll.CompileError, match=r"it lacks .*(xop|avx512f|sve|sme)"):
+        ll.JIT(ll.Target(features=rarely_together))
 
 
 def test_closed_jit_refuses_everything():

@@ -1,5 +1,6 @@
 """Instrumented programs are linked by clang, and run."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -8,8 +9,11 @@ import pytest
 
 import llforge as ll
 from llforge import passes as p
+from tests.support.machine import not_emulated
 from tests.support.passes import optimised, sample
 from tests.support.tools import run_tool
+
+needs_runtime = not_emulated("clang lacks the runtimes for sanitizers and coverage")
 
 OUT_OF_BOUNDS = """
 #include <stdlib.h>
@@ -60,11 +64,12 @@ def build(source, spec, *link_flags):
 
 def run(*arguments):
     # The leak checker traces the process, which containers often forbid.
-    environment = {"ASAN_OPTIONS": "detect_leaks=0"}
+    environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
     command = ["./program", *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=False, env=environment)
 
 
+@needs_runtime
 def test_address_sanitizer_reports_a_write_out_of_bounds():
     build(OUT_OF_BOUNDS, p.AddressSanitizer(), "-fsanitize=address")
     assert run().returncode == 0
@@ -101,6 +106,7 @@ def test_sanitizers_mark_all_functions_unless_some_are_marked(spec, check):
 
 
 @pytest.mark.parametrize("spec", [p.GCOV(), p.GCOV(version="B13*", atomic=True)], ids=repr)
+@needs_runtime
 def test_llvm_cov_reads_the_counts(spec):
     build(COUNTED, spec, "--coverage")
     assert run().returncode == 0

@@ -10,6 +10,7 @@ from tests.support.modules import compiled, refused, start
 from tests.support.passes import c_module, opt, optimised, sample
 from tests.support.tools import clang_ir
 
+X86 = "x86_64-linux-gnu"
 TIMES_EIGHT = """
 define i32 @{}(i32 %x) {{
   %slot = alloca i32
@@ -116,12 +117,13 @@ def test_target_decides_the_width_of_vectors():
         "-O2",
         "-Xclang",
         "-disable-llvm-passes",
+        f"--target={X86}",
     )
     bare = re.sub(
         r'"(target-cpu|target-features|tune-cpu|min-legal-vector-width)"="[^"]*"', "", source
     )
     assert "<8 x float>" not in optimised(bare)
-    assert "<8 x float>" in optimised(bare, target=ll.Target(cpu="haswell"))
+    assert "<8 x float>" in optimised(bare, target=ll.Target(X86, "haswell"))
 
 
 def test_target_that_a_module_remembers_is_the_default():
@@ -176,7 +178,7 @@ def test_pass_of_one_target():
 
 
 def test_pipeline_is_a_reusable_value():
-    pipeline = p.Pipeline(p.Mem2Reg(), "instcombine", target=ll.Target(cpu="haswell"))
+    pipeline = p.Pipeline(p.Mem2Reg(), "instcombine", target=ll.Target.host())
     assert pickle.loads(pickle.dumps(pipeline)) in {pipeline}
     first, second = times_eight(), times_eight()
     assert pipeline.run(first).changed
@@ -194,7 +196,7 @@ def test_expansion_is_what_opt_prints():
         "-print-pipeline-passes",
         "-disable-output",
         "-disable-verify",
-        "-mtriple=x86_64",
+        f"-mtriple={ll.Target().triple}",
     )
     assert p.Pipeline(p.Default(1)).expand() == printed.strip()
 
@@ -220,11 +222,11 @@ def test_renamed_library_function_is_called_by_its_new_name():
 
 
 def test_sine_is_vectorised_once_it_cannot_set_errno():
-    target = ll.Target("x86_64-linux-gnu", vector_library="libmvec")
+    target = ll.Target(X86, vector_library="libmvec")
     source = (
         "double sin(double); void f(double *p) { for (int i = 0; i < 999; i++) p[i] = sin(p[i]); }"
     )
-    module = c_module(source, "-fmath-errno")
+    module = c_module(source, "-fmath-errno", f"--target={X86}")
     ll.optimize(as_in_c := module.clone(), target=target)
     module.functions["sin"].attributes.add("memory(none)")
     ll.optimize(module, target=target)
@@ -235,7 +237,7 @@ def test_vector_library_is_called():
     source = (
         "double sin(double); void f(double *p) { for (int i = 0; i < 999; i++) p[i] = sin(p[i]); }"
     )
-    module = c_module(source, "-fno-math-errno")
+    module = c_module(source, "-fno-math-errno", f"--target={X86}")
     ll.optimize(module, level=3, library_info=ll.LibraryInfo(vector_library="libmvec"))
     assert "call <2 x double> @_ZGVbN2v_sin" in str(module)
 

@@ -8,6 +8,7 @@ from msgspec.structs import fields, replace
 import llforge as ll
 from llforge import passes as p
 from tests.support.corpus import comparable
+from tests.support.machine import IS_X86
 from tests.support.passes import c_module, opt, optimised, sample
 from tests.support.tools import run_tool
 
@@ -241,6 +242,8 @@ def test_spec_changes_ir_as_opt_does(case):
 @pytest.mark.parametrize("key", VARIED, ids=lambda key: f"{key[0].__name__}.{key[1]}")
 def test_parameter_makes_the_difference_that_it_makes_in_opt(key):
     case, name = VARIED[key], key[1]
+    if key in {(p.LoopUnroll, "partial"), (p.LoopUnroll, "runtime")} and not IS_X86:
+        pytest.skip("this architecture does without such unrolling anyway")
     source = source_of(case.stage)
     usual = replace(case.spec, **{name: getattr(key[0](), name)})
     assert assert_like_opt(case, source) != optimised(source, usual)

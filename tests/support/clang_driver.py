@@ -8,7 +8,10 @@ import subprocess
 import sys
 from functools import cache
 
+import pytest
+
 from build_backend import conda
+from tests.support.machine import IS_EMULATED
 
 _SEPARATOR = "\0"
 _SCRIPT = r"""
@@ -49,6 +52,8 @@ def _libclang():
 
 def jobs_for(command_lines):
     """Return a `Job` for each string of arguments, or None where clang refuses them."""
+    if IS_EMULATED:
+        pytest.skip("under qemu, Python cannot load the machine's libclang")
     command = [sys.executable, "-I", "-S", "-c", _SCRIPT, _libclang()]
     lines = "".join(f"{line}\n" for line in command_lines)
     said = subprocess.run(command, input=lines, capture_output=True, text=True, check=True).stderr

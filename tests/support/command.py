@@ -73,11 +73,11 @@ def shell(script):
     return done.returncode, _decoded(done.stdout)
 
 
-def on_terminal(line):
+def on_terminal(line, program=COMMAND):
     """Return the status of a command whose three streams are a terminal, and what that shows."""
     screen, terminal = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
-    with subprocess.Popen([*COMMAND, *shlex.split(line)], **streams) as process:
+    with subprocess.Popen([*program, *shlex.split(line)], **streams) as process:
         os.close(terminal)
         shown = b""
         with suppress(OSError):  # This is how Linux says that the other end has closed.

@@ -1,5 +1,6 @@
 """Links programs for other architectures with clang, lld and glibc, and runs them under qemu."""
 
+import os
 import shutil
 import subprocess
 from functools import cache
@@ -62,4 +63,8 @@ def run(triple, program, *arguments):
     """Run a program under qemu, and return the completed process, with its output as text."""
     root = sysroot(triple)
     command = [qemu(triple), "-L", root, "-E", f"LD_LIBRARY_PATH={root}/lib64", program, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    # Settings of the qemu that may be running the tests are not for this one.
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("QEMU_")}
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=120, check=False, env=environment
+    )

@@ -92,6 +92,9 @@ def test_assembly_and_objects_equal_llcs(triple):
     if triple in ("nvptx", "nvptx64", "xcore"):
         with pytest.raises(ll.CompileError, match="use emit_assembly"):
             target.emit_object(module)
+    elif triple == "xtensa":  # Some builds have this experimental target, on which llc fails too.
+        with pytest.raises(ll.CompileError, match="fixup"):
+            target.emit_object(module)
     elif triple != "aarch64_32":  # It has objects only on Apple's systems.
         assert target.emit_object(module) == llc(target, module, "-filetype=obj")
 

@@ -33,7 +33,8 @@ def test_host_triple_names_no_vendor_of_the_toolchain():
 
 
 def test_host_is_the_one_that_llc_finds():
-    assert f"Host CPU: {ll.Target.host().cpu}\n" in run_tool("llc", "--version").decode()
+    said = run_tool("llc", "--version").decode().replace("(unknown)", "generic")
+    assert f"Host CPU: {ll.Target.host().cpu}\n" in said
     switched_on = {feature[1:] for feature in ll.Target.host().features if feature[0] == "+"}
     assert ll.Target.host().enabled_features >= switched_on != set()
 

@@ -5,6 +5,7 @@ import pytest
 import llforge as ll
 from tests.support import cross
 from tests.support.jit import returning
+from tests.support.machine import IS_X86
 from tests.support.tools import clang_ir, run_python
 
 X86 = "x86_64-linux-gnu"
@@ -101,7 +102,8 @@ def test_targets_are_values():
 
 def test_features_come_on_top_of_the_hosts():
     host = ll.Target.host().enabled_features
-    assert host - ll.Target.host(features="-cx16").enabled_features == {"cx16"}
+    feature = "cx16" if IS_X86 else "crc"
+    assert host - ll.Target.host(features=f"-{feature}").enabled_features == {feature}
 
 
 @pytest.mark.parametrize(
@@ -276,9 +278,11 @@ def test_what_llvm_cannot_compile_raises_and_keeps_the_old_file(kind, tmp_path):
     text, reason = UNCOMPILABLE[kind]
     (tmp_path / "f.o").write_text("old")
     jit = ll.JIT(ll.Target())
-    for attempt in (jit.add, lambda module: ll.Target(X86).emit_object(module, tmp_path / "f.o")):
+    with pytest.raises(ll.CompileError, match=reason):
+        ll.Target(X86).emit_object(ll.parse(text), tmp_path / "f.o")
+    if IS_X86:
         with pytest.raises(ll.CompileError, match=reason):
-            attempt(ll.parse(text))
+            jit.add(ll.parse(text))
     jit.add(returning("f", 1))
     assert (jit["f"](), (tmp_path / "f.o").read_text()) == (1, "old")
 

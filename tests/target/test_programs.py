@@ -10,6 +10,7 @@ import llforge as ll
 from tests.support import cross
 from tests.support.compilers import gcc
 from tests.support.jit import calling, returning
+from tests.support.machine import FOREIGN
 from tests.support.tools import clang_ir, path_of, run_tool
 
 
@@ -110,7 +111,7 @@ def test_maths_and_cpp_runtimes_are_linked_unasked(tmp_path):
         (returning("main", 0), {"objects": ["absent.o"]}, "absent.o: there is no such file"),
         ([returning("main", 0)] * 2, {}, "multiple definition of .main"),
         (returning("main", 0), {"flags": ["-Wl,--version"]}, "did not write"),
-        (ll.Module(target="aarch64-linux-gnu"), {}, "give its C compiler"),
+        (ll.Module(target=f"{FOREIGN}-linux-gnu"), {}, "give its C compiler"),
     ],
 )
 def test_failed_link_names_the_cause_and_keeps_the_old_file(module, options, reason, tmp_path):

@@ -159,7 +159,7 @@ def wait_for_any(workers: Collection[Worker]) -> Worker:
             worker.watch(pipes)
         left = first_due.deadline - time.monotonic()
         if left <= 0:
-            raise WorkerDied(f"ran past its time limit of {first_due.timeout:g} s")
+            raise WorkerDied(f"ran past its time limit of {first_due.timeout:.4g} s")
         ready = dict(pipes.poll(min(left, _LONGEST_POLL) * 1000))
         for worker in workers:
             if worker.advance(ready):
