@@ -2,13 +2,15 @@
 
 import ctypes
 import gc
-import os
 import subprocess
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+
+import psutil
 
 import llforge as ll
 from benchmarks.harness import Figure, fastest, large_bitcode, times
@@ -157,10 +159,11 @@ def cache_hit(folder):
 
 def resident_bytes():
     """Count this process and its workers."""
-    children = [p.read_text().split() for p in Path("/proc/self/task").glob("*/children")]
-    processes = ["self", *(child for group in children for child in group)]
-    pages = sum(int(Path(f"/proc/{each}/statm").read_text().split()[1]) for each in processes)
-    return pages * os.sysconf("SC_PAGE_SIZE")
+    total = 0
+    for process in [psutil.Process(), *psutil.Process().children()]:
+        with suppress(psutil.NoSuchProcess):  # A worker may retire meanwhile.
+            total += process.memory_info().rss
+    return total
 
 
 def growth_in_bytes(rounds):

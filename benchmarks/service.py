@@ -68,7 +68,7 @@ def serve(seconds):
             except (ll.Error, AssertionError) as error:
                 failures.append(repr(error))
 
-    threads = [threading.Thread(target=work, args=[index]) for index in range(_THREADS)]
+    threads = [threading.Thread(target=work, args=[n], daemon=True) for n in range(_THREADS)]
     for thread in threads:
         thread.start()
     resident = [time.sleep(seconds / 10) or resident_bytes() for _ in range(10)]

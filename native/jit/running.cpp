@@ -4,6 +4,7 @@
 #include "platform/platform.h"
 
 #include <cstdio>
+#include <llvm/Support/SaveAndRestore.h>
 #include <pthread.h>
 
 namespace llforge {
@@ -15,15 +16,18 @@ struct RunningCall {
   uint64_t tracker_id, serial;
   pthread_t thread;
   CallKind kind;
+  bool is_in_destructor;
 };
 
 // These are never destroyed, since threads may be in JIT code while the process ends.
 auto &running = *new std::vector<RunningCall>; // Oldest first.
 WaitingRoom *waiting_room = new WaitingRoom;   // For a call to end, or a pause.
 uint64_t calls_begun = 0;
+thread_local bool in_destructor = false;
 
 uint64_t list_call(uint64_t tracker_id, CallKind kind) {
-  running.push_back({tracker_id, ++calls_begun, pthread_self(), kind});
+  running.push_back({tracker_id, ++calls_begun, pthread_self(), kind,
+                     kind == CallKind::UnseenReentry && in_destructor});
   return calls_begun;
 }
 
@@ -137,10 +141,10 @@ void run_finalizer(void (*function)(void *), void *argument) {
     reinterpret_cast<void (*)(void *)>(function)(argument);
   };
   // No exception of a callback may jump over the caller, which holds locks.
-  Landing *outer = std::exchange(landing, nullptr);
+  SaveAndRestore<Landing *> no_landing(landing, nullptr);
+  SaveAndRestore destroying(in_destructor, true);
   if (!platform::call_catching(call, reinterpret_cast<void *>(function), argument))
     reenter(0, nullptr, [] { fail(ErrorKind::Other, "a destructor let a C++ exception escape"); });
-  landing = outer;
 }
 
 bool succeeds(function_ref<void()> work) {
@@ -193,6 +197,7 @@ void bind_running(nb::module_ &m) {
   nb::class_<RunningCall>(m, "RunningCall")
       .def_ro("tracker_id", &RunningCall::tracker_id)
       .def_ro("serial", &RunningCall::serial)
+      .def_ro("is_in_destructor", &RunningCall::is_in_destructor)
       .def_prop_ro("is_on_this_thread", &RunningCall::is_on_this_thread)
       .def_prop_ro("is_unseen",
                    [](RunningCall &self) { return self.kind == CallKind::UnseenReentry; });

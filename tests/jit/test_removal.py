@@ -1,5 +1,6 @@
 """Removal waits for the calls that can be in a unit, and for no others."""
 
+import ctypes
 import threading
 from contextlib import contextmanager
 
@@ -50,6 +51,19 @@ def test_a_call_that_began_after_the_replacement_is_not_in_the_way():
     jit.add(calling("f", "hold"), replaceable=True)
     with held_in(jit, lambda: jit["g"]):
         old.remove()
+
+
+def test_a_call_by_address_is_not_taken_to_end_with_its_callback():
+    jit = ll.JIT()
+    unit = jit.add(calling("g", "hold"))
+    with held_in(jit, lambda: ctypes.CFUNCTYPE(ctypes.c_int)(jit.address("g"))) as leave:
+        # The callback would end within the removal's wait, and return into freed code.
+        timer = threading.Timer(0.9, leave.set)
+        timer.start()
+        with pytest.raises(ll.Error, match="running"):
+            unit.remove()
+        timer.cancel()
+    unit.remove()
 
 
 def test_a_refused_removal_changes_nothing():

@@ -2,6 +2,7 @@
 
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -72,6 +73,17 @@ def test_removal_destroys_the_copies_of_all_threads_once():
     removed.set()
     thread.join()
     assert destroyed == [1, 2]
+
+
+@pytest.mark.parametrize("ending", ["close", "remove"])
+def test_the_destructor_of_a_joined_thread_is_waited_for(ending):
+    jit, has_begun, destroyed = ll.JIT(), threading.Event(), []
+    jit.define("note", lambda n: (has_begun.set(), time.sleep(0.05), destroyed.append(n)))
+    unit = jit.add(cxx_module(BOX))
+    on_another_thread(lambda: jit["fill"](2))
+    has_begun.wait()
+    {"close": jit.close, "remove": unit.remove}[ending]()
+    assert destroyed == [2]
 
 
 def test_memory_goes_with_the_thread_and_with_the_unit():

@@ -18,6 +18,7 @@ from ..data import FunctionType, void
 from ..data.arguments import as_tuple
 from ..errors import (
     CompileError,
+    Error,
     LinkError,
     OperandError,
     StaleHandleError,
@@ -39,7 +40,7 @@ from .host import require_runnable
 from .interfaces import Interface
 from .linker import Linker
 from .prepare import prepare
-from .removal import remove
+from .removal import close, remove
 from .signatures import Signature, Storage
 from .trampolines import trampoline_for
 from .units import AddressUnit, Unit
@@ -329,17 +330,14 @@ class JIT:
     def close(self) -> None:
         """Run the destructors and free all code. Its functions raise from now on."""
         with self._lock:
-            self._linker.close()
+            if not close(self._linker):
+                raise Error("a JIT cannot be closed while its code is running")
             self._is_open = False
             _open.pop(self, None)
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        if not self._is_open or is_finalizing():
-            return
-        if self._linker.is_running:
+        if self._is_open and not is_finalizing() and not close(self._linker):
             _never_freed.append(self._linker)
-        else:
-            self._linker.close()
 
     def __enter__(self) -> Self:
         return self

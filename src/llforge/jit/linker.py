@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import count
 
 from .. import _core
-from ..errors import Error, LinkError
+from ..errors import LinkError
 from . import startup
 from .compiler import Compiler
 from .formats import FORMAT
@@ -209,17 +209,19 @@ class Linker:
             flush_output()
         _core.end_units([each.dso_handle for each, _ in linked], of_all_threads)
 
-    @property
-    def is_running(self) -> bool:
-        """Whether any of the code is known to be running."""
-        ids = (call.tracker_id for call in _core.running_calls())
-        return any(each in self.tracked or each == self.outside_tracker.id for each in ids)
+    def running_calls(self) -> list[_core.RunningCall]:
+        """Return the calls that are known to be in any of the code."""
+        return [
+            call
+            for call in _core.running_calls()
+            if call.tracker_id in self.tracked or call.tracker_id == self.outside_tracker.id
+        ]
 
-    def close(self) -> None:
-        """End and free all units."""
+    def close(self) -> bool:
+        """End and free all units, or return False if code is running."""
         trackers = [self.outside_tracker, *(each.tracker for each in self.tracked.values())]
         if not _core.close_trackers(trackers, "its JIT is closed"):
-            raise Error("a JIT cannot be closed while its code is running")
+            return False
         units, self.units = self.units, {}
         self.run_finalizers(units, of_all_threads=True)
         for unit in reversed(units):
@@ -227,3 +229,4 @@ class Linker:
         self.resolver, self.pending = Resolver(self.resolver.compiler), Pending()
         self.tracked.clear()
         self._unfinished_start.clear()
+        return True

@@ -1,4 +1,4 @@
-"""Removing a unit, once no running call can be in it."""
+"""Removing a unit or all of them, once no running call can be in the way."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def remove(unit: Unit, linker: Linker, lock: AbstractContextManager[object]) -> 
                 if removal.shut_out():
                     return removal.finish()
                 calls = removal.calls_in_the_way()
-                if time.monotonic() > deadline or any(call.is_on_this_thread for call in calls):
+                if time.monotonic() > deadline or not _can_be_awaited(calls, linker):
                     raise Error(f"{unit.name} cannot be removed while its code may be running")
                 # Or else a steady stream of new calls would keep the unit forever.
                 for tracker in removal.ways_in(calls):
@@ -41,6 +41,29 @@ def remove(unit: Unit, linker: Linker, lock: AbstractContextManager[object]) -> 
     finally:
         for tracker in paused:
             tracker.set_paused(False)
+
+
+def _can_be_awaited(calls: list[_core.RunningCall], linker: Linker) -> bool:
+    if any(call.is_on_this_thread for call in calls):
+        return False
+    # An unseen call goes on after its callback, so it needs something around it whose end shows.
+    around = [*calls, *linker.running_calls()]
+    return not calls or any(call.is_in_destructor or not call.is_unseen for call in around)
+
+
+def close(linker: Linker) -> bool:
+    """End and free all units, or return False if code is running.
+
+    `Thread.join` returns before the thread's destructors have run, so those get a moment to end.
+    """
+    deadline = time.monotonic() + _PATIENCE_IN_SECONDS
+    while not linker.close():
+        for call in linker.running_calls():
+            patience = deadline - time.monotonic()
+            if patience < 0 or call.is_on_this_thread or not call.is_in_destructor:
+                return False
+            _core.wait_for_call(call.serial, patience)
+    return True
 
 
 class _Removal:
