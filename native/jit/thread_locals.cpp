@@ -16,13 +16,16 @@ struct Block {
 struct Destructor {
   void (*function)(void *);
   void *object, *owner;
+  uintptr_t serial;
   bool has_begun = false;
 };
 
 struct Thread {
   std::vector<Block> blocks; // By slot. Its own thread reads this without the lock.
   std::list<Destructor> destructors;
-  bool awaits_exit = false;
+  uintptr_t last_serial = 0;
+  size_t exit_calls = 0; // How often the C library has yet to call `run_destructors_from`.
+  bool is_stand_in = false;
   unsigned exit_rounds = 0;
   /// Held by whoever runs the destructors, which keeps the thread from ending meanwhile.
   std::recursive_mutex destroying;
@@ -103,13 +106,13 @@ struct Registry {
 }
 
 /// Runs the destructors that `is_due` picks, the latest first.
-void run_destructors(Thread &thread, function_ref<bool(void *owner)> is_due) {
+void run_destructors(Thread &thread, function_ref<bool(const Destructor &)> is_due) {
   Registry &registry = Registry::get();
   std::scoped_lock destroying(thread.destroying);
   std::unique_lock locked(registry.lock);
   while (true) {
     auto next = find_if(thread.destructors,
-                        [&](Destructor &each) { return !each.has_begun && is_due(each.owner); });
+                        [&](Destructor &each) { return !each.has_begun && is_due(each); });
     if (next == thread.destructors.end())
       return;
     // It stays on the list, so that whoever removes its unit waits for it.
@@ -122,18 +125,27 @@ void run_destructors(Thread &thread, function_ref<bool(void *owner)> is_due) {
 }
 
 /// The same for another thread, whose blocks the destructors then see in place of this one's.
-void run_destructors_for(Thread &other, function_ref<bool(void *owner)> is_due) {
+void run_destructors_for(Thread &other, function_ref<bool(const Destructor &)> is_due) {
   std::scoped_lock destroying(other.destroying);
   Thread stand_in;
-  stand_in.awaits_exit = true;
+  stand_in.is_stand_in = true;
   {
     std::scoped_lock locked(Registry::get().lock);
     stand_in.blocks = other.blocks;
   }
   Thread *own = std::exchange(current, &stand_in);
   run_destructors(other, is_due);
-  run_destructors(stand_in, [](void *) { return true; });
+  run_destructors(stand_in, [](const Destructor &) { return true; });
   current = own;
+}
+
+/// Runs the destructor with this serial number, and later ones that got no call of their own.
+void run_destructors_from(void *serial) {
+  uintptr_t first = reinterpret_cast<uintptr_t>(serial), last = current->last_serial;
+  --current->exit_calls;
+  run_destructors(*current, [&](const Destructor &each) {
+    return first <= each.serial && each.serial <= last;
+  });
 }
 
 } // namespace
@@ -196,20 +208,20 @@ int at_thread_exit(void (*destructor)(void *), void *object, void *owner) {
   Registry &registry = Registry::get();
   std::unique_lock locked(registry.lock);
   Thread &thread = registry.this_thread();
-  thread.destructors.push_front({destructor, object, owner});
+  thread.destructors.push_front({destructor, object, owner, ++thread.last_serial});
+  // A call of its own puts it in order with those of shared libraries. But the C library cannot
+  // forget the calls for removed units, so their number needs a limit.
+  constexpr size_t most_spare_calls = 1000;
+  if (thread.is_stand_in || thread.exit_calls >= thread.destructors.size() + most_spare_calls)
+    return 0;
   locked.unlock();
-  if (!std::exchange(thread.awaits_exit, true))
-    platform::at_thread_exit(
-        [](void *) {
-          run_destructors(*current, [](void *) { return true; });
-          current->awaits_exit = false;
-        },
-        nullptr);
+  ++thread.exit_calls;
+  platform::at_thread_exit(run_destructors_from, reinterpret_cast<void *>(thread.last_serial));
   return 0;
 }
 
 void destroy_thread_locals(const DenseSet<void *> &owners, bool of_all_threads) {
-  auto is_due = [&](void *owner) { return owners.contains(owner); };
+  auto is_due = [&](const Destructor &each) { return owners.contains(each.owner); };
   if (current)
     run_destructors(*current, is_due);
   if (!of_all_threads)
@@ -219,7 +231,7 @@ void destroy_thread_locals(const DenseSet<void *> &owners, bool of_all_threads) 
     Registry &registry = Registry::get();
     std::scoped_lock locked(registry.lock);
     for (auto &[address, thread] : registry.threads)
-      if (any_of(thread->destructors, [&](Destructor &each) { return is_due(each.owner); }))
+      if (any_of(thread->destructors, is_due))
         others.push_back(thread);
   }
   for (auto &thread : others)

@@ -24,6 +24,10 @@ def test_opcodes():
     assert set(INSTRUCTION_CLASSES) == set(ll.Opcode)
 
 
+def test_core_builds_each_opcode():
+    assert [op for op in ll.Opcode if not hasattr(ll._core, f"build_{op}")] == []
+
+
 def test_builder_has_a_method_for_each_opcode():
     special = {"and": "and_", "or": "or_", "getelementptr": "gep"}
     assert [op for op in ll.Opcode if not hasattr(ll.Builder, special.get(op, op))] == []

@@ -1,5 +1,6 @@
 """Thread-locals of IR, objects and libraries, their destructors and their memory."""
 
+import ctypes
 import subprocess
 import threading
 import time
@@ -10,6 +11,7 @@ import llforge as ll
 from llforge import i32
 from tests.support.compilers import gcc
 from tests.support.jit import c_module, c_object, cxx_module
+from tests.support.machine import needs_elf
 from tests.support.modules import compiled
 from tests.support.tools import run_python
 
@@ -73,6 +75,31 @@ def test_removal_destroys_the_copies_of_all_threads_once():
     removed.set()
     thread.join()
     assert destroyed == [1, 2]
+
+
+@needs_elf
+@pytest.mark.parametrize("removed", [0, 1100])
+def test_a_thread_ends_its_objects_and_those_of_a_library_latest_first(removed):
+    jit, destroyed, ended = ll.JIT(), [], threading.Event()
+    jit.define("note", lambda n: (n and destroyed.append(n), len(destroyed) == 3 and ended.set()))
+    passing = c_object(BOX, "-fPIC", language="c++")
+    for name in ("first", "last"):
+        jit.add(cxx_module(BOX.replace("fill", name)))
+    note = ctypes.CFUNCTYPE(None, ctypes.c_int)(lambda n: jit.function("note", [i32])(n))
+
+    def work():
+        for _ in range(removed):
+            unit = jit.add_object(passing)
+            jit.function("fill", [i32])(0)
+            unit.remove()
+        jit["first"](1)
+        # As a shared library registers its own.
+        ctypes.CDLL(None).__cxa_thread_atexit_impl(note, 2, note)
+        jit["last"](3)
+
+    on_another_thread(work)
+    assert ended.wait(30)
+    assert destroyed == [3, 2, 1]
 
 
 @pytest.mark.parametrize("ending", ["close", "remove"])
