@@ -5,7 +5,7 @@
 namespace llforge {
 using namespace jitlink;
 
-static constexpr uint64_t short_range = INT32_MAX;
+static constexpr uintptr_t short_range = INT32_MAX;
 
 static bool is_allocated(const ElfObject::Section &section) {
   return section.sh_flags & ELF::SHF_ALLOC;
@@ -104,7 +104,7 @@ void ElfGraph::adapt_relocations(const ElfObject::Section &table) {
       reach.end = std::min(reach.end, short_range);
     } else if (kind.use == RelocationUse::Near && target.getBinding() != ELF::STB_LOCAL) {
       if (auto import = plan.imports.find(elf.name_of(target)); import != plan.imports.end()) {
-        uint64_t address = import->second.address;
+        uintptr_t address = import->second.address;
         reach.start = std::max(reach.start, address - std::min(address, short_range));
         reach.end = std::min(reach.end, SaturatingAdd(address, short_range));
       }
