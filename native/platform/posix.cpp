@@ -121,3 +121,7 @@ Expected<std::string> capture_output(function_ref<void()> work) {
 }
 
 } // namespace llforge::platform
+
+/// Hides the C library's from the core, so that no static object of LLVM's is ever destroyed. Exit
+/// handlers, and other threads, may still compile while the process ends.
+extern "C" int __cxa_atexit(void (*)(void *), void *, void *) noexcept { return 0; }

@@ -115,3 +115,24 @@ def test_python_exits_while_a_thread_goes_through_stubs():
         ticked.wait()
     """)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_llvm_still_works_in_an_exit_handler(monkeypatch):
+    """A lazy destructor is compiled then, if the code calls C's `exit`."""
+    monkeypatch.setenv("MALLOC_PERTURB_", "165")  # Makes glibc spoil what is freed.
+    done = run_python("""
+        import llforge as ll
+        from tests.support.jit import c_module
+        jit = ll.JIT()
+        module = c_module("int puts(char *), n; void f(void) { while (n--) puts(0); }", "-O1", "-g")
+        def work():
+            ll.optimize(module.clone())
+            print(bool(ll.Target().emit_object(module, isolate=False)), flush=True)
+        jit.define("work", work)
+        jit.add(c_module('''
+            #include <stdlib.h>
+            void work(void);
+            void leave(void) { atexit(work); work(); exit(7); }'''))
+        jit["leave"]()
+    """)
+    assert (done.stdout.split(), done.returncode) == (["True", "True"], 7), done.stderr
