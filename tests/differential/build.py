@@ -68,14 +68,10 @@ class Build:
             return self.object(source)
         return self._make(f"{source.stem}{level}.o", self._clang(source), level, "-c")
 
-    def gcc_object(self, source, for_lld=False):
+    def gcc_object(self, source):
         # With -fPIE gcc counts on copy relocations for a library's data, C++'s type_info included.
         pic = ["-fPIC"] if source.is_cxx or source.uses_library_data else []
         command = [gcc(), *_flags(source), *pic, self._written(source)]
-        if for_lld and "__builtin_unreachable" in source.text:
-            # With lld, the call frames of a function of no bytes hide those of the next.
-            trap = "-D__builtin_unreachable=__builtin_trap"
-            return self._make(f"{source.stem}.trap.gcc.o", command, trap, "-c")
         return self._make(f"{source.stem}.gcc.o", command, "-c")
 
     def archive(self, name, members):

@@ -50,7 +50,7 @@ def _native(build, ways):
     lld leaves .ctors where nothing runs them, so it gets the same IR compiled for .init_array.
     """
     by_gcc = [source for source, way in ways.items() if way == "gcc"]
-    objects = [build.gcc_object(s, for_lld=True) if s in by_gcc else build.object(s) for s in ways]
+    objects = [build.gcc_object(s) if s in by_gcc else build.object(s) for s in ways]
     name = "-gcc-".join(["native", *(source.stem for source in by_gcc)])
     return run_executable(build.executable(name, objects))
 

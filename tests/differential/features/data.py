@@ -59,7 +59,10 @@ def absent_section(w):
 def empty_data(w):
     w.c(w.one(), "int @none[0] = {};")
     w.c(w.one(), "extern const int @constant[0]; const int @constant[0] = {};")
-    w.c(w.one(), "void @unreachable(void) { __builtin_unreachable(); }")
+    # With lld, the call frames of a function of no bytes would hide those of the next.
+    file = w.own_file()
+    file.flags += ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+    w.c(file, "void @unreachable(void) { __builtin_unreachable(); }")
     users = w.some()
     w.c(users, "extern int @none[0]; extern const int @constant[0]; void @unreachable(void);")
     w.step(users, "SHOW(SAME(@none, 0)); SHOW(SAME(@constant, 0)); SHOW(SAME(@unreachable, 0));")
