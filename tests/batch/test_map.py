@@ -14,6 +14,7 @@ import pytest
 
 import llforge as ll
 from tests.support.command import on_terminal
+from tests.support.machine import IS_EMULATED
 from tests.support.tools import run_python
 
 
@@ -62,12 +63,13 @@ EXECUTORS = {
 
 @pytest.mark.parametrize("make_executor", EXECUTORS.values(), ids=EXECUTORS)
 def test_each_failure_is_one_result_and_the_others_finish(files, tmp_path, make_executor):
+    limit = 30 if IS_EMULATED else 6  # A worker's start counts too.
     reasons = {
         "raises": "no good",
         "raises_what_cannot_be_pickled": "Stubborn: oddone",
         "crashes": "Segmentation fault",
         "exits": "exited with 3",
-        "hangs": "time limit of 6 s",
+        "hangs": f"time limit of {limit} s",
         "returns_a_handle": "cannot be copied or pickled",
         "invalid": "invalid.ll:1:1: expected top-level entity",
         "missing": "No such file",
@@ -76,7 +78,7 @@ def test_each_failure_is_one_result_and_the_others_finish(files, tmp_path, make_
     (tmp_path / "invalid.ll").write_text("int main;")
     (tmp_path / "missing.ll").unlink()
     with make_executor() as executor:
-        results = list(ll.batch.map(misbehaving(), paths, executor, timeout=6))
+        results = list(ll.batch.map(misbehaving(), paths, executor, timeout=limit))
 
     assert [result.path for result in results] == paths
     assert [(r.value, r.error) for r in results[::2]] == [(p.stem, None) for p in paths[::2]]
