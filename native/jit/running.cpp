@@ -25,10 +25,14 @@ WaitingRoom *waiting_room = new WaitingRoom;   // For a call to end, or a pause.
 uint64_t calls_begun = 0;
 thread_local bool in_destructor = false;
 
-uint64_t list_call(uint64_t tracker_id, CallKind kind) {
-  running.push_back({tracker_id, ++calls_begun, pthread_self(), kind,
-                     kind == CallKind::UnseenReentry && in_destructor});
-  return calls_begun;
+[[gnu::always_inline]] inline uint64_t list_call(uint64_t tracker_id, CallKind kind) {
+  // Built in place: copying a fresh record costs a tenth of a call.
+  pthread_t thread = pthread_self();
+  RunningCall &call = running.emplace_back();
+  call = {tracker_id, ++calls_begun, thread, kind, false};
+  if (kind == CallKind::UnseenReentry)
+    call.is_in_destructor = in_destructor;
+  return call.serial;
 }
 
 void forget_other_threads() {
@@ -52,7 +56,7 @@ bool run_with_landing(Landing &here, void (*code)(void *, void *), void *first, 
   return here.guard.run(call, platform::Guard::Claims::Nothing) && returned;
 }
 
-[[gnu::cold]] void wait_until_open(CallTracker &tracker, StringRef function) {
+[[gnu::cold, gnu::noinline]] void wait_until_open(CallTracker &tracker, StringRef function) {
   using State = CallTracker::State;
   // A signal's handler may raise, so that a pause which never ends cannot hang the caller.
   while (!waiting_room->wait_until([&] { return tracker.state != State::Paused; }, 0.1))
@@ -109,8 +113,8 @@ std::optional<uint64_t> outermost_call() {
 
 void expect_reentry() { reentry_expected = true; }
 
-void run_code(CallTracker &tracker, StringRef name, void (*code)(void *, void *), void *first,
-              void *second, CallKind kind) {
+[[gnu::flatten]] void run_code(CallTracker &tracker, StringRef name, void (*code)(void *, void *),
+                               void *first, void *second, CallKind kind) {
   bool may_print = tracker.may_print;
   if (may_print)
     exported(Export::flush_output)();

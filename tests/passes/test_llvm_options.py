@@ -54,7 +54,6 @@ def set_options():
 def by_opt(passes, line):
     """Return the functions that `opt` leaves, and what it says."""
     command = [path_of("opt"), "-S", "-disable-verify", f"-passes={passes}", *line.split()]
-    command.append(f"-mtriple={ll.Target().triple}")  # A target adds passes of its own.
     done = subprocess.run(command, input=IR, capture_output=True, text=True, check=True)
     # It prints its output with one pass more.
     said = re.sub(r".*PrintModulePass.*\n", "", done.stderr)

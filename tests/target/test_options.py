@@ -102,8 +102,10 @@ def test_targets_are_values():
 
 def test_features_come_on_top_of_the_hosts():
     host = ll.Target.host().enabled_features
-    feature = "cx16" if IS_X86 else "crc"
-    assert host - ll.Target.host(features=f"-{feature}").enabled_features == {feature}
+    feature = "cx16" if IS_X86 else "neon"
+    others = ll.Target.host(features=f"-{feature}").enabled_features
+    assert feature in host - others
+    assert host - others == {feature} or not IS_X86  # Others may depend on NEON.
 
 
 @pytest.mark.parametrize(
