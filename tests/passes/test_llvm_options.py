@@ -66,7 +66,8 @@ def functions_of(module):
 
 def unordered(text):
     """Predecessors are listed in the order of uses, which reading a file does not keep."""
-    return re.sub(r" *; preds = .*", "", text)
+    # Whether a pass's name has namespaces depends on the compiler that built LLVM.
+    return re.sub(r" *; preds = .*|llvm::", "", text)
 
 
 @BOTH_PLACES
