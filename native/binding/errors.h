@@ -41,6 +41,19 @@ nb::object from_diagnostic(const Diagnostic &diagnostic);
 /// Makes `failure` the current Python exception.
 void set_python_error(const Failure &failure);
 
+/// Runs `work`, and returns false with Python's error set if it throws.
+template <class Work> bool succeeds(Work &&work) {
+  try {
+    work();
+    return true;
+  } catch (const Failure &failure) {
+    set_python_error(failure);
+  } catch (nb::python_error &error) {
+    error.restore();
+  }
+  return false;
+}
+
 // How things are named in a message: a value as "%x", a type as in IR, a Python object by repr.
 void describe(raw_ostream &out, const Value *value);
 void describe(raw_ostream &out, const Type *type);

@@ -4,9 +4,9 @@
 namespace llforge {
 
 bool read_without_crashing(function_ref<void()> work) {
-  using platform::Guard;
+  platform::handle_faults_first({SIGSEGV, SIGBUS});
   bool finished = false;
-  on_large_stack([&] { finished = Guard().run(work, Guard::Claims::BadAddresses); });
+  on_large_stack([&] { finished = platform::AddressGuard().run(work); });
   return finished;
 }
 

@@ -8,12 +8,18 @@ namespace llforge {
 namespace {
 
 struct Plan {
+  /// Whether a call keeps the GIL, whatever its arguments.
+  bool needs_gil() const { return gil.value_or(tracker->needs_gil); }
+
   std::string name;
   void *address;
   void (*trampoline)(void *function, void *slots);
   SmallVector<SlotKind, 8> parameters, results;
   CallTracker *tracker;         // The details keep it alive, and the trampoline too.
   nb::object flatten, assemble; // Python's help for what takes more than a slot; or None.
+  std::optional<bool> gil;      // Without one, the tracker and the arguments decide.
+  CallOptions options;
+  bool takes_numbers = false; // Few, and nothing else.
 };
 
 struct Callable {
@@ -24,7 +30,27 @@ struct Callable {
 
 PyTypeObject *callable_type;
 
-nb::object call_with(Plan &plan, ArrayRef<PyObject *> arguments) {
+constexpr size_t few = 8;
+
+nb::object run(Plan &plan, Slot *slots, bool arguments_need_gil) {
+  bool keeps_gil =
+      plan.gil.value_or(plan.options.is_brief || plan.tracker->needs_gil || arguments_need_gil);
+  run_code(*plan.tracker, plan.name, plan.trampoline, plan.address, slots, plan.options, keeps_gil);
+  if (!plan.assemble.is_none())
+    return plan.assemble(tuple_of(seq(plan.results.size()), [&](size_t index) {
+      return from_slot(slots[index], plan.results[index]);
+    }));
+  if (plan.results.empty())
+    return none();
+  if (plan.results[0].family == SlotKind::Object && !slots[0].pointer) {
+    if (PyErr_Occurred())
+      nb::raise_python_error();
+    fail(ErrorKind::Other, "@", plan.name, " returned null for an object, and set no error");
+  }
+  return from_slot(slots[0], plan.results[0]);
+}
+
+[[gnu::noinline]] nb::object convert_and_run(Plan &plan, ArrayRef<PyObject *> arguments) {
   nb::object flat;
   SmallVector<PyObject *, 8> flat_items;
   if (!plan.flatten.is_none()) {
@@ -44,13 +70,17 @@ nb::object call_with(Plan &plan, ArrayRef<PyObject *> arguments) {
   for (size_t index = 0; index < arguments.size(); ++index)
     blaming([&] { return message(flat ? "value " : "argument ", index + 1, " of @", plan.name); },
             [&] { slots[index] = to_slot(arguments[index], plan.parameters[index], loans); });
+  return run(plan, slots.data(), loans.needs_gil);
+}
 
-  run_code(*plan.tracker, plan.name, plan.trampoline, plan.address, slots.data());
-  if (!plan.assemble.is_none())
-    return plan.assemble(tuple_of(seq(plan.results.size()), [&](size_t index) {
-      return from_slot(slots[index], plan.results[index]);
-    }));
-  return plan.results.empty() ? none() : from_slot(slots[0], plan.results[0]);
+nb::object call_with(Plan &plan, ArrayRef<PyObject *> arguments) {
+  if (!plan.takes_numbers || arguments.size() != plan.parameters.size())
+    return convert_and_run(plan, arguments);
+  Slot slots[few];
+  for (size_t index = 0; index < arguments.size(); ++index)
+    if (!take_plain_number(arguments[index], plan.parameters[index], slots[index]))
+      return convert_and_run(plan, arguments);
+  return run(plan, slots, false);
 }
 
 PyObject *call(PyObject *self, PyObject *const *arguments, size_t count, PyObject *keywords) {
@@ -91,8 +121,7 @@ PyTypeObject *create_type() {
       attribute("ctypes", "The function as a ctypes function pointer, which keeps the JIT alive."),
       {}};
   static PyType_Slot slots[] = {
-      {Py_tp_doc, const_cast<char *>(
-                      "A compiled function. It runs without the GIL, and keeps its JIT alive.")},
+      {Py_tp_doc, const_cast<char *>("A compiled function, which keeps its JIT alive.")},
       {Py_tp_dealloc, reinterpret_cast<void *>(deallocate)},
       {Py_tp_traverse, reinterpret_cast<void *>(+[](PyObject *self, visitproc visit, void *arg) {
          return details_of(self) ? visit(details_of(self), arg) : 0;
@@ -117,6 +146,7 @@ void *borrow_callable(nb::handle object, Loans &loans) {
     return nullptr;
   Plan &plan = *reinterpret_cast<Callable *>(object.ptr())->plan;
   loans.borrow_function(*plan.tracker, plan.name);
+  loans.needs_gil |= plan.needs_gil();
   return plan.address;
 }
 
@@ -126,13 +156,23 @@ void bind_callables(nb::module_ &m) {
   def(m, "make_callable",
       [](nb::handle details, uintptr_t trampoline, nb::handle parameters, nb::handle results,
          nb::handle flatten, nb::handle assemble) {
+        nb::object gil = details.attr("gil"), timeout = details.attr("timeout");
         auto plan = std::make_unique<Plan>(
             Plan{to_text(details.attr("name")),
                  reinterpret_cast<void *>(to_integer<uintptr_t>(details.attr("address"))),
                  reinterpret_cast<void (*)(void *, void *)>(trampoline),
-                 map_items(parameters, SlotKind::from), map_items(results, SlotKind::from),
-                 &nb::cast<CallTracker &>(details.attr("tracker")), nb::borrow(flatten),
-                 nb::borrow(assemble)});
+                 map_items(parameters, SlotKind::from),
+                 map_items(results, SlotKind::from),
+                 &nb::cast<CallTracker &>(details.attr("tracker")),
+                 nb::borrow(flatten),
+                 nb::borrow(assemble),
+                 gil.is_none() ? std::nullopt : std::optional(to_bool(gil)),
+                 {CallKind::FromPython, to_bool(details.attr("is_brief")),
+                  timeout.is_none() ? 0 : nb::cast<double>(timeout)}});
+        plan->takes_numbers =
+            flatten.is_none() && assemble.is_none() && plan->parameters.size() <= few &&
+            all_of(plan->parameters,
+                   [](SlotKind &kind) { return kind.family < SlotKind::Pointer; });
         nb::object object = owned(PyType_GenericAlloc(callable_type, 0));
         auto *callable = reinterpret_cast<Callable *>(object.ptr());
         callable->call = call;

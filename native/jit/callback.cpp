@@ -55,7 +55,6 @@ void bind_callbacks(nb::module_ &m) {
       .def("__init__",
            [](Callback *self, nb::str name, nb::handle function, nb::handle keep,
               CallTracker &tracker, nb::handle parameters, nb::handle results, bool gives_slots) {
-             expect_reentry();
              new (self) Callback{to_text(name),
                                  function,
                                  keep,

@@ -1,10 +1,13 @@
 #include "jit/image.h"
 #include "jit/elf.h"
+#include "jit/prepare.h"
+#include "platform/guard.h"
 #include "worker/jobs.h"
 
 namespace llforge {
 
 LoadedImage::~LoadedImage() {
+  deregister_code(*this);
   for (char *frames : reverse(registered_frames))
     platform::deregister_frames(frames);
 }
@@ -78,6 +81,16 @@ nb::list list_functions(Image &image) {
   return functions;
 }
 
+/// The code may have set handlers of faults, which must not be called once it is gone.
+void forget_fault_handlers(Image &image) {
+  platform::handle_faults_first(platform::fault_signals);
+  for (const Allocation &memory : make_pointee_range(loaded(image).memory))
+    for (int number : platform::fault_signals) {
+      auto start = reinterpret_cast<uintptr_t>(memory.start);
+      platform::forget_earlier_handlers(number, {start, start + memory.size});
+    }
+}
+
 /// The definition, whether the library itself holds it, and whether it is the program's variable.
 nb::object find_library_symbol(uintptr_t library, nb::handle name) {
   auto symbol = platform::find_symbol(reinterpret_cast<void *>(library), to_name(name));
@@ -147,6 +160,7 @@ void bind_images(nb::module_ &m) {
       .def("find", find_definition)
       .def("read_sections", read_sections)
       .def("list_functions", list_functions)
+      .def("forget_fault_handlers", forget_fault_handlers)
       .def("unload", [](Image &self) { self.loaded.reset(); });
 
   m.def("load_together", [](nb::handle images) {
@@ -158,6 +172,13 @@ void bind_images(nb::module_ &m) {
   });
   def_job<TryLoad>(m);
   m.def("find_library_symbol", find_library_symbol);
+  m.def("is_python_symbol", [](nb::str name) { return is_python_symbol(to_text(name)); });
+  m.def("is_python_api", [](uintptr_t address) {
+    return is_python_symbol(platform::library_symbol_at(address).value_or(""));
+  });
+  m.def("library_uses_python", [](uintptr_t library) {
+    return platform::has_symbol(reinterpret_cast<void *>(library), is_python_symbol);
+  });
 }
 
 } // namespace llforge

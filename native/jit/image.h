@@ -28,6 +28,7 @@ struct NamedRange {
 };
 
 struct Image;
+struct SourceMap;
 
 struct LinkPlan {
   /// Whether even the image's own references to `name` go elsewhere.
@@ -56,7 +57,15 @@ struct LoadedImage {
   SmallVector<uint64_t, 0> ifunc_slots; // Each holds a resolver, until Python has had that called.
   std::list<DebuggerEntry> elf_objects; // With the addresses of their sections filled in.
   SmallVector<NamedRange, 0> macho_functions, macho_sections;
+  DenseMap<const DebuggerEntry *, std::shared_ptr<SourceMap>> source_maps;
 };
+
+/// Lets `describe_frames` find the image's code, until `deregister_code`.
+void register_code(LoadedImage &image);
+void deregister_code(const LoadedImage &image);
+
+/// The function, file, line and column at each address, and before it of what is inlined there.
+nb::list describe_frames(ArrayRef<uintptr_t> addresses);
 
 /// Has a plan before it is loaded, and none after.
 struct Image {

@@ -127,9 +127,9 @@ SmallPtrSet<const Value *, 4> written_parameters(const Function &function) {
   return written;
 }
 
-/// For each function that asks anything of its pointers: the position, alignment and whether it is
-/// written through, of each such parameter.
-nb::dict pointer_demands(Reading module) {
+/// For each function that asks anything of its pointers: the position, alignment, whether it is
+/// written through and the array that it is viewed as, of each such parameter.
+nb::dict pointer_demands(Reading module, std::string array_attribute) {
   nb::dict demands;
   for (GlobalValue &global : visible_globals(*module)) {
     auto *function = dyn_cast_or_null<Function>(global.getAliaseeObject());
@@ -141,8 +141,12 @@ nb::dict pointer_demands(Reading module) {
     nb::list rows;
     for (const llvm::Argument &parameter : make_filter_range(function->args(), is_pointer)) {
       uint64_t alignment = parameter.getParamAlign().valueOrOne().value();
-      if (!parameter.hasByValAttr() && (alignment > 1 || written.contains(&parameter)))
-        rows.append(nb::make_tuple(parameter.getArgNo(), alignment, written.contains(&parameter)));
+      bool is_written = written.contains(&parameter);
+      StringRef array = function->getAttributes()
+                            .getParamAttr(parameter.getArgNo(), array_attribute)
+                            .getValueAsString();
+      if (!parameter.hasByValAttr() && (alignment > 1 || is_written || !array.empty()))
+        rows.append(nb::make_tuple(parameter.getArgNo(), alignment, is_written, from_text(array)));
     }
     if (rows.size())
       demands[symbol_of(global)] = nb::tuple(rows);

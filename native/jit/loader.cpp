@@ -151,7 +151,10 @@ public:
       graph.announce(*this);
   }
 
-  void commit() { image.loaded = std::move(loaded); }
+  void commit() {
+    register_code(*loaded);
+    image.loaded = std::move(loaded);
+  }
 
   Image &image;
 

@@ -3,6 +3,7 @@
 
 #include <llvm/Support/Memory.h>
 
+#include <atomic>
 #include <set>
 
 namespace llforge {
@@ -110,6 +111,24 @@ size_t rounded_size(const MemoryRequest &request) {
                  needs_own_pages(request.access) ? page_size() : granule);
 }
 
+/// A list that is read with no lock, so its entries are used again and never freed.
+struct CodeRange {
+  static CodeRange *add(char *start, size_t size) {
+    CodeRange *range = first;
+    while (range && range->size)
+      range = range->next;
+    if (!range)
+      first = range = new CodeRange{0, 0, first};
+    range->start = reinterpret_cast<uintptr_t>(start);
+    range->size = size;
+    return range;
+  }
+
+  static inline std::atomic<CodeRange *> first = nullptr;
+  std::atomic<uintptr_t> start, size;
+  CodeRange *const next;
+};
+
 [[noreturn]] void fail_for_lack_of_memory(size_t size) {
   fail(ErrorKind::Link, "the system refuses to map ", size, " bytes for JIT code");
 }
@@ -123,11 +142,13 @@ public:
 
   ~Slab() {
     erase(all(), this);
+    for (CodeRange *range : code)
+      range->size = 0;
     platform::release_pages(start, size);
   }
 
   static std::vector<Slab *> &all() {
-    static auto &slabs = *new std::vector<Slab *>;
+    static std::vector<Slab *> slabs;
     return slabs;
   }
 
@@ -150,6 +171,8 @@ public:
       if (size && !platform::protect_pages(start, size, kind.access))
         fail_for_lack_of_memory(size);
       zone.open(start, size, kind.access);
+      if (size && (kind.access & Access::Exec) != Access::None)
+        slab->code.push_back(CodeRange::add(start, size));
       start += size;
     }
     return slab;
@@ -176,10 +199,18 @@ public:
 
 private:
   Zone zones[std::size(zone_kinds)];
+  SmallVector<CodeRange *, 2> code;
 };
 
+bool is_jit_code(uintptr_t address) {
+  for (CodeRange *range = CodeRange::first; range; range = range->next)
+    if (uintptr_t size = range->size; address - range->start < size)
+      return true;
+  return false;
+}
+
 Allocation::Allocation(std::shared_ptr<Slab> slab, Access access, char *start, size_t size)
-    : start(start), size(size), slab(std::move(slab)), access(access) {}
+    : start(start), size(size), access(access), slab(std::move(slab)) {}
 
 Allocation::~Allocation() { slab->zone(access).give_back(start, size); }
 
@@ -211,7 +242,7 @@ std::vector<std::shared_ptr<Allocation>> allocate_together(ArrayRef<MemoryReques
       allocations = slab->allocate(requests);
   if (allocations.empty()) {
     // The latest slab stays, so that a JIT which is often empty does not map one each time.
-    static auto &latest = *new std::shared_ptr<Slab>;
+    static std::shared_ptr<Slab> latest;
     latest = Slab::create(requests, within);
     allocations = latest->allocate(requests);
   }

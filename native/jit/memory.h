@@ -24,11 +24,14 @@ public:
 
   char *const start;
   const size_t size;
+  const Access access;
 
 private:
   std::shared_ptr<Slab> slab;
-  Access access;
 };
+
+/// Whether a slab has its code at `address`. A signal's handler may ask, on any thread.
+bool is_jit_code(uintptr_t address);
 
 struct MemoryRequest {
   Access access;

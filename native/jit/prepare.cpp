@@ -43,7 +43,22 @@ void leave_out_lacking_features(Module &module, const TargetMachine &machine) {
     }
 }
 
+/// So that a fault comes at once, and its frames can be found and named.
+void prepare_for_traps(Function &function) {
+  function.setUWTableKind(UWTableKind::Async);
+  // A large frame would step over the page that guards the stack, into other memory.
+  if (!function.hasFnAttribute("probe-stack"))
+    function.addFnAttr("probe-stack", "inline-asm");
+  if (function.hasPrivateLinkage())
+    function.setLinkage(GlobalValue::InternalLinkage);
+}
+
 } // namespace
+
+bool is_python_symbol(StringRef name) {
+  name.consume_front("_");
+  return name.consume_front("Py") && !name.empty() && (isUpper(name[0]) || name[0] == '_');
+}
 
 std::string symbol_name(const GlobalValue &global) {
   static const Triple host(sys::getProcessTriple());
@@ -77,7 +92,7 @@ ArrayRef<StringRef> LackingFeatures::of(const Function &function) {
         listed.push_back(feature);
   std::unique_ptr<MCSubtargetInfo> enabled(machine->getTarget().createMCSubtargetInfo(
       machine->getTargetTriple(), cpu, join(listed, ",")));
-  static const auto &host = *new StringMap<bool>(sys::getHostCPUFeatures());
+  static const StringMap<bool> host = sys::getHostCPUFeatures();
   for (const SubtargetFeatureKV &feature : all)
     if (enabled->hasFeature(feature.Value) && host.contains(feature.Key) &&
         !host.lookup(feature.Key))
@@ -94,6 +109,8 @@ bool picks_instructions(const Function &function) {
 }
 
 void prepare_for_jit(Module &module, const TargetMachine &machine, bool for_stubs) {
+  if (Function *for_linked_programs = module.getFunction(raise_symbol))
+    for_linked_programs->deleteBody();
   // Only the most general way to reach thread-locals works for any number and size of them.
   if (module.getPIELevel() != PIELevel::Default)
     module.setModuleFlag(Module::Max, "PIE Level", uint32_t(PIELevel::Default));
@@ -107,6 +124,9 @@ void prepare_for_jit(Module &module, const TargetMachine &machine, bool for_stub
                                       global.hasComdat() || may_get_stub))
       make_preemptible(global);
   }
+  for (Function &function : module)
+    if (!function.isDeclaration())
+      prepare_for_traps(function);
   leave_out_lacking_features(module, machine);
   // On arm64, LLVM writes DWARF call frames only if compact unwind info cannot describe them all.
   if (const Triple &triple = machine.getTargetTriple();

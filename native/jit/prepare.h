@@ -12,6 +12,12 @@ void prepare_for_jit(Module &module, const TargetMachine &machine, bool for_stub
 /// The name by which the JIT knows the symbol of a global.
 std::string symbol_name(const GlobalValue &global);
 
+/// What `raise_exception` calls. The JIT has its own, in place of the one that a module holds.
+inline constexpr char raise_symbol[] = "__llforge_raise";
+
+/// Whether it is named as the symbols of CPython's API are.
+bool is_python_symbol(StringRef name);
+
 /// Finds the features that a function's own attributes enable and this CPU lacks.
 class LackingFeatures {
 public:

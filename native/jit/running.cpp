@@ -1,7 +1,5 @@
 #include "jit/running.h"
 #include "binding/waiting.h"
-#include "platform/guard.h"
-#include "platform/platform.h"
 
 #include <cstdio>
 #include <llvm/Support/SaveAndRestore.h>
@@ -19,14 +17,13 @@ struct RunningCall {
   bool is_in_destructor;
 };
 
-// These are never destroyed, since threads may be in JIT code while the process ends.
-auto &running = *new std::vector<RunningCall>; // Oldest first.
-WaitingRoom *waiting_room = new WaitingRoom;   // For a call to end, or a pause.
+std::vector<RunningCall> running;            // Oldest first.
+WaitingRoom *waiting_room = new WaitingRoom; // For a call to end, or a pause.
 uint64_t calls_begun = 0;
 thread_local bool in_destructor = false;
+thread_local const Finalizing *finalizing = nullptr;
 
 [[gnu::always_inline]] inline uint64_t list_call(uint64_t tracker_id, CallKind kind) {
-  // Built in place: copying a fresh record costs a tenth of a call.
   pthread_t thread = pthread_self();
   RunningCall &call = running.emplace_back();
   call = {tracker_id, ++calls_begun, thread, kind, false};
@@ -38,22 +35,6 @@ thread_local bool in_destructor = false;
 void forget_other_threads() {
   erase_if(running, [](RunningCall &call) { return !call.is_on_this_thread(); });
   waiting_room = new WaitingRoom;
-}
-
-/// Where an exception of Python's lands. JIT code need have no unwind tables, so it is jumped over.
-struct Landing {
-  platform::Guard guard;
-  PyFrameObject *caller;
-  Landing *outer;
-};
-
-thread_local Landing *landing = nullptr;
-bool reentry_expected = false;
-
-bool run_with_landing(Landing &here, void (*code)(void *, void *), void *first, void *second) {
-  bool returned = false;
-  auto call = [&] { returned = platform::call_catching(code, first, second); };
-  return here.guard.run(call, platform::Guard::Claims::Nothing) && returned;
 }
 
 [[gnu::cold, gnu::noinline]] void wait_until_open(CallTracker &tracker, StringRef function) {
@@ -111,78 +92,92 @@ std::optional<uint64_t> outermost_call() {
   return outermost;
 }
 
-void expect_reentry() { reentry_expected = true; }
-
-[[gnu::flatten]] void run_code(CallTracker &tracker, StringRef name, void (*code)(void *, void *),
-                               void *first, void *second, CallKind kind) {
-  bool may_print = tracker.may_print;
+[[gnu::flatten]] void run_code(CallTracker &tracker, StringRef name, GuardedCall::Code code,
+                               void *first, void *second, const CallOptions &options,
+                               bool keeps_gil) {
+  bool may_print = tracker.may_print && !options.is_brief;
   if (may_print)
     exported(Export::flush_output)();
-  Landing here;
-  bool may_land = reentry_expected;
-  if (may_land)
-    here.caller = PyEval_GetFrame();
-  uint64_t call = tracker.begin_call(name, kind);
-  if (may_land)
-    here.outer = std::exchange(landing, &here);
-  PyThreadState *state = PyEval_SaveThread();
-  bool returned = may_land ? run_with_landing(here, code, first, second)
-                           : platform::call_catching(code, first, second);
+  GuardedCall call(name);
+  if (!options.is_brief) {
+    if (options.timeout)
+      WatchedThread::require_watchdog();
+    call.note_caller();
+    call.watch(WatchedThread::current(), options.timeout);
+  }
+  uint64_t serial = tracker.begin_call(name, options.kind);
+  PyThreadState *state = keeps_gil ? nullptr : PyEval_SaveThread();
+  bool has_returned = call.run(code, first, second);
   if (may_print)
     fflush(stdout);
-  PyEval_RestoreThread(state);
-  end_call(call);
-  if (may_land)
-    landing = here.outer;
-  if (!returned && PyErr_Occurred())
+  if (!has_returned) {
+    regain_gil();
+    call.set_error();
+  } else if (state) {
+    PyEval_RestoreThread(state);
+  }
+  end_call(serial);
+  if (!has_returned || (keeps_gil && !options.is_brief && PyErr_Occurred()))
     nb::raise_python_error();
-  if (!returned)
-    fail(ErrorKind::Other, "@", name, " let a C++ exception escape");
 }
+
+Finalizing::Finalizing(bool needs_gil)
+    : needs_gil(needs_gil), outer(std::exchange(finalizing, this)) {}
+
+Finalizing::~Finalizing() { finalizing = outer; }
 
 void run_finalizer(void (*function)(void *), void *argument) {
-  auto call = [](void *function, void *argument) {
+  auto code = [](void *function, void *argument) {
     reinterpret_cast<void (*)(void *)>(function)(argument);
   };
-  // No exception of a callback may jump over the caller, which holds locks.
-  SaveAndRestore<Landing *> no_landing(landing, nullptr);
+  // Nothing may jump over the caller, which holds locks.
+  platform::Guard::Suspension unguarded;
   SaveAndRestore destroying(in_destructor, true);
-  if (!platform::call_catching(call, reinterpret_cast<void *>(function), argument))
-    reenter(0, nullptr, [] { fail(ErrorKind::Other, "a destructor let a C++ exception escape"); });
-}
-
-bool succeeds(function_ref<void()> work) {
-  try {
-    work();
-    return true;
-  } catch (const Failure &failure) {
-    set_python_error(failure);
-  } catch (nb::python_error &error) {
-    error.restore();
+  if (!finalizing) {
+    if (!platform::call_catching(code, reinterpret_cast<void *>(function), argument))
+      reenter(0, nullptr,
+              [] { fail(ErrorKind::Other, "a destructor let a C++ exception escape"); });
+    return;
   }
-  return false;
+  GuardedCall call("llvm.global_dtors");
+  call.takes_exceptions = false;
+  PyGILState_STATE state = PyGILState_Ensure();
+  call.note_caller();
+  PyThreadState *released = finalizing->needs_gil ? nullptr : PyEval_SaveThread();
+  if (!call.run(code, reinterpret_cast<void *>(function), argument)) {
+    regain_gil();
+    call.set_error();
+  } else if (released) {
+    PyEval_RestoreThread(released);
+  }
+  if (PyErr_Occurred())
+    PyErr_WriteUnraisable(nullptr);
+  PyGILState_Release(state);
 }
 
 Outcome reenter(uint64_t tracker_id, PyObject *culprit, function_ref<void()> work) {
-  if (!landing && !Py_IsInitialized())
+  GuardedCall *call = GuardedCall::innermost();
+  if (!call && !Py_IsInitialized())
     return Outcome::TooLate;
-  int saved_errno = errno;
+  SaveAndRestore saved_errno(errno);
+  platform::Guard::Suspension unguarded;
+  WatchedThread::Absence absence(WatchedThread::find());
   PyGILState_STATE state = PyGILState_Ensure();
   // Python's own frames cannot be jumped over, and would lie between if it had called by ctypes.
-  bool can_land = landing && landing->caller == PyEval_GetFrame();
-  uint64_t call = list_call(tracker_id, can_land ? CallKind::Reentry : CallKind::UnseenReentry);
-  Outcome outcome = succeeds(work) ? Outcome::Done : can_land ? Outcome::Raised : Outcome::Reported;
-  if (outcome == Outcome::Reported)
+  bool can_leave = call && call->takes_exceptions && call->is_in_reach();
+  uint64_t serial = list_call(tracker_id, can_leave ? CallKind::Reentry : CallKind::UnseenReentry);
+  auto attempt = [&] { return succeeds(work); };
+  bool is_done = can_leave ? call->call_python(attempt) : attempt();
+  if (!is_done && !can_leave)
     PyErr_WriteUnraisable(culprit);
-  end_call(call);
+  end_call(serial);
   PyGILState_Release(state);
-  errno = saved_errno;
-  return outcome;
+  return is_done ? Outcome::Done : can_leave ? Outcome::Raised : Outcome::Reported;
 }
 
 void attribute_reentry(uint64_t tracker_id) { running.back().tracker_id = tracker_id; }
 
-void abandon_call() { landing->guard.abandon(); }
+void abandon_call() { platform::Guard::innermost()->abandon(); }
 
 void bind_running(nb::module_ &m) {
   using State = CallTracker::State;
@@ -191,6 +186,7 @@ void bind_running(nb::module_ &m) {
       .def(nb::init<>())
       .def_ro("id", &CallTracker::id)
       .def_rw("may_print", &CallTracker::may_print)
+      .def_rw("needs_gil", &CallTracker::needs_gil)
       .def("begin_call",
            [](CallTracker &self, nb::str name) { return self.begin_call(to_text(name)); })
       .def("set_paused", [](CallTracker &self, bool paused) {

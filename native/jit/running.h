@@ -1,7 +1,7 @@
 // Going from Python into JIT code, and from there back into Python.
 #pragma once
 
-#include "binding/python.h"
+#include "jit/traps.h"
 
 namespace llforge {
 
@@ -23,6 +23,7 @@ public:
   enum class State { Open, Paused, Closed } state = State::Open;
   std::string why_closed;
   bool may_print = false;
+  bool needs_gil = false; // Any of its functions may reach CPython's API.
   const uint64_t id = ++made;
 
 private:
@@ -34,15 +35,31 @@ void end_call(uint64_t serial);
 /// The serial number of the outermost call on this thread, if that is a call from Python.
 std::optional<uint64_t> outermost_call();
 
-/// Calls `code(first, second)` without the GIL, and raises what Python raised beneath it.
-void run_code(CallTracker &tracker, StringRef name, void (*code)(void *, void *), void *first,
-              void *second, CallKind kind = CallKind::FromPython);
+struct CallOptions {
+  CallKind kind = CallKind::FromPython;
+  bool is_brief = false; // It has no loop and calls nothing, so nothing need watch it.
+  Timeout timeout = 0;
+};
+
+/// Calls `code(first, second)`, and raises whatever ends that early or is left set as an error.
+void run_code(CallTracker &tracker, StringRef name, GuardedCall::Code code, void *first,
+              void *second, const CallOptions &options, bool keeps_gil);
+
+/// While it lives, this thread runs destructors for Python, and so their faults are caught.
+class Finalizing {
+public:
+  explicit Finalizing(bool needs_gil);
+  Finalizing(const Finalizing &) = delete;
+  ~Finalizing();
+
+  const bool needs_gil;
+
+private:
+  const Finalizing *const outer;
+};
 
 /// Calls a destructor, which has no caller to take an exception: one that escapes is reported.
 void run_finalizer(void (*function)(void *), void *argument);
-
-/// Says that JIT code may come back into Python from now on, which makes `run_code` prepare for it.
-void expect_reentry();
 
 enum class Outcome {
   Done,
@@ -59,8 +76,5 @@ void attribute_reentry(uint64_t tracker_id);
 
 /// Leaves the JIT code that is running, as longjmp does, for the `run_code` that started it.
 [[noreturn]] void abandon_call();
-
-/// Runs `work`, and returns false with Python's error set if it throws.
-bool succeeds(function_ref<void()> work);
 
 } // namespace llforge

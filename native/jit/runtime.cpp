@@ -1,4 +1,5 @@
 // Starting and ending units, as the C library does for programs.
+#include "jit/prepare.h"
 #include "jit/running.h"
 #include "jit/thread_locals.h"
 
@@ -14,7 +15,7 @@ namespace {
 class Finalizers {
 public:
   static Finalizers &get() {
-    static Finalizers &finalizers = *new Finalizers;
+    static Finalizers finalizers;
     return finalizers;
   }
 
@@ -119,10 +120,28 @@ void call_resolver(void *slot, void *) {
   *function = platform::call_resolver(*function);
 }
 
-void end_units(nb::list dso_handles, bool of_all_threads) {
+void run_at_start(CallTracker &tracker, StringRef name, GuardedCall::Code code, nb::handle address,
+                  bool keeps_gil) {
+  run_code(tracker, name, code, to_pointer(address), nullptr, {CallKind::Initializer}, keeps_gil);
+}
+
+/// What `raise_exception` calls. It returns only if there is no call to end.
+void raise_exception(const char *class_name, const char *text, int32_t size) {
+  Outcome outcome = reenter(0, nullptr, [&] {
+    nb::object error =
+        make(Export::exception_named, from_text(class_name), from_text({text, size_t(size)}));
+    PyErr_SetObject(error.type().ptr(), error.ptr());
+    nb::raise_python_error();
+  });
+  if (outcome == Outcome::Raised)
+    abandon_call();
+}
+
+void end_units(nb::list dso_handles, bool of_all_threads, bool needs_gil) {
   DenseSet<void *> owners;
   for (nb::handle handle : dso_handles)
     owners.insert(to_pointer(handle));
+  Finalizing finalizing(needs_gil);
   nb::gil_scoped_release unlocked;
   destroy_thread_locals(owners, of_all_threads);
   Finalizers::get().run(owners);
@@ -140,6 +159,7 @@ nb::dict runtime_functions() {
   add("llforge.on_exit", at_exit<true>);
   add("llforge.at_thread_exit", at_thread_exit);
   add("llforge.finalize", finalize);
+  add(raise_symbol, raise_exception);
   for (auto [name, address] : platform::compiler_helpers())
     add(name, address);
   return addresses;
@@ -155,12 +175,11 @@ void bind_runtime(nb::module_ &m) {
     Finalizers::get().note_new_library();
     return reinterpret_cast<uintptr_t>(library);
   });
-  m.def("run_initializer", [](CallTracker &tracker, nb::handle function) {
-    run_code(tracker, "llvm.global_ctors", call_initializer, to_pointer(function), nullptr,
-             CallKind::Initializer);
+  m.def("run_initializer", [](CallTracker &tracker, nb::handle function, bool keeps_gil) {
+    run_at_start(tracker, "llvm.global_ctors", call_initializer, function, keeps_gil);
   });
-  m.def("resolve_ifunc", [](CallTracker &tracker, nb::handle slot) {
-    run_code(tracker, "ifunc", call_resolver, to_pointer(slot), nullptr, CallKind::Initializer);
+  m.def("resolve_ifunc", [](CallTracker &tracker, nb::handle slot, bool keeps_gil) {
+    run_at_start(tracker, "ifunc", call_resolver, slot, keeps_gil);
   });
   m.def("add_finalizer", [](nb::handle function, nb::handle dso_handle) {
     at_exit<false>(reinterpret_cast<void (*)(void *)>(to_pointer(function)), nullptr,

@@ -8,13 +8,19 @@ static const Spellings<SlotKind::Family> families{"kind of slot",
                                                    {"float", SlotKind::Float},
                                                    {"double", SlotKind::Double},
                                                    {"pointer", SlotKind::Pointer},
-                                                   {"buffer", SlotKind::Buffer}}};
+                                                   {"buffer", SlotKind::Buffer},
+                                                   {"array", SlotKind::Array},
+                                                   {"object", SlotKind::Object}}};
 
 SlotKind SlotKind::from(nb::handle object) {
   auto fields = nb::borrow<nb::tuple>(object);
-  return {families.parse(fields[0]), to_integer<unsigned>(fields[1]),
-          to_text(fields[2]),        nb::object(fields[3]),
-          to_bool(fields[4]),        to_integer<uint64_t>(fields[5])};
+  return {families.parse(fields[0]),
+          to_integer<unsigned>(fields[1]),
+          to_text(fields[2]),
+          nb::object(fields[3]),
+          to_bool(fields[4]),
+          to_integer<uint64_t>(fields[5]),
+          to_integer<unsigned>(fields[6])};
 }
 
 Loans::~Loans() {
@@ -33,13 +39,11 @@ Py_buffer *Loans::borrow_buffer(nb::handle object) {
   return nullptr;
 }
 
-static uint64_t to_integer_slot(nb::handle object, unsigned bits, bool is_unsigned) {
-  int overflow = 1;
-  int64_t value =
-      PyLong_CheckExact(object.ptr()) ? PyLong_AsLongLongAndOverflow(object.ptr(), &overflow) : 0;
-  if (!overflow && (value < 0 ? !is_unsigned && isIntN(bits, value) : isUIntN(bits, value)))
-    return value;
-  return to_integer<uint64_t>(make(Export::integer_bits, object, bits, is_unsigned));
+static Slot to_integer_slot(nb::handle object, const SlotKind &kind) {
+  if (Slot slot; take_plain_number(object.ptr(), kind, slot))
+    return slot;
+  return {.bits = to_integer<uint64_t>(
+              make(Export::integer_bits, object, kind.size, kind.family == SlotKind::Unsigned))};
 }
 
 static double to_float_slot(nb::handle object) {
@@ -74,8 +78,12 @@ static void *to_pointer_slot(nb::handle object, const SlotKind &kind, Loans &loa
   Py_buffer *view = loans.borrow_buffer(object);
   // A buffer of a single item may itself be an address, as a ctypes pointer is.
   if (!view || view->ndim == 0)
-    if (nb::object address = make(Export::address_in, object, view != nullptr); !address.is_none())
+    if (nb::object address = make(Export::address_in, object, view != nullptr);
+        !address.is_none()) {
+      if (PyCallable_Check(object.ptr()))
+        loans.needs_gil |= to_bool(make(Export::points_into_python, object));
       return reinterpret_cast<void *>(to_integer<uintptr_t>(address));
+    }
   return start_of(object, *view, kind, 'A');
 }
 
@@ -93,15 +101,26 @@ static bool holds_elements(const SlotKind &kind, StringRef format, size_t item_s
   return true;
 }
 
+void require_elements(nb::handle object, const SlotKind &kind, StringRef format, size_t item_size,
+                      const char *what) {
+  if (!kind.element.is_none() && !holds_elements(kind, format, item_size))
+    refuse("expected ", what, " of ", to_text(nb::str(kind.element)), ", but this one holds ",
+           to_text(make(Export::describe_items, object, from_text(format), item_size)));
+}
+
 static void *to_buffer_slot(nb::handle object, const SlotKind &kind, Loans &loans) {
   Py_buffer *view = loans.borrow_buffer(object);
   if (!view)
     refuse("expected a buffer, such as a NumPy array, not ", object);
-  StringRef format = view->format ? view->format : "B";
-  if (!kind.element.is_none() && !holds_elements(kind, format, view->itemsize))
-    refuse("expected a buffer of ", to_text(nb::str(kind.element)), ", but this one holds ",
-           to_text(make(Export::describe_items, object, from_text(format), view->itemsize)));
+  require_elements(object, kind, view->format ? view->format : "B", view->itemsize, "a buffer");
   return start_of(object, *view, kind, 'C');
+}
+
+static void *to_object_slot(nb::handle object, const SlotKind &kind) {
+  // As in ctypes, a `py_object` stands for what it holds.
+  if (PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject *>(kind.element.ptr())))
+    return reinterpret_cast<void *>(to_integer<uintptr_t>(make(Export::address_in, object, true)));
+  return object.ptr();
 }
 
 Slot to_slot(nb::handle object, const SlotKind &kind, Loans &loans) {
@@ -114,8 +133,12 @@ Slot to_slot(nb::handle object, const SlotKind &kind, Loans &loans) {
     return {.pointer = to_pointer_slot(object, kind, loans)};
   case SlotKind::Buffer:
     return {.pointer = to_buffer_slot(object, kind, loans)};
+  case SlotKind::Array:
+    return {.pointer = to_array_slot(object, kind, loans)};
+  case SlotKind::Object:
+    return {.pointer = to_object_slot(object, kind)};
   default:
-    return {.bits = to_integer_slot(object, kind.size, kind.family == SlotKind::Unsigned)};
+    return to_integer_slot(object, kind);
   }
 }
 
@@ -129,6 +152,8 @@ nb::object from_slot(Slot slot, const SlotKind &kind) {
     return nb::float_(double(slot.single));
   case SlotKind::Double:
     return nb::float_(slot.number);
+  case SlotKind::Object:
+    return nb::steal(static_cast<PyObject *>(slot.pointer));
   default:
     return nb::int_(slot.bits);
   }

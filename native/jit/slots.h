@@ -17,17 +17,20 @@ union Slot {
 
 /// What a slot holds. Mirrors llforge.jit.slots.SlotKind.
 struct SlotKind {
-  enum Family { Integer, Unsigned, Float, Double, Pointer, Buffer };
+  enum Family { Integer, Unsigned, Float, Double, Pointer, Buffer, Array, Object };
 
   static SlotKind from(nb::handle fields);
 
   Family family;
   unsigned size;       // An integer's bits; or the bytes of a buffer's items, with 0 for any.
   std::string formats; // The `struct` codes that a buffer's items may have; empty to ask Python.
-  nb::object element;  // What they are; None for anything.
+  nb::object element;  // What they are; None for anything. For an object, `ctypes.py_object`.
   bool writable;
-  uint64_t alignment;                       // Of a buffer's start.
-  mutable std::string accepted_format = {}; // The last for which Python said yes.
+  uint64_t alignment; // Of a buffer's start.
+  unsigned rank;      // An array's.
+  // The last for which Python said yes.
+  mutable std::string accepted_format = {};
+  mutable nb::object accepted_class = {};
 };
 
 /// Keeps what pointers point to in place while the code runs: buffers, and other JIT functions.
@@ -38,11 +41,41 @@ public:
   void borrow_function(CallTracker &tracker, StringRef name) {
     calls.push_back(tracker.begin_call(name));
   }
+  void keep(nb::object object) { objects.push_back(std::move(object)); }
+  int64_t *allocate(size_t count) { return descriptors.emplace_front(count).data(); }
+
+  bool needs_gil = false; // A function on loan may reach CPython's API.
 
 private:
   std::forward_list<Py_buffer> views;
+  std::forward_list<SmallVector<int64_t, 7>> descriptors;
   SmallVector<uint64_t, 2> calls;
+  SmallVector<nb::object, 0> objects;
 };
+
+/// Raises unless the items of `object` are the slot's elements. `what` is "a buffer" or the like.
+void require_elements(nb::handle object, const SlotKind &kind, StringRef format, size_t item_size,
+                      const char *what);
+
+/// The address of a descriptor: the data, then the shape, then the strides in bytes.
+void *to_array_slot(nb::handle object, const SlotKind &kind, Loans &loans);
+
+/// Converts an `int` that fits or a `float`, if that is what the slot holds. Never raises.
+inline bool take_plain_number(PyObject *object, const SlotKind &kind, Slot &slot) {
+  if (kind.family == SlotKind::Float || kind.family == SlotKind::Double) {
+    if (!PyFloat_CheckExact(object))
+      return false;
+    double value = PyFloat_AsDouble(object);
+    slot = kind.family == SlotKind::Float ? Slot{.single = float(value)} : Slot{.number = value};
+    return true;
+  }
+  if (!PyLong_CheckExact(object))
+    return false;
+  int overflow;
+  int64_t value = slot.bits = PyLong_AsLongLongAndOverflow(object, &overflow);
+  return !overflow && (value < 0 ? kind.family == SlotKind::Integer && isIntN(kind.size, value)
+                                 : isUIntN(kind.size, value));
+}
 
 Slot to_slot(nb::handle object, const SlotKind &kind, Loans &loans);
 nb::object from_slot(Slot slot, const SlotKind &kind);

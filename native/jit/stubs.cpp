@@ -33,7 +33,7 @@ struct Request {
 /// One for all JITs, since it maps pages of its own. What stubs give back is used again.
 struct Pool {
   static Pool &get() {
-    static Pool &pool = *new Pool;
+    static Pool pool;
     return pool;
   }
 
@@ -95,7 +95,6 @@ public:
 
   /// Has calls go on to the address that `owner.compile(position)` returns.
   void compile_on_call(nb::handle owner, CallTracker &tracker, unsigned position) {
-    expect_reentry();
     trampoline = pool.take_trampoline({owner, tracker.id, position});
     point(trampoline.getValue());
   }

@@ -36,7 +36,7 @@ thread_local Thread *current = nullptr;
 /// `lock` guards all of this, and the lists of each thread. It is never held while JIT code runs.
 struct Registry {
   static Registry &get() {
-    static Registry &registry = *new Registry;
+    static Registry registry;
     return registry;
   }
 
@@ -164,7 +164,7 @@ TLSModule::~TLSModule() {
 }
 
 std::shared_ptr<TLSModule> TLSModule::of_library(size_t number) {
-  static auto &modules = *new DenseMap<size_t, std::shared_ptr<TLSModule>>;
+  static DenseMap<size_t, std::shared_ptr<TLSModule>> modules;
   std::shared_ptr<TLSModule> &module = modules[number];
   if (!module) {
     module = std::make_shared<TLSModule>(0, 0, Align());

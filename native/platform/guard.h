@@ -6,28 +6,75 @@
 // guard.
 #pragma once
 
-#include "binding/prelude.h"
+#include "platform/signals.h"
 
 #include <csetjmp>
 
 namespace llforge::platform {
 
+inline constexpr int fault_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
+
+/// Has guards see these faults before any handler that is installed so far. It needs the GIL.
+void handle_faults_first(ArrayRef<int> signals);
+
 class Guard {
 public:
-  enum class Claims { Nothing, BadAddresses };
+  using Code = void (*)(void *, void *);
+  enum class Ending { Returned, Threw, Abandoned };
 
-  /// Returns false if `work` was abandoned. To claim anything, the caller must hold the GIL.
-  [[nodiscard]] bool run(function_ref<void()> work, Claims claims);
+  /// Calls `code(first, second)`, which may be foreign.
+  [[nodiscard]] Ending run(Code code, void *first, void *second) {
+    Guard *volatile &innermost = innermost_slot();
+    Guard *outer = innermost;
+    Ending ending = run_as(innermost, code, first, second);
+    innermost = outer;
+    return ending;
+  }
 
   /// Leaves the work, from any depth.
   [[noreturn]] void abandon() { _longjmp(place, 1); }
 
+  /// Offers a signal to the thread's innermost guard. If that claims it, this returns true, and
+  /// the work is abandoned when the signal's handler returns.
+  static bool offer(const Signal &signal);
+
+  /// While it lives, the thread has no guard but those that begin meanwhile.
+  class Suspension {
+  public:
+    Suspension();
+    Suspension(const Suspension &) = delete;
+    ~Suspension();
+
+    Guard *const suspended;
+  };
+
+  static Guard *innermost();
+
+protected:
+  ~Guard() = default;
+
+  /// Runs in the signal's handler.
+  virtual bool claims(const Signal &signal) = 0;
+
+  uintptr_t frame; // That of `run`. The stack beneath it is free once the work is abandoned.
+
 private:
-  friend struct FaultHandler;
+  static Guard *volatile &innermost_slot();
+  Ending run_as(Guard *volatile &innermost, Code code, void *first, void *second);
 
   jmp_buf place;
-  uintptr_t frame; // That of `run`. The stack beneath it is free once the work is abandoned.
-  Claims claims;
+};
+
+/// Claims each use of a bad address, wherever the code lies.
+class AddressGuard final : public Guard {
+public:
+  /// Returns false if `work` was abandoned.
+  [[nodiscard]] bool run(function_ref<void()> work);
+
+private:
+  bool claims(const Signal &signal) override {
+    return signal.number == SIGSEGV || signal.number == SIGBUS;
+  }
 };
 
 } // namespace llforge::platform

@@ -73,14 +73,25 @@ uintptr_t bottom_of_stack() {
 
 bool was_sent_by_a_process(const siginfo_t &signal) { return signal.si_code <= 0; }
 
-void resume_in(void *signal_context, uintptr_t top, void (*function)()) {
+bool has_fault_address(const siginfo_t &signal) { return signal.si_code != SI_KERNEL; }
+
+Registers registers_in(void *signal_context) {
   mcontext_t &machine = static_cast<ucontext_t *>(signal_context)->uc_mcontext;
 #if defined(__x86_64__)
-  machine.gregs[REG_RSP] = alignDown(top, 16) - 8; // As after a call.
-  machine.gregs[REG_RIP] = reinterpret_cast<uintptr_t>(function);
+  return {uintptr_t(machine.gregs[REG_RIP]), uintptr_t(machine.gregs[REG_RSP])};
 #else
-  machine.sp = alignDown(top, 16);
-  machine.pc = reinterpret_cast<uintptr_t>(function);
+  return {machine.pc, machine.sp, machine.regs[30]};
+#endif
+}
+
+void set_registers(void *signal_context, Registers registers) {
+  mcontext_t &machine = static_cast<ucontext_t *>(signal_context)->uc_mcontext;
+#if defined(__x86_64__)
+  machine.gregs[REG_RIP] = registers.pc;
+  machine.gregs[REG_RSP] = registers.sp;
+#else
+  machine.pc = registers.pc;
+  machine.sp = registers.sp;
 #endif
 }
 
@@ -144,6 +155,19 @@ std::optional<LibrarySymbol> find_symbol(void *library, const std::string &name)
     return false;
   });
   return symbol;
+}
+
+bool has_symbol(void *library, function_ref<bool(StringRef)> matches) {
+  link_map &map = link_map_of(library);
+  uintptr_t names = 0, size = 0;
+  for (ElfW(Dyn) *entry = map.l_ld; entry->d_tag != DT_NULL; ++entry)
+    if (entry->d_tag == DT_STRTAB)
+      names = entry->d_un.d_ptr;
+    else if (entry->d_tag == DT_STRSZ)
+      size = entry->d_un.d_val;
+  if (names < map.l_addr) // The loader relocates the entry only where that is writable.
+    names += map.l_addr;
+  return any_of(split(StringRef(reinterpret_cast<char *>(names), size), '\0'), matches);
 }
 
 char **environment() { return environ; }

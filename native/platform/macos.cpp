@@ -3,6 +3,7 @@
 
 #include <crt_externs.h>
 #include <dlfcn.h>
+#include <mach-o/dyld.h>
 #include <mach/mach.h>
 #include <pthread.h>
 #include <sys/ucontext.h>
@@ -41,14 +42,25 @@ bool was_sent_by_a_process(const siginfo_t &signal) {
   return signal.si_code == 0 || signal.si_code >= SI_USER;
 }
 
-void resume_in(void *signal_context, uintptr_t top, void (*function)()) {
-  auto &registers = static_cast<ucontext_t *>(signal_context)->uc_mcontext->__ss;
+bool has_fault_address(const siginfo_t &) { return true; }
+
+Registers registers_in(void *signal_context) {
+  auto &machine = static_cast<ucontext_t *>(signal_context)->uc_mcontext->__ss;
 #if defined(__x86_64__)
-  registers.__rsp = alignDown(top, 16) - 8; // As after a call.
-  registers.__rip = reinterpret_cast<uintptr_t>(function);
+  return {machine.__rip, machine.__rsp};
 #else
-  registers.__sp = alignDown(top, 16);
-  registers.__pc = reinterpret_cast<uintptr_t>(function);
+  return {machine.__pc, machine.__sp, machine.__lr};
+#endif
+}
+
+void set_registers(void *signal_context, Registers registers) {
+  auto &machine = static_cast<ucontext_t *>(signal_context)->uc_mcontext->__ss;
+#if defined(__x86_64__)
+  machine.__rip = registers.pc;
+  machine.__rsp = registers.sp;
+#else
+  machine.__pc = registers.pc;
+  machine.__sp = registers.sp;
 #endif
 }
 
@@ -80,6 +92,32 @@ std::optional<LibrarySymbol> find_symbol(void *library, const std::string &name)
       dlclose(handle);
     }
   return symbol;
+}
+
+bool has_symbol(void *library, function_ref<bool(StringRef)> matches) {
+  for (uint32_t index = 0; index < _dyld_image_count(); ++index) {
+    const char *path = _dyld_get_image_name(index);
+    void *handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle)
+      dlclose(handle);
+    if (handle != library)
+      continue;
+    auto *header = reinterpret_cast<const mach_header_64 *>(_dyld_get_image_header(index));
+    auto *command = reinterpret_cast<const char *>(header + 1);
+    const char *file = nullptr; // Where the file would start, going by its last segment.
+    for (uint32_t left = header->ncmds; left; --left) {
+      auto *segment = reinterpret_cast<const segment_command_64 *>(command);
+      auto *table = reinterpret_cast<const symtab_command *>(command);
+      if (segment->cmd == LC_SEGMENT_64)
+        file = reinterpret_cast<const char *>(_dyld_get_image_vmaddr_slide(index) +
+                                              segment->vmaddr - segment->fileoff);
+      if (table->cmd == LC_SYMTAB && file)
+        return any_of(split(StringRef(file + table->stroff, table->strsize), '\0'),
+                      [&](StringRef name) { return name.consume_front("_") && matches(name); });
+      command += segment->cmdsize;
+    }
+  }
+  return false;
 }
 
 void *call_resolver(void *resolver) { return reinterpret_cast<void *(*)()>(resolver)(); }

@@ -45,8 +45,25 @@ uintptr_t bottom_of_stack();
 /// As by `kill` or `raise`, and not by a fault.
 bool was_sent_by_a_process(const siginfo_t &signal);
 
-/// Has the thread call `function`, with its stack below `top`, when its signal's handler returns.
-void resume_in(void *signal_context, uintptr_t top, void (*function)());
+/// The CPU does not tell the address of every bad access.
+bool has_fault_address(const siginfo_t &signal);
+
+/// Of the code that a signal has interrupted. It goes on with them when the handler returns.
+struct Registers {
+  uintptr_t pc, sp;
+  uintptr_t link = 0; // Where a call leaves its return address in a register.
+};
+
+Registers registers_in(void *signal_context);
+void set_registers(void *signal_context, Registers registers);
+
+#if defined(__x86_64__)
+inline constexpr size_t pushed_by_call = 8;
+inline constexpr bool stops_behind_breakpoints = true;
+#else
+inline constexpr size_t pushed_by_call = 0;
+inline constexpr bool stops_behind_breakpoints = false;
+#endif
 
 // The process
 
@@ -96,6 +113,13 @@ std::optional<LibrarySymbol> find_symbol(void *library, const std::string &name)
 
 /// Searches the program and its global libraries, with no preference for the core's own symbols.
 void *find_in_program(const char *name);
+
+/// The name of the exported symbol at `address`, which may be empty; or none if neither the program
+/// nor a library lies there.
+std::optional<StringRef> library_symbol_at(uintptr_t address);
+
+/// Whether a library defines or needs a symbol that `matches`.
+bool has_symbol(void *library, function_ref<bool(StringRef)> matches);
 
 /// Calls an ifunc's resolver with the arguments that the system's loader would give it.
 void *call_resolver(void *resolver);

@@ -67,6 +67,13 @@ Expected<void *> open_library(const std::string &path) {
 
 void *find_in_program(const char *name) { return dlsym(dlopen(nullptr, RTLD_LAZY), name); }
 
+std::optional<StringRef> library_symbol_at(uintptr_t address) {
+  Dl_info found;
+  if (!dladdr(reinterpret_cast<void *>(address), &found))
+    return std::nullopt;
+  return found.dli_sname ? found.dli_sname : "";
+}
+
 Channel become_worker(int parent) {
   Channel channel{fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0),
                   fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)};

@@ -134,10 +134,11 @@ void on_own_stack(function_ref<void()> callback) {
   switch_to(*own, [&](const FreeStack &) { callback(); });
 }
 
-bool stack_is_low() {
-  constexpr uintptr_t reserve = 16 << 10;
+size_t stack_beneath(uintptr_t address) {
   thread_local const uintptr_t bottom = bottom_of_stack();
-  return getStackPointer() - bottom < reserve;
+  return address - bottom;
 }
+
+bool stack_is_low(size_t reserve) { return stack_beneath(getStackPointer()) < reserve; }
 
 } // namespace llforge::platform

@@ -13,7 +13,10 @@ void on_large_stack(function_ref<void()> work);
 void on_own_stack(function_ref<void()> callback);
 
 /// Whether the thread has so little of its own stack left that recursion must stop.
-bool stack_is_low();
+bool stack_is_low(size_t reserve = 16 << 10);
+
+/// How much of the thread's own stack lies beneath `address`.
+size_t stack_beneath(uintptr_t address);
 
 } // namespace llforge::platform
 

@@ -139,6 +139,9 @@ struct Compile {
     check_compilable(*module, *machine);
     if (for_jit) {
       machine->Options.MCOptions.EmitDwarfUnwind = EmitDwarfUnwindType::Always; // For Mach-O.
+      // Or `unreachable` would run on into whatever code comes next.
+      machine->Options.TrapUnreachable = true;
+      machine->Options.NoTrapAfterNoreturn = false;
       prepare_for_jit(*module, *machine, wanted == Product::JITWithStubs);
     } else {
       name_cpu_in_functions(*module, *machine, settings.default_features);

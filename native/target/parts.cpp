@@ -64,10 +64,15 @@ public:
   }
 
 private:
-  /// Assembly may name any symbol, and these intrinsics name labels of another function.
+  /// Assembly may name any symbol. These intrinsics name labels of another function, or add to the
+  /// module's one table of stack maps.
   static bool is_tying(const CallBase &call) {
-    return call.isInlineAsm() || call.getIntrinsicID() == Intrinsic::localescape ||
-           call.getIntrinsicID() == Intrinsic::localrecover;
+    return call.isInlineAsm() ||
+           is_contained({Intrinsic::localescape, Intrinsic::localrecover,
+                         Intrinsic::experimental_stackmap, Intrinsic::experimental_patchpoint,
+                         Intrinsic::experimental_patchpoint_void,
+                         Intrinsic::experimental_deoptimize},
+                        call.getIntrinsicID());
   }
 
   void tie_operands(const Constant *list) {

@@ -90,6 +90,7 @@ from .errors import (
     OutOfRangeError,
     ParseError,
     StaleHandleError,
+    TrapError,
     UnknownNameError,
     VerifyError,
 )
@@ -141,7 +142,9 @@ __all__ = [
     "AddressConstant",
     "Alias",
     "Argument",
+    "Array",
     "ArrayType",
+    "ArrayView",
     "AsmDialect",
     "AtomicOperation",
     "AtomicOrdering",
@@ -237,6 +240,7 @@ __all__ = [
     "Target",
     "TargetExtensionType",
     "ThreadLocalModel",
+    "TrapError",
     "Type",
     "Undef",
     "UnknownNameError",
@@ -282,10 +286,12 @@ __all__ = [
     "passes",
     "ppc_f128",
     "ptr",
+    "raise_exception",
     "set_llvm_option",
     "to_data",
     "to_json",
     "token",
+    "ufunc",
     "void",
     "x86_amx",
     "x86_f80",
@@ -295,7 +301,20 @@ __all__ = [
 if _typing.TYPE_CHECKING:
     from . import analysis, batch, cabi, debuginfo, passes
     from .codec import from_data, from_json, json_schema, to_data, to_json
-    from .jit import JIT, Buffer, CodeCache, JITFunction, JITUnit, JITVariable, Unsigned, interpret
+    from .jit import (
+        JIT,
+        Array,
+        ArrayView,
+        Buffer,
+        CodeCache,
+        JITFunction,
+        JITUnit,
+        JITVariable,
+        Unsigned,
+        interpret,
+        raise_exception,
+        ufunc,
+    )
     from .passes import OptimizeResult, Pipeline, function_pass, module_pass, optimize
     from .target import (
         DataLayout,
@@ -320,6 +339,8 @@ else:
         "codec": ("from_data", "from_json", "json_schema", "to_data", "to_json"),
         "jit": (
             "JIT",
+            "Array",
+            "ArrayView",
             "Buffer",
             "CodeCache",
             "JITFunction",
@@ -327,6 +348,8 @@ else:
             "JITUnit",
             "Unsigned",
             "interpret",
+            "raise_exception",
+            "ufunc",
         ),
         "target": (
             "DataLayout",

@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 __all__ = [
     "CompileError",
@@ -20,6 +20,7 @@ __all__ = [
     "OutOfRangeError",
     "ParseError",
     "StaleHandleError",
+    "TrapError",
     "UnknownNameError",
     "VerifyError",
 ]
@@ -47,6 +48,17 @@ class Diagnostic(NamedTuple):
         shown = self.source_line[start : start + _WIDEST_SOURCE_LINE]
         printable = "".join(c if c.isprintable() else " " if c == "\t" else "?" for c in shown)
         return f"{text}\n{printable}\n{' ' * (len(before) - start)}^"
+
+
+class SourceLocation(NamedTuple):
+    """A place in the source. Lines and columns count from 1, and are 0 where unknown."""
+
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
 
 
 class Error(Exception):
@@ -93,6 +105,26 @@ class LinkError(Error):
 
 class FileError(Error, OSError):
     """A file cannot be written. It is also the `OSError` that `open` would raise."""
+
+
+TrapKind: TypeAlias = Literal["division", "memory", "trap", "stack", "instruction", "timeout"]
+
+
+class TrapError(Error):
+    """JIT code has faulted or run out of time, and the call was abandoned there."""
+
+    kind: TrapKind = "trap"
+    """What ended the call."""
+    frames: tuple[str, ...] = ()
+    """The names of the functions that were running, innermost first."""
+    location: SourceLocation | None = None
+    """Where the innermost was in its source, if it has debug info."""
+    _signal = 0
+
+    @property
+    def function(self) -> str:
+        """The name of the innermost function."""
+        return self.frames[0] if self.frames else ""
 
 
 class ParseError(Error):

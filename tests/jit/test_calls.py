@@ -130,7 +130,7 @@ def test_wrong_pointer_raises(jit, usage, value, reason):
     [
         ({"params": [ptr]}, "has 2 parameters"),
         ({"params": [None, ll.Buffer(f64)]}, "parameter 2 of @total is i64 in the IR"),
-        ({"params": [None, int]}, "is a type, an Unsigned or a Buffer"),
+        ({"params": [None, int]}, "is a type, an Unsigned, a Buffer or an Array"),
         ({"result": i128}, "result of @total is double"),
         ({"result": "unsigned"}, "holds no integers"),
     ],

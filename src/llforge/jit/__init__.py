@@ -9,15 +9,21 @@ Each unit goes one way. `JIT.add` takes the first two steps, and the next look-u
 5. `startup` runs their initialisers.
 """
 
+from . import exports as _exports  # noqa: F401
+from .array_views import ArrayView
 from .cache import CodeCache
 from .functions import JITFunction
 from .interpreter import interpret
 from .jit import JIT, JITUnit
-from .usages import Buffer, Unsigned
+from .raising import raise_exception
+from .ufuncs import ufunc
+from .usages import Array, Buffer, Unsigned
 from .variables import JITVariable
 
 __all__ = [
     "JIT",
+    "Array",
+    "ArrayView",
     "Buffer",
     "CodeCache",
     "JITFunction",
@@ -25,4 +31,6 @@ __all__ = [
     "JITVariable",
     "Unsigned",
     "interpret",
+    "raise_exception",
+    "ufunc",
 ]

@@ -26,8 +26,8 @@ from ..data import (
 from ..ir import Function, Module, Operand, Value
 from .signatures import Signature
 from .slots import members_of, slot_kinds, word_count
+from .traps import TRAMPOLINE
 
-TRAMPOLINE = "llforge_trampoline"
 PROBE = "llforge.probe"
 DISPATCHER = "llforge.dispatcher"
 CALLBACK = "llforge.callback"

@@ -31,8 +31,9 @@ from ..target import DataLayout, Target
 from .usages import Unsigned, type_of
 
 _SIGNED_CODES, _UNSIGNED_CODES, _POINTER_CODES = "bhilqn", "BHILQNPc", "PLQN"
-_CODES: dict[Type, str] = {i1: "?", f16: "e", bf16: "Hh", f32: "f", f64: "d"}
-_CODES[f128 if parse_triple(host_triple()).architecture == "aarch64" else x86_f80] = "g"
+LONG_DOUBLE = f128 if parse_triple(host_triple()).architecture == "aarch64" else x86_f80
+# No buffer has a code for bfloat, so its bits may come as integers; "E" stands for a tensor's.
+_CODES: dict[Type, str] = {i1: "?", f16: "e", bf16: "HhE", f32: "f", f64: "d", LONG_DOUBLE: "g"}
 _FOREIGN_ORDERS = (">", "!") if sys.byteorder == "little" else ("<",)
 _TOKEN = re.compile(
     r"(?P<order>[@=<>!^])|\((?P<shape>[\d,]+)\)|(?P<count>\d+)|:[^:]*:|\s"
@@ -72,6 +73,11 @@ def items_fit(element: Type | Unsigned, format: str) -> bool:
         return any(_matches(wanted, reader.read_fields().scalars) for reader in layouts)
     except struct.error:
         return False
+
+
+def has_foreign_order(format: str) -> bool:
+    """Whether a format says that numbers are stored with their bytes the other way round."""
+    return any(order in re.sub(":[^:]*:", "", format) for order in _FOREIGN_ORDERS)
 
 
 def _matches(wanted: list[_Scalar], given: list[_Scalar]) -> bool:

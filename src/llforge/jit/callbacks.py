@@ -14,6 +14,7 @@ from .adapters import CALLBACK, DISPATCHER, callback_module
 from .compiler import Compiler
 from .interfaces import Interface
 from .objects import ObjectSymbols, Strength
+from .pointers import identity_of_memory
 from .resolver import Resolver
 from .signatures import Signature
 from .units import Unit
@@ -30,7 +31,7 @@ class KeptResults:
 
     def keep(self, value: object, call: int) -> object:
         """Return the object to hand over. `call` is the call from Python that runs, or 0."""
-        if (key := slots.identity_of_memory(value)) is None:
+        if (key := identity_of_memory(value)) is None:
             return value
         if not (call and self.are_used_briefly):
             return self._for_good.setdefault(key, value)

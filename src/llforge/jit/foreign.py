@@ -7,7 +7,7 @@ from ..errors import LinkError
 from ..ir.triples import host_triple, parse_triple
 from ..target.objects import read_object
 from .formats import FORMAT
-from .interfaces import Interface
+from .interfaces import Interface, Reach
 from .objects import ObjectSymbols
 from .resolver import Resolver
 from .units import Unit
@@ -23,7 +23,7 @@ class ForeignUnit(Unit):
         except LinkError as error:
             raise LinkError(f"cannot add {name}: {error}") from None
         symbols = ObjectSymbols.from_lists(lists).without_private()
-        super().__init__(name, (code,), symbols, Interface({}))
+        super().__init__(name, (code,), symbols, Interface({}, reach=Reach(calls_pointers=True)))
         self._needs_trial = isolate
 
     def prepare(self, resolver: Resolver) -> None:

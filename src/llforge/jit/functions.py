@@ -13,7 +13,7 @@ from ..target import Target
 from . import slots
 from .interfaces import PointerDemands
 from .signatures import Signature, lacks_float_registers
-from .usages import Buffer, Unsigned, Usage, type_of
+from .usages import Array, Buffer, PythonObject, Unsigned, Usage, type_of
 
 __all__ = ["JITFunction"]
 
@@ -50,7 +50,9 @@ def conversions(
         return slots.assemble(type_of(result), iter(flat), isinstance(result, Unsigned))
 
     kinds = slots.slot_kinds(params)
-    for index, alignment, is_written in demands:
+    for index, alignment, is_written, array in demands:
+        if array or isinstance(params[index], Array):  # The demands are those on its descriptor.
+            continue
         place = len(slots.slot_kinds(params[:index]))
         kinds[place] = kinds[place]._replace(
             alignment=max(kinds[place].alignment, alignment),
@@ -76,6 +78,10 @@ class Details(NamedTuple):
     target: Target
     tracker: _core.CallTracker
     owner: object
+    gil: bool | None
+    """Whether calls keep the GIL; with None, the tracker and the arguments decide."""
+    is_brief: bool
+    timeout: float | None
 
     @property
     def function_type(self) -> FunctionType:
@@ -88,7 +94,10 @@ class Details(NamedTuple):
         signature, target = self.signature, self.target
         is_soft = target.soft_float or lacks_float_registers(target.features)
         params = tuple(_as_widened(signature, n, usage) for n, usage in enumerate(self.params))
-        prototype = _prototype(self.result, params)
+        if self.timeout is not None:
+            raise OperandError(f"a call of @{self.name} through ctypes cannot have a timeout")
+        keeps_gil = self.tracker.needs_gil if self.gil is None else self.gil
+        prototype = _prototype(self.result, params, keeps_gil)
         if not signature.is_c or (is_soft and signature.holds_float and not signature.is_assumed):
             raise OperandError(f"@{self.name} is not called as a C function is")
         pointer = prototype(self.address)
@@ -108,14 +117,16 @@ def _as_widened(signature: Signature, index: int, usage: Usage) -> Usage:
 
 
 @lru_cache(maxsize=256)
-def _prototype(result: Usage, params: tuple[Usage, ...]) -> Any:
+def _prototype(result: Usage, params: tuple[Usage, ...], keeps_gil: bool) -> Any:
     import ctypes
 
-    plain: Any = ctypes.CFUNCTYPE(*map(_c_type, (result, *params)))
+    plain: Any = (ctypes.PYFUNCTYPE if keeps_gil else ctypes.CFUNCTYPE)(
+        *map(_c_type, (result, *params))
+    )
 
     def call(self: Any, *arguments: object) -> object:
         details = self._details
-        for index, _, is_written in details.demands:
+        for index, _, is_written, _ in details.demands:
             if is_written and index < len(arguments) and isinstance(arguments[index], bytes | str):
                 raise OperandError(f"argument {index + 1} of @{details.name} must be writable")
         serial = details.tracker.begin_call(details.name)
@@ -135,6 +146,10 @@ def _c_type(usage: Usage) -> Any:
     type = type_of(usage)
     if isinstance(usage, Buffer) and usage.element and slots.takes_one_slot(usage.element):
         return ctypes.POINTER(_c_type(usage.element))
+    if isinstance(usage, PythonObject):
+        return ctypes.py_object
+    if isinstance(usage, Array):
+        raise OperandError("ctypes has no type for an Array; give ptr, and pass its descriptor")
     if isinstance(type, PointerType):
         return ctypes.c_void_p
     if isinstance(type, IntType) and type.bits in (8, 16, 32, 64):

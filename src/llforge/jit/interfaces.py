@@ -12,9 +12,27 @@ from ..errors import OperandError
 from ..ir import Function, GlobalValue, Module
 from ..target import Target
 from .signatures import ABI_ATTRIBUTES, CPU_ATTRIBUTES, Signature, Storage, cpu_attributes_for
+from .usages import ARRAY_ATTRIBUTE
 
-PointerDemands: TypeAlias = tuple[tuple[int, int, bool], ...]
-"""For pointer parameters: the position, the alignment, and whether the code writes through it."""
+PointerDemands: TypeAlias = tuple[tuple[int, int, bool, str], ...]
+"""For pointer parameters: the position, the alignment, whether the code writes through it, and the
+array that it is viewed as, if any."""
+
+
+class Reach(NamedTuple):
+    """Where calls of a unit's functions can lead."""
+
+    brief: Collection[str] = ()
+    """The functions that have no loop and call nothing."""
+    to_python: Collection[str] = ()
+    """Those that lead to a name of CPython's API."""
+    calls_pointers: bool = False
+
+    @classmethod
+    def of(cls, module: Module) -> Reach:
+        """Read it from the IR."""
+        brief, to_python, calls_pointers = _core.function_reach(module)
+        return cls(brief and frozenset(brief), to_python and frozenset(to_python), calls_pointers)
 
 
 class Interface(NamedTuple):
@@ -27,6 +45,7 @@ class Interface(NamedTuple):
     """The declared functions whose returned pointer no caller uses beyond its own return."""
     lacking_features: Mapping[str, tuple[str, ...]] = {}
     """The functions that may hold instructions which this CPU does not have."""
+    reach: Reach = Reach()
 
     @classmethod
     def of(cls, module: Module, target: Target) -> Interface:
@@ -43,9 +62,10 @@ class Interface(NamedTuple):
         return cls(
             defined,
             declared,
-            _core.pointer_demands(module),
+            _core.pointer_demands(module, ARRAY_ATTRIBUTE),
             _core.briefly_used_results(module) if declared else (),
             _core.unrunnable_functions(module, target._settings),
+            Reach.of(module),
         )
 
 

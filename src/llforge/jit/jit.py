@@ -9,19 +9,18 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import NamedTuple, NoReturn, Self
+from typing import NoReturn, Self
 
 from msgspec.structs import replace
 
 from .. import _core, hints
-from ..data import FunctionType, void
-from ..data.arguments import as_tuple
+from ..data import FunctionType
 from ..errors import (
-    CompileError,
     Error,
     LinkError,
     OperandError,
     StaleHandleError,
+    UnknownNameError,
     counted,
     describe,
     suggestion,
@@ -30,21 +29,21 @@ from ..ir import Module
 from ..ir.files import StrPath, as_path
 from ..target import Target
 from ..target.objects import content_of, listing, read_object
-from . import slots
 from .cache import CodeCache
 from .callbacks import CallbackUnit
 from .compiler import Compiler
 from .foreign import ForeignUnit
-from .functions import Details, JITFunction, conversions
+from .functions import JITFunction
 from .host import require_runnable
-from .interfaces import Interface
 from .linker import Linker
-from .prepare import prepare
+from .optimizing import Optimization
+from .pointers import as_address, is_foreign_pointer
+from .prepare import Mode, prepare
 from .removal import close, remove
 from .signatures import Signature, Storage
-from .trampolines import trampoline_for
+from .symbols import Request, Symbol, find, find_own, function_for
 from .units import AddressUnit, Unit
-from .usages import Buffer, Usage, UsageLike, as_usage
+from .usages import UsageLike
 from .variables import JITVariable
 
 __all__ = ["JIT", "JITUnit"]
@@ -78,15 +77,6 @@ def _for_jit(target: Target | None) -> Target:
         require_runnable(target)
     fixed = {"relocation": "pic", "pie": False, "emulated_tls": False, "init_array": True}
     return replace(target or Target.host(), **fixed, compress_debug_sections=None)
-
-
-class _Symbol(NamedTuple):
-    """What a look-up finds. `interface` is that of the unit which knows most about it."""
-
-    address: int
-    declaration: Signature | Storage | None
-    interface: Interface
-    tracker: _core.CallTracker
 
 
 @hints.hinting(hints.JIT)
@@ -139,11 +129,21 @@ class JIT:
         """Where compiled code is kept, if anywhere."""
         return self._compiler.cache
 
-    def add(self, module: Module, lazy: bool = False, replaceable: bool = False) -> JITUnit:
+    def add(
+        self,
+        module: Module,
+        lazy: bool = False,
+        replaceable: bool = False,
+        *,
+        optimize: Optimization | None = None,
+        private: bool = False,
+    ) -> JITUnit:
         """Compile a copy of `module` as it stands. If this raises, the JIT is as it was.
 
         With `lazy`, each function is compiled when it is first called. With `replaceable`, its
         external functions may be defined again, and all callers then reach the new ones.
+        `optimize` is a level, passes or a `Pipeline`, for the copy. A `private` unit offers no
+        names to others, and so clashes with none: look its functions up in the unit.
 
         Raises `VerifyError` for invalid IR, `CompileError` for what LLVM cannot compile, and
         `LinkError` for a name that is defined already. A missing symbol raises at look-up.
@@ -159,8 +159,8 @@ class JIT:
         self._check_open()
         if not isinstance(module, Module):
             raise OperandError(f"expected a module, not {describe(module)}")
-        stubbed = self._linker.resolver.stubs
-        return self._add(prepare(module, self._compiler, stubbed, lazy, replaceable))
+        mode = Mode(lazy, replaceable, private, optimize)
+        return self._add(prepare(module, self._compiler, self._linker.resolver.stubs, mode))
 
     def define(
         self,
@@ -168,7 +168,7 @@ class JIT:
         function_or_address: Callable[..., object] | int,
         type: FunctionType | None = None,
     ) -> JITUnit:
-        """Let JIT code use `name` for a Python function, a ctypes function or any address.
+        """Let JIT code use `name` for a Python function, one of ctypes or cffi, or any address.
 
         `type` defaults to what a module declares. What a Python function raises comes out of the
         call that led to it.
@@ -184,11 +184,10 @@ class JIT:
             raise OperandError(f"expected a FunctionType, not {describe(type)}")
         given = function_or_address
         type = type or (given.function_type if isinstance(given, JITFunction) else None)
-        ctypes = sys.modules.get("ctypes")
-        if callable(given) and not (ctypes and isinstance(given, ctypes._CFuncPtr)):
+        if callable(given) and not is_foreign_pointer(given):
             return self._add(CallbackUnit(name, given, type, self._compiler))
         signature = Signature.of_c(type.params, type.result, type.vararg) if type else None
-        return self._add(AddressUnit(name, slots.as_address(given, least=1), signature, given))
+        return self._add(AddressUnit(name, as_address(given, least=1), signature, given))
 
     def add_object(self, path: StrPath | bytes) -> JITUnit:
         """Add an object file, by its path or content. It should be position-independent."""
@@ -226,40 +225,41 @@ class JIT:
         """Return where a function or variable lies: one of the JIT's own, or else the process's."""
         return self._look_up(name).address
 
-    def _look_up(self, name: str) -> _Symbol:
+    def _look_up(self, name: str, owner: Unit | None = None) -> Symbol:
+        """Find what the JIT means by `name`, or else the definition that `owner` has."""
         _check_name(name)
         with self._lock:
             self._check_open()
             linker = self._linker
-            unit = linker.look_up(name)
+            unit = linker.look_up(name, owner)
             self._check_open()  # A constructor's callback may have closed it.
-            if unit is None:
-                definition, tracker = linker.resolver.libraries.find(name), linker.outside_tracker
-            elif stub := linker.resolver.stubs.get(name):
-                definition, tracker = stub.definition, stub.tracker
-            else:
-                definition, tracker = unit.definition_of(name), unit.tracker
-                unit.accept_user(None)
-            if definition is None:
+            _core.handle_signals_first()
+            symbol = find_own(name, owner, linker) if owner else find(name, unit, linker)
+            if symbol is None:
                 raise self._unknown(name)
-            if definition.is_thread_local:
-                raise OperandError(f"@{name} is thread-local, so only JIT code can reach it")
-            declaration = next(linker.resolver.declarations_of(name), None)
-            source = unit or next(iter(linker.resolver.table.declarers.get(name, ())), None)
-            interface = source.interface if source else Interface({})
-            return _Symbol(definition.address, declaration, interface, tracker)
+            return symbol
 
     def __getitem__(self, name: str) -> JITFunction:
         """Return a function whose type a module gives, to be called with Python's values."""
         return self.function(name)
 
     def function(
-        self, name: str, params: Sequence[UsageLike] | None = None, result: UsageLike = None
+        self,
+        name: str,
+        params: Sequence[UsageLike] | None = None,
+        result: UsageLike = None,
+        *,
+        timeout: float | None = None,
+        gil: bool | None = None,
     ) -> JITFunction:
         """Return a function, and say more of it than the IR does.
 
-        Each of `params`, and `result`, is a type, an `Unsigned`, a `Buffer`, or None for what the
-        IR says. A function that no module defines or declares is called as C would call it.
+        Each of `params`, and `result`, is a type, an `Unsigned`, a `Buffer`, an `Array`,
+        `ctypes.py_object`, or None for what the IR says. A function that no module defines or
+        declares is called as C would call it.
+
+        A call raises `TrapError` if the code faults, or runs for more than `timeout` seconds. It
+        keeps the GIL if `gil` is True, and by default if the code can reach CPython's API.
 
         Raises `LinkError` if the function, or a symbol that it needs, is defined nowhere.
 
@@ -269,34 +269,15 @@ class JIT:
             >>> jit.function("most", result=ll.Unsigned(ll.i8))()
             255
         """
-        address, signature, interface, tracker = self._look_up(name)
-        if isinstance(signature, Storage):
-            raise OperandError(f"@{name} is not a function; jit.variable reads and writes it")
-        if signature is None and params is None and result is None:
-            # The process has many names that a user may have meant for the JIT's own.
-            raise LinkError(
-                f"no module in the JIT defines or declares @{name}, so its type is unknown; "
-                "give that to jit.function"
-            )
-        if lacking := interface.lacking_features.get(name):
-            raise CompileError(f"this CPU cannot run @{name}, as it lacks {', '.join(lacking)}")
-        usages, returned = _usages(name, signature, params, result)
-        signature = signature.for_usages(usages) if signature else Signature.of_c(usages, returned)
-        demands = interface.pointer_demands.get(name, ())
-        converting = conversions(name, usages, returned, demands)
-        trampoline = trampoline_for(signature, self._compiler)
-        owners = self, trampoline
-        details = Details(
-            name, signature, address, usages, returned, demands, self.target, tracker, owners
-        )
-        return _core.make_callable(details, trampoline.address, *converting)
+        request = Request(params, result, timeout, gil)
+        return function_for(self._look_up(name), request, self._compiler, self)
 
     def variable(self, name: str) -> JITVariable:
         """Return a global variable that a module defines or declares."""
-        address, storage, _, tracker = self._look_up(name)
-        if not isinstance(storage, Storage):
+        symbol = self._look_up(name)
+        if not isinstance(storage := symbol.declaration, Storage):
             raise OperandError(f"no module in the JIT has a variable @{name}")
-        return JITVariable(name, storage, address, self.target.layout, tracker, self)
+        return JITVariable(name, storage, symbol.address, self.target.layout, symbol.tracker, self)
 
     def disassemble(self, name: str) -> str:
         """Return the instructions of a function, as they lie in memory."""
@@ -356,9 +337,54 @@ class JIT:
 class JITUnit:
     """What one call of `JIT.add`, `add_object` or `define` added."""
 
+    __iter__ = None  # Or Python would take `__getitem__` for a sequence's.
+
     def __init__(self, jit: JIT, unit: Unit) -> None:
         self._jit = jit
         self._unit = unit
+
+    def __getitem__(self, name: str) -> JITFunction:
+        """Return a function that this unit defines, also if it is private or has been replaced."""
+        return self.function(name)
+
+    def function(
+        self,
+        name: str,
+        params: Sequence[UsageLike] | None = None,
+        result: UsageLike = None,
+        *,
+        timeout: float | None = None,
+        gil: bool | None = None,
+    ) -> JITFunction:
+        """Do as `JIT.function` does, for a function that this unit defines.
+
+        Examples:
+            >>> jit, text = ll.JIT(), "define i32 @main() {{ ret i32 {} }}"
+            >>> queries = [jit.add(ll.parse(text.format(n)), private=True) for n in range(3)]
+            >>> [query.function("main", timeout=1)() for query in queries]
+            [0, 1, 2]
+        """
+        jit, request = self._jit, Request(params, result, timeout, gil)
+        return function_for(jit._look_up(name, self._unit), request, jit._compiler, jit)
+
+    def section(self, name: str) -> bytes:
+        """Return a copy of one of the unit's sections as it is in memory, with its addresses.
+
+        Raises `UnknownNameError` if no such section is loaded.
+        """
+        if not isinstance(name, str):
+            raise OperandError(f"expected the name of a section, not {describe(name)}")
+        jit, unit = self._jit, self._unit
+        with jit._lock:
+            jit._check_open()
+            jit._linker.look_up(name, unit)
+            pieces = [piece for image in unit.images() for _, piece in image.read_sections([name])]
+        if not pieces:
+            others = (other for other in unit.symbols.sections if other != name)
+            raise UnknownNameError(
+                f"{unit.name} has no section {name!r} in memory{suggestion(name, others)}"
+            )
+        return b"".join(pieces)
 
     def remove(self) -> None:
         """Run its destructors and free its code.
@@ -375,22 +401,3 @@ class JITUnit:
 def _check_name(name: object) -> None:
     if not isinstance(name, str) or not name or "\0" in name:
         raise OperandError(f"expected the name of a symbol, not {describe(name)}")
-
-
-def _usages(
-    name: str, signature: Signature | None, params: Sequence[UsageLike] | None, result: UsageLike
-) -> tuple[tuple[Usage, ...], Usage]:
-    if signature and params is None and result is None:
-        return tuple(signature.type.params), signature.type.result
-    known = signature.type.params if signature else None
-    given = as_tuple([None] * len(known or ()) if params is None else params, "params")
-    if known is not None and len(given) != len(known):
-        raise OperandError(f"@{name} has {len(known)} parameters, but params has {len(given)}")
-    if isinstance(result, Buffer):
-        raise OperandError("a result cannot be a Buffer, as its length is unknown; use ptr")
-    usages = tuple(
-        as_usage(each, known[index] if known else None, f"parameter {index + 1} of @{name}")
-        for index, each in enumerate(given)
-    )
-    in_ir = signature.type.result if signature else void if result is None else None
-    return usages, as_usage(result, in_ir, f"the result of @{name}")

@@ -106,6 +106,10 @@ class LazyUnit(Unit):
         position = self._position_of.get(name)
         return super().code_of(name) if position is None else self._code_at(position)
 
+    def images(self) -> list[_core.Image]:
+        """Add the functions that are compiled so far."""
+        return [*super().images(), *self._pieces.values()]
+
     def free(self) -> None:
         """Free the functions too."""
         super().free()

@@ -10,13 +10,12 @@ from functools import cache
 from .. import _core
 from ..errors import LinkError
 from ..target.runtime_libraries import runtime_library_of
+from .c_library import LOCK_FREE, RAISE, STRING_ROUTINES, THREAD_LOCAL_ACCESS
 from .units import Unit
 
 _PROCESS = 0
 _OWN_FUNCTIONS = {name: _core.Definition(at) for name, at in _core.runtime_functions().items()}
 _open_runtime = cache(_core.open_library)
-
-THREAD_LOCAL_ACCESS = "__tls_get_addr"
 
 
 class Libraries:
@@ -26,6 +25,7 @@ class Libraries:
         self.members: dict[str, Unit] = {}
         """For each name, the first member of an archive that defines it."""
         self._shared: dict[int, int] = {}  # The handle of each, and its position.
+        self._using_python: list[int] = []
 
     def add_archive(self, members: Iterable[Unit], position: int) -> None:
         """Offer the members, which become units of the JIT when they are needed."""
@@ -36,7 +36,15 @@ class Libraries:
 
     def add_shared(self, handle: int, position: int) -> None:
         """Offer the symbols of a library that is open."""
-        self._shared.setdefault(handle, position)
+        if self._shared.setdefault(handle, position) == position and _core.library_uses_python(
+            handle
+        ):
+            self._using_python.append(handle)
+
+    def leads_to_python(self, name: str) -> bool:
+        """Whether a symbol is of CPython's API, or of a library that uses that."""
+        found = (_core.find_library_symbol(handle, name) for handle in self._using_python)
+        return _core.is_python_symbol(name) or any(each and each[1] for each in found)
 
     def member_for(self, name: str) -> Unit | None:
         """Return the member that defines `name`, unless a shared library comes before it."""
@@ -48,9 +56,15 @@ class Libraries:
 
     def find(self, name: str) -> _core.Definition | None:
         """Search as the system's loader does: what a library needs comes after the C library."""
+        definition = self._search(name)
+        if definition and name in LOCK_FREE:
+            _core.note_lock_free(definition.address, name in STRING_ROUTINES)
+        return definition
+
+    def _search(self, name: str) -> _core.Definition | None:
         if "\0" in name:
             return None
-        if name == THREAD_LOCAL_ACCESS:
+        if name in (THREAD_LOCAL_ACCESS, RAISE):
             return _OWN_FUNCTIONS[name]
         in_process, _, is_program_data = _core.find_library_symbol(_PROCESS, name) or (None,) * 3
         indirect = None

@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from itertools import count
 
 from .. import _core
-from ..errors import LinkError
+from ..errors import LinkError, StaleHandleError
 from . import startup
 from .compiler import Compiler
 from .formats import FORMAT
+from .gil import PythonUsers
 from .host import flush_output
 from .loader import Batch, LoadError, connected_groups, dependents_in, load, reached_from
 from .pending import Obstacle, Pending
@@ -31,6 +32,7 @@ class Linker:
         self.outside_tracker = _core.CallTracker()
         self.outside_tracker.may_print = True
         self.pending = Pending()
+        self._python_users = PythonUsers()
         self._positions = count()
         self._unfinished_start: deque[startup.Step] = deque()
 
@@ -76,18 +78,20 @@ class Linker:
         if urgent := [u for u in units if any(stub.current for stub in stubs.defined_by(u))]:
             self._link(urgent)
 
-    def look_up(self, name: str) -> Unit | None:
-        """Link whatever can be linked, and return the unit that defines `name`."""
+    def look_up(self, name: str, owner: Unit | None = None) -> Unit | None:
+        """Link whatever can be linked, and return the unit that defines `name`, or else `owner`."""
         winners = self.resolver.table.winners
         if self._unfinished_start:
             self._start([])
         if self.pending.ready:
             self._link(list(self.pending.ready))
-        if name not in winners and (member := self.resolver.libraries.member_for(name)):
+        if not (owner or name in winners) and (member := self.resolver.libraries.member_for(name)):
             self._enter(member)
         # What was missing may have come into the process, so each old obstacle gets another try.
         fresh: set[Obstacle] = set()
-        while (unit := winners.get(name)) and not unit.linked:
+        while (unit := owner or winners.get(name)) and not unit.linked:
+            if unit not in self.units:
+                raise StaleHandleError("the unit is removed")
             if obstacle := self.pending.blocked.get(unit):
                 if obstacle in fresh:
                     raise LinkError(obstacle.message)
@@ -114,6 +118,7 @@ class Linker:
             except LoadError as error:
                 obstacles.add(obstacle := Obstacle(str(error)))
                 groups += connected_groups(self._block(group, {error.culprit: obstacle}))
+        self._python_users.note_load({u: batch[u] for u in loaded}, self.units, self.resolver)
         for unit in loaded:
             self.pending.ready.pop(unit, None)
             for stub in self.resolver.stubs.defined_by(unit):
@@ -204,10 +209,11 @@ class Linker:
 
     def run_finalizers(self, units: Iterable[Unit], of_all_threads: bool) -> None:
         """End `units`, with their thread-locals, but leave their code in memory."""
-        linked = [(unit.linked, unit.tracker) for unit in units if unit.linked]
-        if any(tracker.may_print for _, tracker in linked):
+        handles = {unit: unit.linked.dso_handle for unit in units if unit.linked}
+        if any(unit.tracker.may_print for unit in handles):
             flush_output()
-        _core.end_units([each.dso_handle for each, _ in linked], of_all_threads)
+        needs_gil = any(unit.uses_python for unit in handles)
+        _core.end_units(list(handles.values()), of_all_threads, needs_gil)
 
     def running_calls(self) -> list[_core.RunningCall]:
         """Return the calls that are known to be in any of the code."""

@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from .. import _core
+from .c_library import RAISE
 from .formats import FORMAT
 
 
@@ -51,7 +52,7 @@ class ObjectSymbols(NamedTuple):
     def from_lists(cls, lists: _core.SymbolLists) -> ObjectSymbols:
         """Take over what the core has read."""
         commons = {each.name: Common(each.size, each.align) for each in lists.commons}
-        return cls(
+        symbols = cls(
             dict.fromkeys(lists.strong, Strength.STRONG)
             | dict.fromkeys(lists.weak, Strength.WEAK)
             | dict.fromkeys(commons, Strength.COMMON),
@@ -62,6 +63,14 @@ class ObjectSymbols(NamedTuple):
             lists.aliases,
             lists.sections,
         )
+        if RAISE in symbols.defined:
+            defined = {name: each for name, each in symbols.defined.items() if name != RAISE}
+            return symbols._replace(defined=defined, needed={**symbols.needed, RAISE: True})
+        return symbols
+
+    def hidden(self) -> ObjectSymbols:
+        """Return them as other units see them if they are private."""
+        return ObjectSymbols(needed=self.needed, sections=self.sections)
 
     def without_private(self, prefix: str | None = None) -> ObjectSymbols:
         """Leave out what the format keeps to one unit, and the names with `prefix`."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Collection
+from typing import NamedTuple
 
-from ..errors import Diagnostic
+from ..errors import Diagnostic, OperandError
 from ..ir import Module
 from ..target.compiling import Product
 from ..target.parts import archive_parts, private_prefix
@@ -12,6 +13,7 @@ from .compiler import Compiler
 from .interfaces import Interface
 from .lazy import LazyUnit
 from .objects import ObjectSymbols, Strength
+from .optimizing import Optimization, optimized
 from .signatures import Signature
 from .units import Unit
 
@@ -19,20 +21,43 @@ from .units import Unit
 _WORTH_SPLITTING = 20_000
 
 
-def prepare(
-    module: Module, compiler: Compiler, stubbed: Container[str], lazy: bool, replaceable: bool
-) -> Unit:
+class Mode(NamedTuple):
+    """The options of `JIT.add`."""
+
+    lazy: bool
+    replaceable: bool
+    private: bool
+    optimize: Optimization | None
+
+
+def prepare(module: Module, compiler: Compiler, stubbed: Collection[str], mode: Mode) -> Unit:
     """Compile a copy of `module`. `stubbed` are the functions that can be replaced so far."""
+    if mode.private and mode.replaceable:
+        raise OperandError("a private unit offers no names, so it cannot be replaceable")
+    stubbed = () if mode.private else stubbed
+    if mode.optimize is None:
+        return _unit_of(module, compiler, stubbed, mode)
+
+    def is_replaceable(name: str) -> bool:
+        return mode.replaceable or name in stubbed
+
+    with optimized(module, mode.optimize, compiler, is_replaceable) as copy:
+        return _unit_of(copy, compiler, stubbed, mode)
+
+
+def _unit_of(module: Module, compiler: Compiler, stubbed: Collection[str], mode: Mode) -> Unit:
     name = f"the module {module.name!r}" if module.name else "a module"
     bitcode, interface = compiler.bitcode_of(module), Interface.of(module, compiler.target)
-    has_stubs = replaceable or any(symbol in stubbed for symbol in interface.defined)
+    has_stubs = mode.replaceable or any(symbol in stubbed for symbol in interface.defined)
     product: Product = "jit with stubs" if has_stubs else "jit"
-    if lazy:
+    if mode.lazy:
         unit: Unit = LazyUnit(name, module, bitcode, interface, product, compiler)
     else:
         objects, prefix = _compile(module, bitcode, product, compiler)
         unit = Unit(name, objects, ObjectSymbols.of(objects, prefix), interface)
-    if replaceable:
+    if mode.private:
+        unit.symbols = unit.symbols.hidden()
+    if mode.replaceable:
         unit.replaceable = frozenset(
             symbol
             for symbol, summary in interface.defined.items()

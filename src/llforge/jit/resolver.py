@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from .. import _core
 from ..errors import LinkError
 from . import runtime
+from .c_library import SILENT
 from .compiler import Compiler
 from .formats import FORMAT
-from .libraries import THREAD_LOCAL_ACCESS, Libraries
+from .libraries import Libraries
 from .objects import Common
 from .sections import Sections
 from .signatures import Signature, Storage
@@ -159,7 +160,7 @@ class Resolver:
 
 def may_print(resolution: Resolution) -> bool:
     """Whether the code calls anything that may write to C's streams, among what is linked."""
-    is_self_contained = all(name == THREAD_LOCAL_ACCESS for name in resolution.outside)
+    is_self_contained = SILENT.issuperset(resolution.outside)
     return not is_self_contained or any(each.tracker.may_print for each in resolution.uses)
 
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import operator
 import sys
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from .. import _core
 from ..data import (
     ArrayType,
     ConstantFloat,
@@ -25,13 +24,12 @@ from ..data import (
     i1,
     void,
 )
-from ..data.arguments import as_int, as_tuple
+from ..data.arguments import as_tuple
 from ..data.constants import element_types
 from ..errors import OperandError, describe
 from ..target import Target
-from .buffers import codes_for, items_fit
-from .host import flush_output
-from .usages import Buffer, Unsigned, Usage, type_of
+from .buffers import codes_for
+from .usages import Array, Buffer, PythonObject, Unsigned, Usage, type_of
 
 _MOST_SLOTS = 4096
 
@@ -42,9 +40,10 @@ class SlotKind(NamedTuple):
     family: str
     size: int = 0
     formats: str = ""
-    element: Type | Unsigned | None = None
+    element: object = None
     writable: bool = False
     alignment: int = 1
+    rank: int = 0
 
 
 def members_of(type: Type) -> Sequence[Type] | None:
@@ -82,27 +81,27 @@ def _slots(type: Any, is_unsigned: bool) -> Iterator[SlotKind]:
         yield SlotKind({f32: "float", f64: "double"}.get(type, "pointer"))
 
 
-def _buffer_slot(buffer: Buffer) -> SlotKind:
+def _buffer_slot(buffer: Buffer | Array) -> SlotKind:
     if buffer.element is None:
         return SlotKind("buffer", writable=bool(buffer.writable))
     type, layout = type_of(buffer.element), Target().layout
     formats = codes_for(type, isinstance(buffer.element, Unsigned))
     size, alignment = layout.size_of(type), layout.align_of(type)
-    return SlotKind("buffer", size, formats, buffer.element, bool(buffer.writable), alignment)
+    kind = SlotKind("buffer", size, formats, buffer.element, bool(buffer.writable), alignment)
+    return kind._replace(family="array", rank=buffer.ndim) if isinstance(buffer, Array) else kind
+
+
+def _slots_for(usage: Usage) -> Iterable[SlotKind]:
+    if isinstance(usage, Buffer | Array):
+        return [_buffer_slot(usage)]
+    if isinstance(usage, PythonObject):
+        return [SlotKind("object", element=sys.modules["ctypes"].py_object)]
+    return _slots(type_of(usage), isinstance(usage, Unsigned))
 
 
 def slot_kinds(usages: Sequence[Usage]) -> list[SlotKind]:
     """Return the kind of each slot that such values take."""
-    slots = (
-        kind
-        for usage in usages
-        if usage != void
-        for kind in (
-            [_buffer_slot(usage)]
-            if isinstance(usage, Buffer)
-            else _slots(type_of(usage), isinstance(usage, Unsigned))
-        )
-    )
+    slots = (kind for usage in usages if usage != void for kind in _slots_for(usage))
     kinds = list(islice(slots, _MOST_SLOTS + 1))
     if len(kinds) > _MOST_SLOTS:
         raise OperandError(f"a call can pass at most {_MOST_SLOTS} numbers; pass a pointer instead")
@@ -152,60 +151,3 @@ def number_from(type: IntType | FloatType, bits: int, is_unsigned: bool = False)
     if isinstance(type, FloatType):
         return ConstantFloat(type, bits).value
     return bits if is_unsigned else bool(bits) if type == i1 else ConstantInt(type, bits).signed
-
-
-def _held_address(value: Any) -> int | None:
-    if ctypes := sys.modules.get("ctypes"):
-        pointers = (ctypes._Pointer, ctypes._CFuncPtr, type(ctypes.byref(ctypes.c_int())))
-        if isinstance(value, (*pointers, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_wchar_p)):
-            return ctypes.cast(value, ctypes.c_void_p).value or 0
-    # A NumPy array has __index__ too.
-    is_integer = hasattr(value, "__index__") and not hasattr(value, "__len__")
-    return operator.index(value) if is_integer else None
-
-
-def as_address(value: object, least: int, size: int = 8) -> int:
-    """Return the address in an integer or a ctypes pointer."""
-    if (address := _held_address(value)) is None:
-        raise OperandError(f"expected an address or a ctypes pointer, not {describe(value)}")
-    return as_int(address, least, (1 << 8 * size) - 1, "an address")
-
-
-def identity_of_memory(value: Any) -> Hashable:
-    """Return what is equal for pointers that keep the same memory alive; None if it keeps none."""
-    if type(value) is bytes:
-        return value
-    if (address := _held_address(value)) is None:
-        return id(value)
-    referents = getattr(value, "_objects", getattr(value, "_obj", None))
-    return ("at", address) if callable(value) or referents not in (None, {}) else None
-
-
-def _address_in(value: object, is_buffer: bool) -> int | None:
-    """Return the address that an argument holds, or None for a buffer whose own is meant."""
-    if (address := _held_address(value)) is not None:
-        return address
-    # A NumPy float is a buffer too.
-    if not is_buffer or (hasattr(value, "__float__") and not hasattr(value, "__len__")):
-        hint = "; encode it to bytes" if isinstance(value, str) else ""
-        if callable(value):
-            hint = "; give it to jit.define, and pass what jit[name] returns"
-        raise OperandError(f"expected an address, None or a buffer, not {describe(value)}{hint}")
-    return None
-
-
-def _describe_items(buffer: object, format: str, size: int) -> str:
-    return str(getattr(buffer, "dtype", f"items of format {format!r} and size {size}"))
-
-
-def _integer_bits(value: object, bits: int, is_unsigned: bool) -> int:
-    return bits_of(IntType(bits), value, is_unsigned)
-
-
-_core.export_jit(
-    address_in=_address_in,
-    describe_items=_describe_items,
-    flush_output=flush_output,
-    integer_bits=_integer_bits,
-    items_fit=items_fit,
-)

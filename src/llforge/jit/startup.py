@@ -16,7 +16,7 @@ class Step(NamedTuple):
     """One call that starts a unit."""
 
     unit: Unit
-    run: Callable[[_core.CallTracker, int], None]
+    run: Callable[[_core.CallTracker, int, bool], None]
     address: int
 
 
@@ -57,7 +57,9 @@ def _function_lists(unit: Unit, stubs: Stubs) -> Iterator[FunctionList]:
 
 def run(steps: deque[Step]) -> None:
     """Make the calls. If one raises, those after it stay in `steps`."""
+    if steps:
+        _core.handle_signals_first()
     while steps:
         step = steps.popleft()
         if step.unit.linked:  # An earlier initialiser may have had it removed.
-            step.run(step.unit.tracker, step.address)
+            step.run(step.unit.tracker, step.address, step.unit.uses_python)

@@ -30,6 +30,7 @@ class Stub:
         """Let Python call the function, apart from all that it has looked up so far."""
         self.tracker = _core.CallTracker()
         self.tracker.may_print = True  # A later definition may.
+        self.uses_python = False
 
     def latest_linked(self, without: Unit | None = None) -> Unit | None:
         """Return the unit to which calls should go."""

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from .. import _core
 from ..target import Target
-from .adapters import TRAMPOLINE, trampoline_module
+from .adapters import trampoline_module
 from .compiler import Compiler
 from .libraries import Libraries
 from .objects import ObjectSymbols
 from .signatures import Signature
+from .traps import TRAMPOLINE
 
 _MOST_KEPT = 4096
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import _core
-from .interfaces import Interface
+from .interfaces import Interface, Reach
 from .objects import ObjectSymbols, Strength
+from .pointers import points_into_python
 from .signatures import Signature
 
 if TYPE_CHECKING:
@@ -43,7 +44,11 @@ class Unit:
         self.name = name
         self.objects = objects
         self.symbols = symbols
+        self.own_names: Collection[str] = symbols.defined
+        """What it defines, also if it is private and so offers none of that."""
         self.interface = interface
+        self.uses_python = False
+        """Whether any of its code can reach CPython's API."""
         self.replaceable: frozenset[str] = frozenset()
         self.tracker = _core.CallTracker()
         self.addresses: dict[str, _core.Definition] = {}
@@ -74,11 +79,16 @@ class Unit:
         definition = self.linked.image.find(name) if self.linked else None
         return definition if definition and definition.is_function else None
 
+    def images(self) -> list[_core.Image]:
+        """Return all of it that is in memory."""
+        return [self.linked.image] if self.linked else []
+
     def free(self) -> None:
         """Give back all memory, though a `JITUnit` may still refer to this."""
         if self.linked:
             if self.tracker.may_print:  # Only code that calls the C library can leave any there.
                 _core.forget_handlers(self.linked.dso_handle)
+                self.linked.image.forget_fault_handlers()
             self.linked.image.unload()
         self.linked, self.objects, self.addresses = None, (), {}
 
@@ -87,11 +97,14 @@ class AddressUnit(Unit):
     """A name for something outside the JIT. `owner` is whatever keeps that in memory."""
 
     def __init__(self, name: str, address: int, signature: Signature | None, owner: object) -> None:
-        interface = Interface({name: signature} if signature else {})
+        interface = Interface(
+            {name: signature} if signature else {}, reach=Reach(calls_pointers=not callable(owner))
+        )
         symbols = ObjectSymbols({name: Strength.STRONG})
         super().__init__(f"the definition of @{name}", (), symbols, interface)
         self.addresses[name] = _core.Definition(address)
         self.tracker.may_print = True
+        self.uses_python = self.tracker.needs_gil = points_into_python(owner)
         self._owner = owner
 
     def free(self) -> None:

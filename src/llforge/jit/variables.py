@@ -15,6 +15,7 @@ from ..data.constants import element_types
 from ..errors import OperandError
 from ..target import DataLayout
 from . import slots
+from .pointers import as_address
 from .signatures import Storage
 
 __all__ = ["JITVariable"]
@@ -100,7 +101,7 @@ def _encode(layout: DataLayout, type: Type, value: Any, content: memoryview) -> 
         size = layout.store_size_of(type)
         if isinstance(type, PointerType):
             address = 0 if value is None else getattr(value, "address", value)
-            bits = slots.as_address(address, 0, size)
+            bits = as_address(address, 0, size)
         else:
             bits = slots.bits_of(type, value)
         content[:size] = bits.to_bytes(size, sys.byteorder)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from ..data.base import Data
 from ..data.enums import Keyword
+from ..errors import SourceLocation
 
 __all__ = ["Change", "OptimizeResult", "PassTime", "Remark", "RemarkKind", "SourceLocation"]
 
@@ -16,17 +15,6 @@ class RemarkKind(Keyword):
     PASSED = "passed"
     MISSED = "missed"
     ANALYSIS = "analysis"
-
-
-class SourceLocation(NamedTuple):
-    """A place in the source. Lines and columns count from 1, and are 0 where unknown."""
-
-    file: str
-    line: int
-    column: int
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}:{self.column}"
 
 
 class Remark(Data, frozen=True):

@@ -46,6 +46,13 @@ def run_isolated(plan: Plan, ir: Module | Function, timeout: float | None) -> Op
     return _result(plan, done.outcome, marked, skipped)
 
 
+def copy_of(bitcode: bytes, name: str) -> Module:
+    """Unlike `clone`, this keeps the order of uses, on which passes' choices depend."""
+    copy = Module._blank(name, None)
+    _core.second_reading(copy, bitcode, False, True)
+    return copy
+
+
 class _Snapshot:
     """A module as it was when a worker began on it. Other threads can edit it meanwhile."""
 
@@ -55,10 +62,8 @@ class _Snapshot:
         self._edits = _core.edit_count(module)
 
     def copy(self) -> Module:
-        """Unlike `clone`, this keeps the order of uses, on which passes' choices depend."""
-        copy = Module._blank(self._module.name, None)
-        _core.second_reading(copy, self._bitcode, False, True)
-        return copy
+        """Return the module as it was."""
+        return copy_of(self._bitcode, self._module.name)
 
     def replace_with(self, bitcode: bytes) -> None:
         """Give the module new contents, unless that would lose an edit."""
