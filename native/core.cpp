@@ -12,7 +12,7 @@
   PART(machines) PART(layout) PART(codegen) PART(parts) PART(objects)                              \
   PART(pipeline) PART(analyses)                                                                    \
   PART(object_symbols) PART(images) PART(running) PART(runtime) PART(stubs) PART(callables)        \
-  PART(callbacks) PART(traps) PART(watchdog) PART(ufuncs) PART(reach) PART(interface) PART(passing) PART(interpreter)
+  PART(callbacks) PART(traps) PART(interrupts) PART(ufuncs) PART(reach) PART(interface) PART(passing) PART(interpreter)
 // clang-format on
 
 namespace llforge {

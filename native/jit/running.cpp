@@ -100,10 +100,9 @@ std::optional<uint64_t> outermost_call() {
     exported(Export::flush_output)();
   GuardedCall call(name);
   if (!options.is_brief) {
-    if (options.timeout)
-      WatchedThread::require_watchdog();
-    call.note_caller();
-    call.watch(WatchedThread::current(), options.timeout);
+    call.watch(options.timeout);
+    if (may_print || tracker.calls_pointers) // Other code has no way to Python that we do not see.
+      call.note_caller();
   }
   uint64_t serial = tracker.begin_call(name, options.kind);
   PyThreadState *state = keeps_gil ? nullptr : PyEval_SaveThread();
@@ -161,7 +160,6 @@ Outcome reenter(uint64_t tracker_id, PyObject *culprit, function_ref<void()> wor
     return Outcome::TooLate;
   SaveAndRestore saved_errno(errno);
   platform::Guard::Suspension unguarded;
-  WatchedThread::Absence absence(WatchedThread::find());
   PyGILState_STATE state = PyGILState_Ensure();
   // Python's own frames cannot be jumped over, and would lie between if it had called by ctypes.
   bool can_leave = call && call->takes_exceptions && call->is_in_reach();
@@ -186,6 +184,7 @@ void bind_running(nb::module_ &m) {
       .def(nb::init<>())
       .def_ro("id", &CallTracker::id)
       .def_rw("may_print", &CallTracker::may_print)
+      .def_rw("calls_pointers", &CallTracker::calls_pointers)
       .def_rw("needs_gil", &CallTracker::needs_gil)
       .def("begin_call",
            [](CallTracker &self, nb::str name) { return self.begin_call(to_text(name)); })

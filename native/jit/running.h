@@ -23,6 +23,7 @@ public:
   enum class State { Open, Paused, Closed } state = State::Open;
   std::string why_closed;
   bool may_print = false;
+  bool calls_pointers = false;
   bool needs_gil = false; // Any of its functions may reach CPython's API.
   const uint64_t id = ++made;
 

@@ -63,50 +63,27 @@ bool with_gil(function_ref<bool()> work) {
   return result;
 }
 
-/// Returns false if a handler has raised. Code that uses Python's API may have an error of its own.
-bool run_signal_handlers(WatchedThread &thread) {
-  PyObject *type, *value, *traceback;
-  PyErr_Fetch(&type, &value, &traceback);
-  if (thread.run_signal_handlers()) {
-    PyErr_Restore(type, value, traceback);
-    return true;
-  }
-  for (PyObject *dropped : {type, value, traceback})
-    Py_XDECREF(dropped);
-  return false;
-}
-
 } // namespace
 
 GuardedCall *GuardedCall::innermost() { return dynamic_cast<GuardedCall *>(Guard::innermost()); }
 
 bool GuardedCall::run_with_checks(Code code, void *first, void *second) {
-  if (watched->has_sigint() && !with_gil([&] { return run_signal_handlers(*watched); }))
+  if (has_sigint() && !with_gil(run_signal_handlers))
     return false;
-  Clock::time_point outer_deadline = watched->deadline.load(std::memory_order_relaxed);
-  if (timeout) {
-    constexpr double a_century = 3e9; // More would overflow the clock.
-    std::chrono::duration<double> allowed(std::min(timeout, a_century));
-    watched->deadline =
-        std::min(outer_deadline, Clock::now() + duration_cast<Clock::duration>(allowed));
-  }
-  if (watched->has_deadline())
-    WatchedThread::wake_watchdog();
-  bool has_returned = run_plainly(code, first, second);
-  if (!watched->has_deadline())
-    return has_returned;
-
-  Clock::time_point deadline = watched->deadline.exchange(outer_deadline);
-  if (Clock::now() < deadline)
-    return has_returned;
-  watched->settle();
-  if (deadline == outer_deadline)
+  TimeLimit limit(timeout);
+  if (!limit.is_own)
     timeout = 0;
-  // The signal may have cut a system call short, so a result cannot be trusted.
-  if (has_returned) {
-    cause = Cause::Timeout;
-    frames.clear();
+  if (!limit.is_set) {
+    cause = Cause::NoTimer;
+    return false;
   }
+  if (!run_plainly(code, first, second))
+    return false;
+  if (!is_overdue())
+    return true;
+  // The signal may have cut a system call short, so a result cannot be trusted.
+  cause = Cause::Timeout;
+  frames.clear();
   return false;
 }
 
@@ -117,9 +94,9 @@ bool GuardedCall::call_python(function_ref<bool()> work) {
     return stop_beneath_python(Cause::Stack);
   if (!work())
     return false;
-  if (watched && watched->has_sigint() && !run_signal_handlers(*watched))
+  if (is_watched && has_sigint() && !run_signal_handlers())
     return false;
-  return !watched || !watched->is_overdue() || stop_beneath_python(Cause::Timeout);
+  return !is_watched || !is_overdue() || stop_beneath_python(Cause::Timeout);
 }
 
 bool GuardedCall::stop_beneath_python(Cause why) {
@@ -141,7 +118,6 @@ bool GuardedCall::claims_fault(const Signal &signal) {
   // A program that has set a handler of its own knows what to do.
   if (is_jit_code(reinterpret_cast<uintptr_t>(signal.earlier.sa_handler)) || !trace_fault(signal))
     return false;
-  WatchedThread::Absence absence(watched);
   if (caller && !with_gil([&] { return is_in_reach(); }))
     return false;
   cause = cause_of(signal);
@@ -152,19 +128,18 @@ bool GuardedCall::claims_fault(const Signal &signal) {
 }
 
 bool GuardedCall::claims_interruption(const Signal &signal) {
-  if (!watched || !(watched->has_sigint() || watched->is_overdue()) || !can_unwind_from(signal))
+  if (!is_watched || !(has_sigint() || is_overdue()) || !can_unwind_from(signal))
     return false;
   bool can_leave = is_jit_code(platform::registers_in(signal.context).pc);
   (void)platform::AddressGuard().run([&] { can_leave |= trace(&signal); });
   if (!can_leave)
     return false;
-  WatchedThread::Absence absence(watched);
   return with_gil([&] {
     if (!is_in_reach())
       return false;
-    if (watched->has_sigint() && !run_signal_handlers(*watched))
+    if (has_sigint() && !run_signal_handlers())
       return true;
-    if (!watched->is_overdue())
+    if (!is_overdue())
       return false;
     cause = Cause::Timeout;
     return true;
@@ -240,6 +215,9 @@ void GuardedCall::set_error() const {
   if (cause == Cause::Raised)
     return;
   PyErr_Clear();
+  if (cause == Cause::NoTimer)
+    return set_python_error(
+        {ErrorKind::Other, "the system refuses the timer that a timeout needs"});
   if (cause == Cause::Threw)
     return set_python_error(
         {ErrorKind::Other, takes_exceptions ? message("@", name, " let a C++ exception escape")
@@ -253,10 +231,6 @@ void GuardedCall::set_error() const {
 }
 
 void bind_traps(nb::module_ &m) {
-  m.def("handle_signals_first", [] {
-    platform::handle_faults_first(platform::fault_signals);
-    watch_for_sigint();
-  });
   m.def("note_lock_free", [](uintptr_t address, bool is_leaf) { lock_free.add(address, is_leaf); });
 }
 

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "binding/python.h"
-#include "jit/watchdog.h"
+#include "jit/interrupts.h"
 
 namespace llforge {
 
@@ -25,14 +25,15 @@ public:
   void note_caller() { caller = PyEval_GetFrame(); }
 
   /// Lets Ctrl-C and time limits end the call, those of the calls around it too.
-  void watch(WatchedThread &thread, Timeout seconds = 0) {
-    watched = &thread;
+  void watch(Timeout seconds = 0) {
+    is_watched = true;
     timeout = seconds;
   }
 
   /// Calls `code(first, second)`. If this returns false, the thread may or may not have the GIL.
   [[nodiscard]] bool run(Code code, void *first, void *second) {
-    if (watched && (timeout || watched->has_deadline() || watched->has_sigint())) [[unlikely]]
+    keep_handlers_first();
+    if (is_watched && (timeout || timed_calls || sigint_has_come)) [[unlikely]]
       return run_with_checks(code, first, second);
     return run_plainly(code, first, second);
   }
@@ -52,6 +53,7 @@ private:
   enum class Cause {
     Raised,
     Threw,
+    NoTimer,
     Division,
     FloatingPoint,
     Memory,
@@ -73,12 +75,7 @@ private:
   bool run_with_checks(Code code, void *first, void *second);
 
   bool run_plainly(Code code, void *first, void *second) {
-    bool enters = watched && !watched->is_in_code();
-    if (enters)
-      watched->enter();
     Ending ending = Guard::run(code, first, second);
-    if (enters)
-      watched->leave();
     if (ending == Ending::Threw)
       cause = Cause::Threw;
     return ending == Ending::Returned;
@@ -86,7 +83,7 @@ private:
 
   StringRef name;
   std::optional<PyFrameObject *> caller;
-  WatchedThread *watched = nullptr;
+  bool is_watched = false;
   Timeout timeout = 0;
 
   // What went wrong.

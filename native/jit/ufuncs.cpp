@@ -20,7 +20,7 @@ struct UfuncLoop {
       GuardedCall call(loop.name);
       if (takes_gil)
         call.note_caller();
-      call.watch(WatchedThread::current());
+      call.watch();
       has_failed = !call.run(loop.code, arguments, nullptr);
       if (loop.may_print)
         fflush(stdout);

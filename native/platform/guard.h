@@ -14,7 +14,7 @@ namespace llforge::platform {
 
 inline constexpr int fault_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
 
-/// Has guards see these faults before any handler that is installed so far. It needs the GIL.
+/// Has guards see these faults before any handler that is installed so far.
 void handle_faults_first(ArrayRef<int> signals);
 
 class Guard {
@@ -50,6 +50,9 @@ public:
 
   static Guard *innermost();
 
+  /// Where the calling thread keeps that.
+  static Guard *volatile &innermost_slot();
+
 protected:
   ~Guard() = default;
 
@@ -59,7 +62,6 @@ protected:
   uintptr_t frame; // That of `run`. The stack beneath it is free once the work is abandoned.
 
 private:
-  static Guard *volatile &innermost_slot();
   Ending run_as(Guard *volatile &innermost, Code code, void *first, void *second);
 
   jmp_buf place;

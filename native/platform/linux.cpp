@@ -7,6 +7,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <thread>
 #include <ucontext.h>
 #include <unistd.h>
@@ -93,6 +94,40 @@ void set_registers(void *signal_context, Registers registers) {
   machine.pc = registers.pc;
   machine.sp = registers.sp;
 #endif
+}
+
+uint64_t coarse_time() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return now.tv_sec * 1000'000'000 + now.tv_nsec;
+}
+
+// These are plain system calls, since an older C library has its wrappers in another file.
+
+void Alarm::prepare() {}
+
+Alarm::~Alarm() {
+  if (is_made())
+    syscall(SYS_timer_delete, timer);
+}
+
+bool Alarm::set(Clock::duration delay) {
+  if (!is_made()) {
+    sigevent event = {};
+    event.sigev_signo = signal;
+    event.sigev_notify = SIGEV_THREAD_ID;
+    event._sigev_un._tid = syscall(SYS_gettid);
+    if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) != 0)
+      return false;
+  }
+  int64_t nanoseconds = std::max<int64_t>(std::chrono::nanoseconds(delay).count(), 1);
+  itimerspec once = {{}, {nanoseconds / 1000'000'000, nanoseconds % 1000'000'000}};
+  return syscall(SYS_timer_settime, timer, 0, &once, nullptr) == 0;
+}
+
+bool Alarm::stop() {
+  itimerspec stopped = {};
+  return !is_made() || syscall(SYS_timer_settime, timer, 0, &stopped, nullptr) == 0;
 }
 
 size_t private_memory() {

@@ -6,7 +6,9 @@
 #include <mach-o/dyld.h>
 #include <mach/mach.h>
 #include <pthread.h>
+#include <sys/event.h>
 #include <sys/ucontext.h>
+#include <thread>
 
 extern "C" {
 void _tlv_atexit(void (*)(void *), void *);
@@ -62,6 +64,47 @@ void set_registers(void *signal_context, Registers registers) {
   machine.__pc = registers.pc;
   machine.__sp = registers.sp;
 #endif
+}
+
+uint64_t coarse_time() { return clock_gettime_nsec_np(CLOCK_UPTIME_RAW_APPROX) >> 22; }
+
+// No timer of macOS signals a given thread, so a thread of ours waits for them all.
+static int timer_queue = -1;
+static std::atomic<int> alarm_signal, timers_made;
+
+static void start_timer_queue() {
+  timer_queue = kqueue();
+  std::thread([queue = timer_queue] {
+    for (struct kevent event;;)
+      if (kevent(queue, nullptr, 0, &event, 1, nullptr) == 1)
+        pthread_kill(static_cast<pthread_t>(event.udata), alarm_signal);
+  }).detach();
+}
+
+void Alarm::prepare() {
+  if (timer_queue >= 0)
+    return;
+  start_timer_queue();
+  pthread_atfork(nullptr, nullptr, start_timer_queue);
+}
+
+Alarm::~Alarm() { stop(); }
+
+bool Alarm::set(Clock::duration delay) {
+  if (!is_made())
+    timer = ++timers_made;
+  alarm_signal = signal;
+  int64_t nanoseconds = std::max<int64_t>(std::chrono::nanoseconds(delay).count(), 1);
+  struct kevent event;
+  EV_SET(&event, timer, EVFILT_TIMER, EV_ADD | EV_ONESHOT, NOTE_NSECONDS, nanoseconds,
+         pthread_self());
+  return kevent(timer_queue, &event, 1, nullptr, 0, nullptr) == 0;
+}
+
+bool Alarm::stop() {
+  struct kevent event;
+  EV_SET(&event, timer, EVFILT_TIMER, EV_DELETE, 0, 0, nullptr);
+  return !is_made() || kevent(timer_queue, &event, 1, nullptr, 0, nullptr) == 0 || errno == ENOENT;
 }
 
 size_t private_memory() {

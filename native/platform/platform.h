@@ -6,6 +6,7 @@
 
 #include <llvm/ExecutionEngine/Orc/Shared/MemoryFlags.h>
 
+#include <chrono>
 #include <csignal>
 
 namespace llforge::platform {
@@ -64,6 +65,37 @@ inline constexpr bool stops_behind_breakpoints = true;
 inline constexpr size_t pushed_by_call = 0;
 inline constexpr bool stops_behind_breakpoints = false;
 #endif
+
+// Time
+
+using Clock = std::chrono::steady_clock;
+
+/// Changes every few milliseconds, and takes next to no time to read.
+uint64_t coarse_time();
+
+/// Sends a signal, once, to the thread that first sets it. A signal's handler may set and stop it.
+class Alarm {
+public:
+  /// Must come before any handler sets one.
+  static void prepare();
+
+  explicit Alarm(int signal) : signal(signal) {}
+  Alarm(const Alarm &) = delete;
+  ~Alarm();
+
+  /// Each returns false if the system refuses.
+  bool set(Clock::duration delay);
+  bool stop();
+
+  bool is_made() const { return timer >= 0; }
+
+  /// In the child of a fork, which inherits no timers.
+  void forget() { timer = -1; }
+
+private:
+  const int signal;
+  int timer = -1;
+};
 
 // The process
 

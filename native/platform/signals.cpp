@@ -1,5 +1,8 @@
 #include "platform/signals.h"
 
+#include <llvm/ADT/ScopeExit.h>
+
+#include <atomic>
 #include <unwind.h>
 
 namespace llforge::platform {
@@ -13,6 +16,7 @@ struct Chain {
   void (*handler)(const Signal &);
   struct sigaction earlier[entry_count];
   size_t used;
+  std::atomic_flag is_changing;
 };
 
 Chain chains[NSIG];
@@ -48,12 +52,21 @@ void Signal::pass_on() const {
   }
 }
 
+bool is_ours(const struct sigaction &action) { return is_contained(entries, action.sa_sigaction); }
+
+bool is_handled_first(int number) {
+  struct sigaction current = {};
+  sigaction(number, nullptr, &current);
+  return is_ours(current);
+}
+
 void handle_first(int number, void (*handler)(const Signal &), int flags) {
   struct sigaction current = {}, ours = {}, replaced = {};
   sigaction(number, nullptr, &current);
-  if (is_contained(entries, current.sa_sigaction))
-    return;
   Chain &chain = chains[number];
+  if (is_ours(current) || chain.is_changing.test_and_set())
+    return;
+  scope_exit done([&] { chain.is_changing.clear(); });
   size_t index = 0;
   while (index < chain.used && chain.earlier[index].sa_sigaction != current.sa_sigaction)
     ++index;

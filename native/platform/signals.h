@@ -16,9 +16,11 @@ struct Signal {
   const struct sigaction &earlier;
 };
 
-/// Makes `handler`, which must always be the same for one signal, the first unless it is. No two
-/// threads may do so for one signal at once.
+/// Makes `handler`, which must always be the same for one signal, the first unless it is.
 void handle_first(int number, void (*handler)(const Signal &), int flags);
+
+bool is_ours(const struct sigaction &action);
+bool is_handled_first(int number);
 
 /// Stops passing a signal on to handlers whose code lies in `range`.
 void forget_earlier_handlers(int number, AddressRange range);

@@ -652,6 +652,7 @@ def load_together(images: Sequence[Image]) -> None: ...
 
 class CallTracker:
     may_print: bool
+    calls_pointers: bool
     needs_gil: bool
     @property
     def id(self) -> int: ...

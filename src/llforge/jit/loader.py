@@ -90,10 +90,20 @@ def load(group: Batch, resolver: Resolver) -> None:
         if resolver.compiler.for_perf:
             tell_perf(image.list_functions())
     resolver.sections.note_load(group, joined)
-    printing = [unit for unit, resolution in group.items() if may_print(resolution)]
-    if printing:
-        for unit in reached_from(printing, dependents_in(group).__getitem__):
-            unit.tracker.may_print = True
+    for unit in _with_dependents(group, lambda unit: may_print(group[unit])):
+        unit.tracker.may_print = True
+    for unit in _with_dependents(group, lambda unit: _calls_pointers(unit, group[unit])):
+        unit.tracker.calls_pointers = True
+
+
+def _with_dependents(group: Batch, holds: Callable[[Unit], bool]) -> Iterable[Unit]:
+    units = list(filter(holds, group))
+    return units and reached_from(units, dependents_in(group).__getitem__)
+
+
+def _calls_pointers(unit: Unit, resolution: Resolution) -> bool:
+    trackers = (each.tracker for each in resolution.uses)
+    return unit.interface.reach.calls_pointers or any(each.calls_pointers for each in trackers)
 
 
 def _write_plan(
