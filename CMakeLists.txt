@@ -26,6 +26,8 @@ nanobind_add_module(_core STABLE_ABI NOMINSIZE ${keep_symbols}
 target_include_directories(_core PRIVATE native)
 target_precompile_headers(_core PRIVATE native/binding/prelude.h)
 target_compile_options(_core PRIVATE -O2 -Wall -Wextra -ffunction-sections -fdata-sections)
+# A call from Python makes several into the interpreter and the C library.
+target_compile_options(_core PRIVATE $<$<PLATFORM_ID:Linux>:-fno-plt>)
 # GCC sees uninitialised reads in the unions of LLVM's headers, once they are inlined.
 target_compile_options(_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
 set_target_properties(_core PROPERTIES COMPILE_WARNING_AS_ERROR ${LLFORGE_WERROR})

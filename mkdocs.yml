@@ -76,6 +76,8 @@ nav:
       - Running and compiling:
           - jit.md
           - calls.md
+          - arrays.md
+          - traps.md
           - targets.md
           - Programs and libraries: programs.md
           - batch.md
@@ -109,6 +111,9 @@ nav:
       - examples/calculator.py.md
       - examples/peephole.py.md
       - examples/profiler.py.md
+      - examples/exceptions.py.md
+      - examples/generator.py.md
+      - examples/python_api.py.md
       - examples/numeric.py.md
       - examples/pebble.py.md
       - examples/primes.pebble.md

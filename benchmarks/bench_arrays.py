@@ -17,7 +17,9 @@ _CALLS = 100_000
 
 
 def _start(name, result, params):
-    function = ll.Module(target=ll.Target.host()).add_function(name, ll.FunctionType(result, params))
+    function = ll.Module(target=ll.Target.host()).add_function(
+        name, ll.FunctionType(result, params)
+    )
     return function, ll.Builder(function.append_block())
 
 

@@ -10,8 +10,8 @@
 It takes assignments, `if`, `while`, `for` over `range`, arithmetic, comparisons, indexing, `len`,
 `.shape[k]`, `abs`, `min`, `max`, `int`, `float` and the common functions of `math`. A function is
 compiled at its first call with each combination of types. Integers have 64 bits and wrap around,
-a variable has one type throughout, and arrays must be C-contiguous. As in numba, indices are not
-checked, unless the decorator is given `check_bounds=True`.
+and a variable has one type throughout. As in numba, indices are not checked, unless the decorator
+is given `check_bounds=True`.
 """
 
 import ast
@@ -43,24 +43,12 @@ FLOATING = {ast.Add: ll.Builder.fadd, ast.Sub: ll.Builder.fsub, ast.Mult: ll.Bui
 BITWISE = {ast.BitAnd: ll.Builder.and_, ast.BitOr: ll.Builder.or_, ast.BitXor: ll.Builder.xor}
 MATH = ["sqrt", "sin", "cos", "tan", "tanh", "exp", "log", "log2", "log10", "fabs", "floor", "ceil"]
 INTRINSICS = {getattr(math, name): name for name in MATH}
-OK, DIVISION, INDEX, STEP = range(4)
-FAILURES = {
-    DIVISION: (ZeroDivisionError, "division by zero"),
-    INDEX: (IndexError, "an index is out of bounds"),
-    STEP: (ValueError, "range() arg 3 must not be zero"),
-}
 
 
 class ArrayKind(NamedTuple):
     dtype: str
-    dimensions: int
-
-
-class Array(NamedTuple):
-    position: int
-    dtype: str
-    data: ll.Value
-    shape: Sequence[ll.Value]
+    ndim: int
+    is_writable: bool
 
 
 class Widened(Exception):
@@ -73,16 +61,12 @@ def compiled(function: Kernel | None = None, *, check_bounds: bool = False) -> K
     signature = inspect.signature(function)
 
     @functools.cache
-    def specialised(*kinds: ArrayKind | ll.Type) -> tuple[ll.JITFunction, set[int], bool]:
+    def specialised(*kinds: ArrayKind | ll.Type) -> ll.JITFunction:
         types: dict[str, ll.Type] = {}
         while True:
             with suppress(Widened):
-                translator = Translator(function, kinds, types, check_bounds)
-                break
-        ll.optimize(translator.module, level=3)
-        jit = ll.JIT()
-        jit.add(translator.module)
-        return jit["kernel"], translator.written, "return" in types
+                module = Translator(function, kinds, types, check_bounds).module
+                return ll.JIT().add(module, optimize=3)["kernel"]
 
     @functools.wraps(function)
     def call(*args: Any, **keywords: object) -> Any:
@@ -90,17 +74,8 @@ def compiled(function: Kernel | None = None, *, check_bounds: bool = False) -> K
             bound = signature.bind(*args, **keywords)
             bound.apply_defaults()
             args = bound.args
-        kernel, written, has_result = specialised(*map(kind_of, args))
-        if not all(args[position].flags.writeable for position in written):
-            raise ValueError("assignment destination is read-only")
-        flat: list[object] = []
-        for arg in args:
-            flat += [arg, *arg.shape] if isinstance(arg, np.ndarray) else [np.asarray(arg).item()]
-        status, result = kernel(*flat)
-        if status != OK:
-            error, message = FAILURES[status]
-            raise error(message)
-        return result if has_result else None
+        kernel = specialised(*map(kind_of, args))
+        return kernel(*(arg if np.ndim(arg) else np.asarray(arg).item() for arg in args))
 
     return call
 
@@ -108,7 +83,7 @@ def compiled(function: Kernel | None = None, *, check_bounds: bool = False) -> K
 def kind_of(argument: object) -> ArrayKind | ll.Type:
     if isinstance(argument, np.ndarray) and argument.ndim:
         if argument.dtype.isnative and argument.dtype.str[1:] in ELEMENTS:
-            return ArrayKind(argument.dtype.str[1:], argument.ndim)
+            return ArrayKind(argument.dtype.str[1:], argument.ndim, argument.flags.writeable)
         raise TypeError(f"cannot compile for an array of {argument.dtype}")
     return type_of(argument)
 
@@ -121,7 +96,7 @@ def type_of(number: object) -> ll.Type:
 
 
 class Translator:
-    """Builds `kernel`, which gives a status and a result. `types` holds those of the variables."""
+    """Builds `kernel`. `types` holds those of the variables and of the result, as far as known."""
 
     def __init__(
         self, function: Kernel, kinds: Kinds, types: dict[str, ll.Type], check_bounds: bool
@@ -133,40 +108,35 @@ class Translator:
         self.filename = function.__code__.co_filename
         closure = inspect.getclosurevars(function).nonlocals
         self.outer = {**vars(builtins), **function.__globals__, **closure}
-        self.types, self.check_bounds = types, check_bounds
+        self.types = types
         self.slots: dict[str, ll.Value] = {}
-        self.arrays: dict[str, Array] = {}
-        self.written: set[int] = set()
+        self.arrays: dict[str, ll.ArrayView] = {}
+        self.kinds: dict[str, ArrayKind] = {}
 
-        params: list[ll.Type] = []
-        for kind in kinds:
-            params += [ll.ptr, *[i64] * kind.dimensions] if isinstance(kind, ArrayKind) else [kind]
+        params = [ll.ptr if isinstance(kind, ArrayKind) else kind for kind in kinds]
         self.module = ll.Module(function.__name__, target=ll.Target.host())
-        self.outcome = ll.StructType([ll.i8, types.get("return", i1)])
-        kernel = self.module.add_function("kernel", ll.FunctionType(self.outcome, params))
-        self.b, args = ll.Builder(kernel.append_block("entry")), iter(kernel.args)
-        names = inspect.signature(function).parameters
-        for position, (name, kind) in enumerate(zip(names, kinds, strict=True)):
+        self.result = types.get("return", ll.void)
+        kernel = self.module.add_function("kernel", ll.FunctionType(self.result, params))
+        self.b, names = ll.Builder(kernel.append_block()), inspect.signature(function).parameters
+        for name, kind, arg in zip(names, kinds, kernel.args, strict=True):
             if isinstance(kind, ArrayKind):
-                data, shape = next(args), [next(args) for _ in range(kind.dimensions)]
-                self.arrays[name] = Array(position, kind.dtype, data, shape)
+                array = ll.Array(ELEMENTS[kind.dtype], kind.ndim, kind.is_writable)
+                self.arrays[name], self.kinds[name] = array.view(self.b, arg, check_bounds), kind
             else:
-                self.set_variable(name, next(args))
+                self.set_variable(name, arg)
         self.block(definition.body)
-        if self.b.is_reachable and "return" in types:
+        if "return" not in types:
+            self.b.return_()
+        elif self.b.is_reachable:
             self.refuse(definition, "it returns a value on some paths only")
-        self.leave(OK)
 
     def refuse(self, node: Node, reason: str = "this is not supported") -> NoReturn:
         text = ast.unparse(node).partition("\n")[0]
         raise SyntaxError(f"cannot compile: {reason}", (self.filename, node.lineno, 1, text))
 
-    def leave(self, status: int) -> None:
-        self.b.return_(ll.const(self.outcome, [status, 0]))
-
-    def fail_if(self, condition: Value, status: int) -> None:
-        with self.b.if_(condition):
-            self.leave(status)
+    def require(self, value: Value, error: type[Exception], message: str) -> None:
+        with self.b.if_(self.b.not_(self.convert(value, i1))):
+            ll.raise_exception(self.b, error, message)
 
     def convert(self, value: Value, type: ll.Type) -> Value:
         b = self.b
@@ -226,7 +196,7 @@ class Translator:
             case ast.For(target, ast.Call(ast.Name("range"), args), body, []) if 0 < len(args) < 4:
                 bounds = [self.integer(arg) for arg in args]
                 if len(bounds) == 3:
-                    self.fail_if(b.icmp("eq", bounds[2], 0), STEP)
+                    self.require(bounds[2], ValueError, "range() arg 3 must not be zero")
                 start, stop, step = [*bounds, 1][:3] if args[1:] else [0, *bounds, 1]
                 with b.for_range(start, stop, step) as index:
                     self.assign(target, index)
@@ -236,12 +206,12 @@ class Translator:
             case ast.Continue():
                 b.continue_()
             case ast.Return(None) if "return" not in self.types:
-                self.leave(OK)
+                b.return_()
             case ast.Return(ast.expr() as value):
                 result = self.widen("return", self.value(value))
-                if self.outcome.fields != (ll.i8, result.type):
+                if result.type != self.result:
                     raise Widened
-                b.return_(b.insertvalue(ll.const(self.outcome, None), result, 1))
+                b.return_(result)
             case ast.Pass() | ast.Expr(ast.Constant()):
                 pass
             case _:
@@ -252,29 +222,24 @@ class Translator:
             case ast.Name(name) if name not in self.arrays:
                 self.set_variable(name, value)
             case ast.Subscript(ast.Name(name)) if name in self.arrays:
-                array, b = self.arrays[name], self.b
-                element = ELEMENTS[array.dtype]
-                if array.dtype[0] == "f":
-                    stored = b.float_cast(self.convert(value, f64), element)
+                kind, b = self.kinds[name], self.b
+                if not kind.is_writable:
+                    raise ValueError("assignment destination is read-only")
+                if kind.dtype[0] == "f":
+                    value = b.float_cast(self.convert(value, f64), ELEMENTS[kind.dtype])
                 else:
-                    stored = b.int_cast(self.convert(value, i64), element, signed=True)
-                b.store(stored, self.address(array, target))
-                self.written.add(array.position)
+                    value = b.int_cast(self.convert(value, i64), ELEMENTS[kind.dtype], signed=True)
+                self.arrays[name].store(value, *self.indices(name, target))
             case _:
                 self.refuse(target, "this cannot be assigned")
 
-    def address(self, array: Array, node: ast.Subscript) -> Value:
-        b = self.b
-        offset: Value = ll.const(i64, 0)
+    def indices(self, name: str, node: ast.Subscript) -> list[Value]:
+        b, shape = self.b, self.arrays[name].shape
         indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-        if len(indices) != len(array.shape):
-            self.refuse(node, f"the array needs {len(array.shape)} indices")
-        for index, length in zip(map(self.integer, indices), array.shape, strict=True):
-            index = b.select(b.icmp("slt", index, 0), b.add(index, length), index)
-            if self.check_bounds:
-                self.fail_if(b.icmp("uge", index, length), INDEX)
-            offset = b.add(b.mul(offset, length, nsw=True), index, nsw=True)
-        return b.gep(ELEMENTS[array.dtype], array.data, [offset], inbounds=True)
+        if len(indices) != len(shape):
+            self.refuse(node, f"the array needs {len(shape)} indices")
+        pairs = zip(map(self.integer, indices), shape, strict=True)
+        return [b.select(b.icmp("slt", i, 0), b.add(i, length), i) for i, length in pairs]
 
     def integer(self, node: ast.expr) -> Value:
         if (value := self.value(node)).type == f64:
@@ -296,11 +261,10 @@ class Translator:
                 if name in self.arrays and axis < len(self.arrays[name].shape):
                     return self.arrays[name].shape[axis]
             case ast.Subscript(ast.Name(name)) if name in self.arrays:
-                array = self.arrays[name]
-                element = b.load(ELEMENTS[array.dtype], self.address(array, node))
-                if array.dtype[0] == "f":
+                element = self.arrays[name].load(*self.indices(name, node))
+                if (family := self.kinds[name].dtype[0]) == "f":
                     return b.float_cast(element, f64)
-                return b.int_cast(element, i64, signed=array.dtype[0] == "i")
+                return b.int_cast(element, i64, signed=family == "i")
             case ast.BinOp(left, ast.Pow(), ast.Constant(int(power))) if power <= 16:
                 one, base = self.unify(ll.const(i64, 1), self.value(left))
                 multiply = b.fmul if base.type == f64 else b.mul
@@ -371,7 +335,7 @@ class Translator:
             return b.intrinsic("pow", [x, y])
         if kind is not ast.Div and (is_float or kind not in (ast.FloorDiv, ast.Mod)):
             self.refuse(node)
-        self.fail_if(b.not_(self.convert(y, i1)), DIVISION)
+        self.require(y, ZeroDivisionError, "division by zero")
         if is_float:
             return b.fdiv(x, y)
         # Python rounds down where LLVM rounds towards zero, and the least int // -1 must not trap.

@@ -7,15 +7,31 @@ namespace {
 /// What a buffer and a tensor have in common.
 struct ArrayView {
   char *data;
-  StringRef format;
-  size_t item_size;
   bool is_read_only;
   ArrayRef<Py_ssize_t> shape, strides; // With no strides, it is contiguous in C's order.
 };
 
+/// The start of NumPy's `PyArrayObject`, which its ABI fixes. Its buffer is slow to make.
+struct NumPyArray {
+  static constexpr unsigned writable = 0x400, warns_on_write = 1u << 31;
+
+  ArrayView view() const {
+    return {data,
+            (flags & (writable | warns_on_write)) != writable,
+            {shape, size_t(rank)},
+            {strides, size_t(rank)}};
+  }
+
+  PyObject header;
+  char *data;
+  int rank;
+  Py_ssize_t *shape, *strides;
+  PyObject *base, *dtype;
+  unsigned flags;
+};
+
 int64_t *describe(nb::handle object, const ArrayView &view, const SlotKind &kind, Loans &loans) {
   size_t rank = view.shape.size();
-  require_elements(object, kind, view.format, view.item_size, "an array");
   if (rank != kind.rank)
     refuse("expected an array of rank ", kind.rank, " (ndim=", kind.rank, "), but this one has ",
            rank, rank == 1 ? " dimension" : " dimensions");
@@ -27,7 +43,7 @@ int64_t *describe(nb::handle object, const ArrayView &view, const SlotKind &kind
   int64_t *shape = descriptor + 1, *strides = shape + rank;
   uint64_t offsets = descriptor[0] = reinterpret_cast<intptr_t>(view.data);
   bool is_empty = is_contained(view.shape, 0);
-  uint64_t dense = view.item_size;
+  uint64_t dense = kind.size;
   for (size_t axis : reverse(seq(rank))) {
     shape[axis] = view.shape[axis];
     // An exporter may put anything in a stride that is never taken.
@@ -48,30 +64,32 @@ int64_t *describe_tensor(nb::handle object, const SlotKind &kind, Loans &loans) 
   loans.keep(fields);
   auto shape = map_items(fields[4], to_integer<Py_ssize_t>);
   auto strides = map_items(fields[5], to_integer<Py_ssize_t>);
-  std::string format = to_text(fields[1]);
-  ArrayView view{reinterpret_cast<char *>(to_integer<uintptr_t>(fields[0])),
-                 format,
-                 to_integer<size_t>(fields[2]),
-                 to_bool(fields[3]),
-                 shape,
-                 strides};
-  return describe(object, view, kind, loans);
+  require_elements(object, kind, to_text(fields[1]), to_integer<size_t>(fields[2]), "an array");
+  auto *data = reinterpret_cast<char *>(to_integer<uintptr_t>(fields[0]));
+  return describe(object, {data, to_bool(fields[3]), shape, strides}, kind, loans);
 }
 
 } // namespace
 
 void *to_array_slot(nb::handle object, const SlotKind &kind, Loans &loans) {
+  static PyObject *ndarray = nullptr;
+  auto *array = reinterpret_cast<const NumPyArray *>(object.ptr());
+  if (object.type().ptr() == ndarray && array->dtype == kind.accepted_dtype.ptr())
+    return describe(object, array->view(), kind, loans);
   if (!object.type().is(kind.accepted_class)) {
-    make(Export::refuse_masked, object);
+    if (to_bool(make(Export::check_array_class, object.type())))
+      ndarray = object.type().ptr();
     kind.accepted_class = nb::borrow(object.type());
   }
   Py_buffer *buffer = loans.borrow_buffer(object);
   if (!buffer)
     return describe_tensor(object, kind, loans);
+  require_elements(object, kind, buffer->format ? buffer->format : "B", buffer->itemsize,
+                   "an array");
+  if (object.type().ptr() == ndarray)
+    kind.accepted_dtype = nb::borrow(array->dtype);
   size_t rank = buffer->ndim;
   ArrayView view{static_cast<char *>(buffer->buf),
-                 buffer->format ? buffer->format : "B",
-                 size_t(buffer->itemsize),
                  buffer->readonly != 0,
                  {buffer->shape, rank},
                  {buffer->strides, buffer->strides ? rank : 0}};

@@ -30,7 +30,7 @@ struct SlotKind {
   unsigned rank;      // An array's.
   // The last for which Python said yes.
   mutable std::string accepted_format = {};
-  mutable nb::object accepted_class = {};
+  mutable nb::object accepted_class = {}, accepted_dtype = {};
 };
 
 /// Keeps what pointers point to in place while the code runs: buffers, and other JIT functions.
@@ -42,13 +42,20 @@ public:
     calls.push_back(tracker.begin_call(name));
   }
   void keep(nb::object object) { objects.push_back(std::move(object)); }
-  int64_t *allocate(size_t count) { return descriptors.emplace_front(count).data(); }
+
+  int64_t *allocate(size_t count) {
+    if (used + count > std::size(room))
+      return more_room.emplace_front(count).data();
+    return room + std::exchange(used, used + count);
+  }
 
   bool needs_gil = false; // A function on loan may reach CPython's API.
 
 private:
   std::forward_list<Py_buffer> views;
-  std::forward_list<SmallVector<int64_t, 7>> descriptors;
+  int64_t room[32];
+  size_t used = 0;
+  std::forward_list<std::vector<int64_t>> more_room;
   SmallVector<uint64_t, 2> calls;
   SmallVector<nb::object, 0> objects;
 };

@@ -31,6 +31,7 @@ def export_ir(names: dict[str, object]) -> None: ...
 def export_jit(
     *,
     address_in: Callable[[object, bool], int | None],
+    check_array_class: Callable[[type], bool],
     describe_items: Callable[[object, str, int], str],
     exception_named: Callable[[str, str], BaseException],
     flush_output: Callable[[], None],
@@ -38,7 +39,6 @@ def export_jit(
     integer_bits: Callable[[object, int, bool], int],
     items_fit: Callable[[Any, str], bool],
     points_into_python: Callable[[object], bool],
-    refuse_masked: Callable[[object], None],
     trap_error: Callable[[str, str, Any, int, int | None, float], BaseException],
 ) -> None: ...
 def close_context(context: Context) -> None: ...

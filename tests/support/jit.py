@@ -32,3 +32,16 @@ def cxx_module(source, *flags):
 def c_object(source, *flags, language="c"):
     """Return clang's object for `source`."""
     return run_tool("clang", "-x", language, "-c", *flags, "-", "-o", "-", stdin=source)
+
+
+def jit_of(module, **options):
+    """Return a JIT with one module, which may be text."""
+    jit = ll.JIT()
+    jit.add(ll.parse(module) if isinstance(module, str) else module, **options)
+    return jit
+
+
+def start_function(name, result, params, module=None):
+    """Return a new function, and a builder at its start."""
+    function = (module or ll.Module()).add_function(name, ll.FunctionType(result, params))
+    return function, ll.Builder(function.append_block())

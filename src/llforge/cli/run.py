@@ -9,12 +9,12 @@ import signal
 import sys
 
 from ..data import IntType, ptr
-from ..errors import LinkError, OperandError
+from ..errors import LinkError, OperandError, TrapError
 from ..ir import Module, parse
 from ..jit import JIT
 from .arguments import Parser
 from .inputs import name_of, read_module
-from .reports import blaming
+from .reports import blamed, blaming, show_error
 
 # The headers of libstdc++ 13 and later leave it to the library to set up std::cout, and name this
 # symbol to make sure of that. An older library gets the missing part from here.
@@ -52,9 +52,16 @@ def add_arguments(parser: Parser) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    """Run the program, and end the process with its status."""
+    """Run the program, and end the process with its status, or by the signal of its fault."""
     with blaming(name_of(options.file)):
-        _run(read_module(options.file), options)
+        try:
+            _run(read_module(options.file), options)
+        except TrapError as trap:
+            show_error(blamed(trap, name_of(options.file)))
+            sys.stderr.flush()
+            signal.signal(trap._signal, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [trap._signal])
+            signal.raise_signal(trap._signal)
 
 
 def _run(module: Module, options: argparse.Namespace) -> None:

@@ -27,11 +27,13 @@ def _integer_bits(value: object, bits: int, is_unsigned: bool) -> int:
     return bits_of(IntType(bits), value, is_unsigned)
 
 
-def _refuse_masked(array: object) -> None:
-    if (masked := sys.modules.get("numpy.ma")) and isinstance(array, masked.MaskedArray):
+def _check_array_class(array_class: type) -> bool:
+    """Return whether it is NumPy's own."""
+    if (masked := sys.modules.get("numpy.ma")) and issubclass(array_class, masked.MaskedArray):
         raise OperandError(
             "this array is masked, and the code would not see the mask; pass its filled() or data"
         )
+    return array_class is getattr(sys.modules.get("numpy"), "ndarray", None)
 
 
 def _import_tensor(value: object) -> tuple[object, ...]:
@@ -45,6 +47,7 @@ def _import_tensor(value: object) -> tuple[object, ...]:
 _core.set_main_thread(threading.main_thread().ident or 0)
 _core.export_jit(
     address_in=address_in,
+    check_array_class=_check_array_class,
     describe_items=_describe_items,
     exception_named=exception_named,
     flush_output=flush_output,
@@ -52,6 +55,5 @@ _core.export_jit(
     integer_bits=_integer_bits,
     items_fit=items_fit,
     points_into_python=points_into_python,
-    refuse_masked=_refuse_masked,
     trap_error=trap_error,
 )

@@ -8,7 +8,7 @@ import sys
 from ..builder import Builder
 from ..data import ArrayType, FunctionType, const, i32, ptr, void
 from ..errors import Error, OperandError, describe
-from ..ir import Function, Module, Operand
+from ..ir import Function, Module, Operand, Value
 from .c_library import RAISE
 
 __all__ = ["raise_exception"]
@@ -77,8 +77,10 @@ def _raiser(module: Module) -> Function:
 
 
 def _call_c(b: Builder, name: str, type: FunctionType, *args: Operand) -> None:
-    """The module may have declared it with another type."""
-    b.call(b.module.get(name) or b.module.add_function(name, type), args, type=type)
+    callee: Value = b.module.get(name) or b.module.add_function(name, type)
+    if getattr(callee, "function_type", None) != type:  # The builder checks only direct calls.
+        callee = b.freeze(callee)
+    b.call(callee, args, type=type)
 
 
 def _keep_symbol(function: Function) -> None:

@@ -46,7 +46,7 @@ def trap_error(
     frames = [
         _Frame(_SHARED_LOCAL.sub("", symbol), SourceLocation(file, line, column) if line else None)
         for symbol, file, line, column in rows
-        if symbol not in (TRAMPOLINE, UFUNC_LOOP)
+        if not symbol.startswith((TRAMPOLINE, UFUNC_LOOP))
     ] or [_Frame(called, None)]
     kind, what = _CAUSES[cause]
     if kind == "timeout" and timeout:

@@ -47,9 +47,9 @@ def _add_loop(scalar: Function, spare_name: str) -> str:
     if not scalar.is_declaration:
         scalar.attributes.discard("noinline")
         scalar.attributes.add("alwaysinline")
-        if scalar.name and not scalar.name.startswith("\1"):
-            name = scalar.name  # So that a trap names the function in which it is.
-            scalar.name = spare_name
+        # Without debug info, a trap can name only the function into which it was inlined.
+        if "dbg" not in scalar.metadata and scalar.name and not scalar.name.startswith("\1"):
+            name, scalar.name = scalar.name, spare_name
     _Loop(scalar, name).build()
     return name
 
