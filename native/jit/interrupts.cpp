@@ -73,7 +73,8 @@ void note_sigint(const Signal &signal) {
 
 void become_main_thread() {
   main_thread = pthread_self();
-  main_guard = nullptr;
+  if (main_guard)
+    main_guard = &platform::Guard::innermost_slot();
   main_timer.alarm.forget();
   if (ThreadTimer *own = other_timers.find()) {
     own->alarm.forget();

@@ -56,13 +56,6 @@ bool can_unwind_from(const Signal &signal) {
          (lock_free.has_leaf_near(registers.pc) && is_jit_code(return_address(registers)));
 }
 
-bool with_gil(function_ref<bool()> work) {
-  PyGILState_STATE state = PyGILState_Ensure();
-  bool result = work();
-  PyGILState_Release(state);
-  return result;
-}
-
 } // namespace
 
 GuardedCall *GuardedCall::innermost() { return dynamic_cast<GuardedCall *>(Guard::innermost()); }

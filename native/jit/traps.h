@@ -93,6 +93,13 @@ private:
   SmallVector<uintptr_t, most_frames> frames; // Innermost first. It never outgrows its own room.
 };
 
+inline bool with_gil(function_ref<bool()> work) {
+  PyGILState_STATE state = PyGILState_Ensure();
+  bool result = work();
+  PyGILState_Release(state);
+  return result;
+}
+
 /// Takes the GIL, unless the thread has it. Abandoned code may have taken it or let it go.
 inline void regain_gil() {
   PyGILState_Ensure();

@@ -12,26 +12,27 @@ thread_local bool has_failed = false;
 struct UfuncLoop {
   static void run(char **data, const intptr_t *count, const intptr_t *steps, void *self) {
     const auto &loop = *static_cast<UfuncLoop *>(self);
-    bool takes_gil = loop.needs_gil || has_failed;
-    PyGILState_STATE state = takes_gil ? PyGILState_Ensure() : PyGILState_UNLOCKED;
-    has_failed = takes_gil && PyErr_Occurred();
-    if (!has_failed) {
-      const void *arguments[] = {data, count, steps};
-      GuardedCall call(loop.name);
-      if (takes_gil)
-        call.note_caller();
-      call.watch();
-      has_failed = !call.run(loop.code, arguments, nullptr);
-      if (loop.may_print)
-        fflush(stdout);
-      if (has_failed) {
-        PyGILState_STATE failing = PyGILState_Ensure();
-        call.set_error();
-        PyGILState_Release(takes_gil ? PyGILState_LOCKED : failing);
-      }
+    if (has_failed && (has_failed = with_gil([] { return PyErr_Occurred() != nullptr; })))
+      return;
+    const void *arguments[] = {data, count, steps};
+    GuardedCall call(loop.name);
+    call.watch();
+    std::optional<nb::gil_scoped_acquire> gil;
+    if (loop.needs_gil) {
+      gil.emplace();
+      call.note_caller();
     }
-    if (takes_gil)
-      PyGILState_Release(state);
+    has_failed = !call.run(loop.code, arguments, nullptr);
+    if (loop.may_print)
+      fflush(stdout);
+    if (gil)
+      regain_gil();
+    else if (has_failed)
+      gil.emplace();
+    if (has_failed)
+      call.set_error();
+    else if (gil)
+      has_failed = PyErr_Occurred();
   }
 
   std::string name;

@@ -17,6 +17,7 @@ RECORD = Path(__file__).with_name("public.txt")
 # Users are handed these, so their constructors are no promise.
 HANDED_OUT = {
     *("Attachments", "Attributes", "Location", "Metadata", "MetadataOperands", "ModuleFlags"),
+    "ArrayView",
     *("NamedMetadata", "NamedView", "View", "JITVariable", "JITUnit", "Loop", "ControlFlowGraph"),
     *("CFunction", "Definition", "DebugType", "RecordType"),
 }

@@ -92,9 +92,18 @@ def test_through_a_later_replacement():
     jit.add(calling("middle", "held"))
     jit.add(calling("outer", "middle"))
     jit.add(c_module(HELD.replace("held", "unrelated")))
-    outer, held = jit["outer"], jit["held"]
+    outer, held, pointer = jit["outer"], jit["held"], jit["outer"].ctypes
     jit.add(c_module(HELD))
-    assert (outer(), held()) == (1, 1)
+    assert (outer(), held(), pointer()) == (1, 1, 1)
+
+
+def test_not_in_the_middle_of_a_call():
+    jit = jit_of(returning("held", 5), replaceable=True)
+    jit.add(c_module("int held(void); void swap(void); int f(void) { swap(); return held(); }"))
+    jit.define("swap", lambda: jit.add(c_module(HELD)))
+    with pytest.raises(ll.LinkError, match="once the call has ended"):
+        jit["f"]()
+    assert jit["held"]() == 5
 
 
 def test_through_a_pointer():

@@ -13,7 +13,7 @@ from llforge import f64, i64
 from llforge.jit.ufunc_loops import add_loops
 from tests.support.arrays import TYPES, seeded, shapes, strided
 from tests.support.faults import ctrl_c
-from tests.support.jit import c_module, start_function
+from tests.support.jit import c_module, cxx_module, start_function
 
 DTYPES = ["i1", "i2", "i4", "i8", "f4", "f8"]
 
@@ -107,6 +107,20 @@ def test_bools_unsigned_integers_and_several_results():
         assert_same(got, expected)
     np.testing.assert_allclose(ll.ufunc(module.functions["cbrt"])(x), np.cbrt(x))
     assert str(module) == before
+
+
+def test_named_as_the_c_function_that_it_calls():
+    function, b = start_function("exp", f64, [f64])
+    b.return_(b.intrinsic("exp", function.args))
+    np.testing.assert_allclose(ll.ufunc(function)([0, 1]), np.exp([0, 1]))
+
+
+def test_cxx_with_hidden_and_inline_functions():
+    source = """inline int &calls() { static int n; return n; }
+    template <class T> T twice(T x) { ++calls(); return x + x; }
+    extern "C" int f(int x) { return twice(x) + calls(); }"""
+    module = cxx_module(source, "-fvisibility=hidden", "-g")
+    assert ll.ufunc(module.functions["f"])(np.int32([10, 20])).tolist() == [21, 42]
 
 
 def test_it_outlives_its_module():

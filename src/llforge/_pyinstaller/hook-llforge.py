@@ -8,3 +8,6 @@ from llforge.worker.jobs import PROGRAM
 # In an editable installation, PyInstaller does not find the core by itself.
 binaries = [(PROGRAM, "llforge"), (_core.__file__, "llforge")]
 hiddenimports = collect_submodules("llforge", lambda name: "_pyinstaller" not in name)
+
+# Only an app that imports NumPy itself has a use for ufuncs.
+excludedimports = ["numpy"]

@@ -91,6 +91,9 @@ class ArrayView:
             stored = b.zext(typed, i8) if self._element == i1 else typed
             b.store(stored, self.address(*index))
 
+    def __repr__(self) -> str:
+        return f"<ArrayView of {self._element} with {counted(len(self.shape), 'dimension')}>"
+
     def _position(self, index: Operand) -> Operand:
         """Return an index with 64 bits or more."""
         if isinstance(index, SupportsIndex) and not hasattr(index, "type"):

@@ -126,6 +126,8 @@ def _prototype(result: Usage, params: tuple[Usage, ...], keeps_gil: bool) -> Any
 
     def call(self: Any, *arguments: object) -> object:
         details = self._details
+        if not keeps_gil and details.gil is None and details.tracker.needs_gil:
+            return details.ctypes(*arguments)  # A function has been replaced since.
         for index, _, is_written, _ in details.demands:
             if is_written and index < len(arguments) and isinstance(arguments[index], bytes | str):
                 raise OperandError(f"argument {index + 1} of @{details.name} must be writable")

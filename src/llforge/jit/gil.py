@@ -11,9 +11,11 @@ from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 from .. import _core
-from .loader import Batch, reached_from
+from ..errors import LinkError
+from .loader import Batch, reachable, reached_from
 
 if TYPE_CHECKING:
+    from .linker import Linker
     from .resolver import Resolver
     from .stubs import Stub
     from .units import Unit
@@ -45,6 +47,29 @@ class PythonUsers:
         _spread(loaded, resolver)
         if is_first or any(stub.uses_python for stub in replaced):
             _spread(list(units), resolver)
+
+
+def check_replacement(unit: Unit, linker: Linker) -> None:
+    """Raise if `unit` would lead a call that is running without the GIL into the API."""
+    resolver, winners = linker.resolver, linker.resolver.table.winners
+    stubs = (resolver.stubs.get(name) for name in unit.symbols.defined) if resolver.stubs else ()
+    replaced = {stub for stub in stubs if stub and stub.current and not stub.uses_python}
+    if not replaced or not any(
+        winners[name].uses_python if name in winners else resolver.libraries.leads_to_python(name)
+        for name in unit.symbols.needed
+    ):
+        return
+    for call in linker.running_calls():
+        entry = linker.tracked.get(call.tracker_id)
+        if (
+            entry
+            and not entry.tracker.needs_gil
+            and replaced & reachable(entry, call.serial).keys()
+        ):
+            raise LinkError(
+                f"{unit.name} uses CPython's API, so it cannot replace a function while a call "
+                "that has released the GIL may reach that; add it once the call has ended"
+            )
 
 
 def _spread(units: Collection[Unit], resolver: Resolver) -> None:

@@ -12,7 +12,7 @@ from ..errors import LinkError, StaleHandleError
 from . import startup
 from .compiler import Compiler
 from .formats import FORMAT
-from .gil import PythonUsers
+from .gil import PythonUsers, check_replacement
 from .host import flush_output
 from .loader import Batch, LoadError, connected_groups, dependents_in, load, reached_from
 from .pending import Obstacle, Pending
@@ -59,6 +59,7 @@ class Linker:
                 raise LinkError(f"cannot add {unit.name}: {reason}")
         resolver.sections.check(unit)
         resolver.stubs.check(unit, resolver.compiler)
+        check_replacement(unit, self)
         resolver.table.add(unit)
         resolver.stubs.enter(unit)
         resolver.sections.enter(unit)

@@ -11,6 +11,7 @@ from ..errors import LinkError
 from .formats import FORMAT
 from .host import tell_perf
 from .resolver import Resolution, Resolver, may_print
+from .stubs import Stub
 from .units import Linked, Unit
 
 T = TypeVar("T")
@@ -36,6 +37,17 @@ def reached_from(starts: Iterable[T], next_to: Callable[[T], Iterable[T]]) -> di
                 reached[each] = None
                 unvisited.append(each)
     return reached
+
+
+def reachable(entry: Unit | Stub, serial: int) -> dict[Unit | Stub, None]:
+    """Return all into which the call with this serial number may go from `entry`."""
+
+    def next_to(each: Unit | Stub) -> Iterable[Unit | Stub]:
+        if isinstance(each, Stub):
+            return each.reachable_by(serial)
+        return list(each.linked.uses) if each.linked else ()
+
+    return reached_from([entry], next_to)
 
 
 def dependents_in(batch: Batch) -> Mapping[Unit, list[Unit]]:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from .. import _core
 from ..errors import Error, LinkError, StaleHandleError
 from .linker import Linker
-from .loader import reached_from
+from .loader import reachable
 from .stubs import Stub
 from .units import Unit
 
@@ -107,7 +107,7 @@ class _Removal:
         if entry is None:
             return False
         # All that is known of such a call is the callback in which it has turned up.
-        if call.is_unseen and entry in self._reachable(self._unit, 0):
+        if call.is_unseen and entry in reachable(self._unit, 0):
             return True
         return self._leads_in(entry, call.serial)
 
@@ -115,15 +115,7 @@ class _Removal:
         # Other units can come in only through stubs, or they would be users of this one.
         if entry is self._unit or not self._stubs:
             return entry is self._unit
-        return self._unit in self._reachable(entry, serial)
-
-    def _reachable(self, entry: Unit | Stub, serial: int) -> dict[Unit | Stub, None]:
-        def next_to(each: Unit | Stub) -> Iterable[Unit | Stub]:
-            if isinstance(each, Stub):
-                return each.reachable_by(serial)
-            return list(each.linked.uses) if each.linked else ()
-
-        return reached_from([entry], next_to)
+        return self._unit in reachable(entry, serial)
 
     def ways_in(self, calls: Iterable[_core.RunningCall]) -> list[_core.CallTracker]:
         """Return the trackers of `calls` through which a new call would reach the unit too."""

@@ -11,8 +11,11 @@ from ..errors import SourceLocation, TrapError, TrapKind
 
 TRAMPOLINE = "llforge_trampoline"
 UFUNC_LOOP = "llforge.loop"
+UFUNC_BODY = "llforge.ufunc"
+"""A loop that stands for the function inlined in it, whose name follows."""
 
-_SHARED_LOCAL = re.compile(r"\Allforge\.[0-9a-f]{16}\.\d+\.")
+# That, or what the parts of a module put before the name of a local function.
+_PREFIX = re.compile(rf"\A(llforge\.[0-9a-f]{{16}}|{re.escape(UFUNC_BODY)})\.\d+\.")
 _MOST_LINES = 20
 _CAUSES: dict[str, tuple[TrapKind, str]] = {
     "division": ("division", "division by zero, or of the least integer by -1,"),
@@ -44,7 +47,7 @@ def trap_error(
 ) -> TrapError:
     """Make the error. `rows` are each frame's symbol, file, line and column, innermost first."""
     frames = [
-        _Frame(_SHARED_LOCAL.sub("", symbol), SourceLocation(file, line, column) if line else None)
+        _Frame(_PREFIX.sub("", symbol), SourceLocation(file, line, column) if line else None)
         for symbol, file, line, column in rows
         if not symbol.startswith((TRAMPOLINE, UFUNC_LOOP))
     ] or [_Frame(called, None)]

@@ -23,7 +23,8 @@ from ..data import (
 )
 from ..ir import Function, Module, Operand, Value
 from ..target import Target
-from .traps import UFUNC_LOOP
+from .c_library import RAISE
+from .traps import UFUNC_BODY, UFUNC_LOOP
 
 _LOOP = FunctionType(void, [ptr, ptr])
 
@@ -33,23 +34,22 @@ def add_loops(module: Module, positions: Sequence[int]) -> list[str]:
     scalars = [module.functions[position] for position in positions]
     for value in (*module.functions, *module.globals, *module.aliases):
         is_outside = value.is_declaration or value.linkage == "available_externally"
-        if not (is_outside or value.name.startswith("llvm.")):
+        if not (is_outside or value.name.startswith(("llvm.", RAISE))):
             value.linkage = "internal"
     for function in module.functions:
         if "optnone" in function.attributes:  # As clang leaves it without -O.
             function.attributes.discard("optnone")
             function.attributes.discard("noinline")
-    return [_add_loop(scalar, f"{UFUNC_LOOP}.{n}") for n, scalar in enumerate(scalars)]
+    return [_add_loop(scalar, number) for number, scalar in enumerate(scalars)]
 
 
-def _add_loop(scalar: Function, spare_name: str) -> str:
-    name = spare_name
+def _add_loop(scalar: Function, number: int) -> str:
     if not scalar.is_declaration:
         scalar.attributes.discard("noinline")
         scalar.attributes.add("alwaysinline")
-        # Without debug info, a trap can name only the function into which it was inlined.
-        if "dbg" not in scalar.metadata and scalar.name and not scalar.name.startswith("\1"):
-            name, scalar.name = scalar.name, spare_name
+    # Without debug info, a trap can name only the function into which this one is inlined.
+    is_described = not scalar.is_declaration and "dbg" in scalar.metadata
+    name = f"{UFUNC_LOOP if is_described else UFUNC_BODY}.{number}.{scalar.name}"
     _Loop(scalar, name).build()
     return name
 
