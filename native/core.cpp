@@ -9,10 +9,10 @@
   PART(values) PART(walking) PART(editing) PART(attachments)                                       \
   PART(cursor) PART(families) PART(arithmetic) PART(conversions) PART(memory) PART(aggregates)     \
   PART(control) PART(call_instructions) PART(exceptions) PART(intrinsics)                          \
-  PART(machines) PART(layout) PART(codegen) PART(parts) PART(objects)                              \
+  PART(machines) PART(layout) PART(codegen) PART(parts) PART(groups) PART(objects)                              \
   PART(pipeline) PART(analyses)                                                                    \
   PART(object_symbols) PART(images) PART(running) PART(runtime) PART(stubs) PART(callables)        \
-  PART(callbacks) PART(traps) PART(interrupts) PART(ufuncs) PART(reach) PART(interface) PART(passing) PART(interpreter)
+  PART(callbacks) PART(traps) PART(interrupts) PART(ufuncs) PART(reach) PART(lazy_source) PART(interface) PART(passing) PART(interpreter)
 // clang-format on
 
 namespace llforge {

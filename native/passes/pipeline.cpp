@@ -6,6 +6,8 @@
 #include "passes/observers.h"
 #include "passes/python_passes.h"
 #include "platform/stacks.h"
+#include "target/groups.h"
+#include "target/parts.h"
 #include "worker/jobs.h"
 
 #include <llvm/ADT/ScopeExit.h>
@@ -55,6 +57,10 @@ public:
   void execute() {
     hash_before = hash();
     text_before = text();
+    execute_unobserved();
+  }
+
+  void execute_unobserved() {
     python ? engine->run(module) : on_large_stack([&] { engine->run(module); });
   }
 
@@ -220,6 +226,59 @@ struct Optimize {
 };
 LLFORGE_JOB(Optimize)
 
+struct OptimizedCopy {
+  Bytes bitcode;
+  std::vector<Diagnostic> warnings;
+  Outline outline;
+  LLFORGE_RECORD(OptimizedCopy, bitcode, warnings, outline)
+};
+
+/// Optimises a module, or one group of it, on its way to code generation.
+struct OptimizeCopy {
+  Bytes bitcode;
+  std::string name;
+  std::optional<Group> group;
+  PipelinePlan plan;
+  std::vector<std::string> attributes;  // What each function gets first.
+  std::vector<std::string> replaceable; // No pass may rely on the bodies of these.
+  LLFORGE_RECORD(OptimizeCopy, bitcode, name, group, plan, attributes, replaceable)
+
+  OptimizedCopy run() const {
+    OptimizedCopy optimized{};
+    SoundContext context;
+    collect_diagnostics(context, optimized.warnings);
+    auto module = group ? read_group(bitcode, *group, context) : read_bitcode(bitcode, "", context);
+    module->setModuleIdentifier(name);
+    Run run(*module, nullptr, plan);
+    module->setTargetTriple(run.setup.machine->getTargetTriple());
+    module->setDataLayout(run.setup.machine->createDataLayout());
+    for (Function &function : *module) {
+      require_optimizable(function, *run.setup.machine);
+      if (!function.isDeclaration() && !function.hasOptNone() &&
+          !function.hasFnAttribute(Attribute::OptimizeForDebugging))
+        for (const std::string &attribute : attributes)
+          function.addFnAttr(Attribute::getAttrKindFromName(attribute));
+    }
+    relink(*module, GlobalValue::ExternalLinkage, GlobalValue::WeakAnyLinkage);
+    run.parse(plan.text);
+    run.execute_unobserved();
+    relink(*module, GlobalValue::WeakAnyLinkage, GlobalValue::ExternalLinkage);
+    raise_reported_errors(optimized.warnings, ErrorKind::Compile);
+    verify(*module);
+    optimized.bitcode = write_bitcode(*module);
+    optimized.outline = outline_of(*module);
+    return optimized;
+  }
+
+  void relink(Module &module, GlobalValue::LinkageTypes from, GlobalValue::LinkageTypes to) const {
+    for (const std::string &symbol : replaceable)
+      if (GlobalValue *global = module.getNamedValue(symbol);
+          global && !global->isDeclaration() && global->getLinkage() == from)
+        global->setLinkage(to);
+  }
+};
+LLFORGE_JOB(OptimizeCopy)
+
 /// Puts what a worker has made of a module in its place.
 void replace_module(LiveModule &owner, nb::handle bitcode) {
   owner.require_idle("be optimised again");
@@ -272,6 +331,7 @@ void bind_pipeline(nb::module_ &m) {
   def(m, "run_pipeline", run_live);
   def(m, "replace_module", replace_module);
   def_job<Optimize>(m);
+  def_job<OptimizeCopy>(m);
 }
 
 } // namespace llforge

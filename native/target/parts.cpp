@@ -1,5 +1,6 @@
 // A part is either some functions that can stand alone, or all the rest of the module.
 #include "target/parts.h"
+#include "binding/records.h"
 #include "ir/ir.h"
 #include "jit/prepare.h"
 
@@ -7,12 +8,11 @@
 
 namespace llforge {
 
-static bool needs_shared_name(const GlobalValue &global) {
+bool needs_shared_name(const GlobalValue &global) {
   return (global.hasLocalLinkage() || !global.hasName()) && !global.getName().starts_with("llvm.");
 }
 
-/// The symbol by which other parts know a global. `position` counts over all globals.
-static std::string shared_name(const GlobalValue &global, size_t position, StringRef tag) {
+std::string shared_name(const GlobalValue &global, size_t position, StringRef tag) {
   StringRef name = GlobalValue::dropLLVMManglingEscape(global.getName());
   return needs_shared_name(global) ? message("llforge.", tag, ".", position, ".", name)
                                    : symbol_name(global);
@@ -22,6 +22,19 @@ static std::string shared_name(const GlobalValue &global, size_t position, Strin
 static bool is_named_in_assembly(const GlobalValue &global) {
   return StringRef(global.getParent()->getModuleInlineAsm())
       .contains(GlobalValue::dropLLVMManglingEscape(global.getName()));
+}
+
+bool is_tying_intrinsic(Intrinsic::ID id) {
+  return is_contained({Intrinsic::localescape, Intrinsic::localrecover,
+                       Intrinsic::experimental_stackmap, Intrinsic::experimental_patchpoint,
+                       Intrinsic::experimental_patchpoint_void, Intrinsic::experimental_deoptimize},
+                      id);
+}
+
+bool takes_block_addresses(const Module &module) {
+  return any_of(module, [](const Function &function) {
+    return any_of(function, [](const BasicBlock &block) { return block.hasAddressTaken(); });
+  });
 }
 
 /// Finds the functions that must stay with the module's variables, aliases and assembly.
@@ -64,15 +77,9 @@ public:
   }
 
 private:
-  /// Assembly may name any symbol. These intrinsics name labels of another function, or add to the
-  /// module's one table of stack maps.
+  /// Assembly may name any symbol.
   static bool is_tying(const CallBase &call) {
-    return call.isInlineAsm() ||
-           is_contained({Intrinsic::localescape, Intrinsic::localrecover,
-                         Intrinsic::experimental_stackmap, Intrinsic::experimental_patchpoint,
-                         Intrinsic::experimental_patchpoint_void,
-                         Intrinsic::experimental_deoptimize},
-                        call.getIntrinsicID());
+    return call.isInlineAsm() || is_tying_intrinsic(call.getIntrinsicID());
   }
 
   void tie_operands(const Constant *list) {
@@ -94,6 +101,15 @@ private:
   DenseSet<const Value *> tied;
 };
 
+Outline outline_of(Module &module) {
+  Ties ties(module);
+  Outline outline{{}, takes_block_addresses(module)};
+  for (auto [position, function] : enumerate(module))
+    if (ties.stands_alone(function))
+      outline.functions.emplace_back(position, function.getInstructionCount());
+  return outline;
+}
+
 static bool holds_vector(Type *type) {
   return type->isVectorTy() || any_of(type->subtypes(), holds_vector);
 }
@@ -113,10 +129,9 @@ static nb::list separable_functions(Reading module, std::string tag) {
     if (ties.stands_alone(function)) {
       const Comdat *group = function.getComdat();
       bool is_merged = group && group->getSelectionKind() != Comdat::NoDeduplicate;
-      rows.append(nb::make_tuple(position, from_text(shared_name(function, position, tag)),
-                                 function.getInstructionCount(), function.isWeakForLinker(),
-                                 is_merged ? from_text(group->getName()) : none(),
-                                 can_wait(function)));
+      rows.append(nb::make_tuple(
+          position, from_text(shared_name(function, position, tag)), function.isWeakForLinker(),
+          is_merged ? from_text(group->getName()) : none(), can_wait(function)));
     }
   return rows;
 }
@@ -146,7 +161,7 @@ static nb::dict used_declarations(Reading module) {
   return names;
 }
 
-static void make_hidden(GlobalValue &global, const Twine &name) {
+void make_hidden(GlobalValue &global, const Twine &name) {
   global.setName(name);
   global.setLinkage(GlobalValue::ExternalLinkage);
   global.setVisibility(GlobalValue::HiddenVisibility);
@@ -160,8 +175,7 @@ static void share(GlobalValue &global, StringRef name) {
   make_hidden(*GlobalAlias::create("", &global), name);
 }
 
-/// Returns the declaration that is left of `global`.
-static GlobalValue &drop_definition(GlobalValue &global) {
+GlobalValue &drop_definition(GlobalValue &global) {
   if (auto *object = dyn_cast<GlobalObject>(&global))
     object->setComdat(nullptr);
   if (auto *function = dyn_cast<Function>(&global)) {
@@ -191,9 +205,7 @@ static GlobalValue &drop_definition(GlobalValue &global) {
   return *declaration;
 }
 
-/// A debugger would show a variable that is described without an address as optimised out, and
-/// not go on to the part that has it.
-static void describe_only_used_variables(Module &module) {
+void describe_only_used_variables(Module &module) {
   DenseSet<const DIGlobalVariable *> used;
   for (GlobalVariable &variable : module.globals()) {
     SmallVector<DIGlobalVariableExpression *, 1> descriptions;
@@ -266,11 +278,9 @@ std::unique_ptr<Module> read_part(StringRef bitcode, const Part &part, LLVMConte
 
 void bind_parts(nb::module_ &m) {
   def(m, "separable_functions", separable_functions);
-  def(m, "takes_block_addresses", [](Reading module) {
-    return any_of(*module, [](Function &function) {
-      return any_of(function, [](BasicBlock &block) { return block.hasAddressTaken(); });
-    });
-  });
+  def_record<Outline>(m);
+  def(m, "outline_of", [](Reading module) { return to_python(outline_of(*module)); });
+  def(m, "takes_block_addresses", [](Reading module) { return takes_block_addresses(*module); });
   def(m, "used_declarations", used_declarations);
 }
 

@@ -315,6 +315,7 @@ if _typing.TYPE_CHECKING:
         raise_exception,
         ufunc,
     )
+    from .link import link_executable, link_shared
     from .passes import OptimizeResult, Pipeline, function_pass, module_pass, optimize
     from .target import (
         DataLayout,
@@ -324,8 +325,6 @@ if _typing.TYPE_CHECKING:
         ObjectSymbol,
         Target,
         VectorLibrary,
-        link_executable,
-        link_shared,
     )
 
     __version__: str
@@ -359,9 +358,8 @@ else:
             "ObjectSymbol",
             "Target",
             "VectorLibrary",
-            "link_executable",
-            "link_shared",
         ),
+        "link": ("link_executable", "link_shared"),
     }
 
     def __getattr__(name):

@@ -393,6 +393,16 @@ class Part:
     reads_all: bool
 
 @dataclass(frozen=True, kw_only=True)
+class Outline:
+    functions: tuple[tuple[int, int], ...]
+    takes_block_addresses: bool
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    emitted: tuple[int, ...]
+    borrowed: tuple[int, ...]
+
+@dataclass(frozen=True, kw_only=True)
 class Compile(_Job[Compiled]):
     bitcode: bytes
     settings: TargetSettings
@@ -471,9 +481,13 @@ def measure_type(
     module: Module, type: object
 ) -> tuple[int, int, int, int, int, tuple[int, ...]]: ...
 def is_big_endian(module: Module) -> bool: ...
+def outline_of(module: Module) -> Outline: ...
+def independent_groups(
+    module: Module, needs_comdats: bool, replaceable: Sequence[str]
+) -> tuple[Group, ...]: ...
 def separable_functions(
     module: Module, tag: str
-) -> list[tuple[int, str, int, bool, str | None, bool]]: ...
+) -> list[tuple[int, str, bool, str | None, bool]]: ...
 def takes_block_addresses(module: Module) -> bool: ...
 def used_declarations(module: Module) -> dict[str, bool]: ...
 def write_archive(names: Sequence[str], objects: Sequence[bytes]) -> bytes: ...
@@ -538,6 +552,21 @@ class Optimized:
     bitcode: bytes
     warnings: tuple[Diagnostic, ...]
     outcome: PipelineOutcome
+
+@dataclass(frozen=True, kw_only=True)
+class OptimizeCopy(_Job[OptimizedCopy]):
+    bitcode: bytes
+    name: str
+    group: Group | None
+    plan: PipelinePlan
+    attributes: tuple[str, ...]
+    replaceable: tuple[str, ...]
+
+@dataclass(frozen=True, kw_only=True)
+class OptimizedCopy:
+    bitcode: bytes
+    warnings: tuple[Diagnostic, ...]
+    outline: Outline
 
 def pass_registry() -> str: ...
 def check_pipeline(text: str, settings: TargetSettings) -> None: ...
@@ -698,6 +727,10 @@ class Callback:
     def address(self) -> int: ...
     @property
     def dispatcher(self) -> int: ...
+
+class LazySource:
+    def __init__(self, bitcode: bytes, tag: str, positions: tuple[int, ...]) -> None: ...
+    def extract(self, position: int) -> bytes: ...
 
 class UfuncLoop:
     def __init__(self, name: str, code: int, needs_gil: bool, may_print: bool) -> None: ...

@@ -1,6 +1,5 @@
 """The runnable corpus lazily, from the cache and as executables."""
 
-import json
 import subprocess
 
 import pytest
@@ -8,15 +7,10 @@ import pytest
 import llforge as ll
 from tests.support.compilers import gcc
 from tests.support.corpus import each_file, load_quietly
-from tests.support.programs import run_in_fork
+from tests.support.programs import expected_of, run_in_fork
 
 pytestmark = pytest.mark.filterwarnings("ignore::llforge.DiagnosticWarning")
 each_program = each_file("runnable", slow=["cov-zero-samples"])
-
-
-def expected_of(path):
-    expected = json.loads(path.with_name(f"{path.name}.expected").read_text())
-    return expected["exit_status"], expected["stdout"]
 
 
 def program_in(path):

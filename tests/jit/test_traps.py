@@ -15,7 +15,7 @@ import pytest
 import llforge as ll
 from tests.support.faults import FAULTS, SOURCE, faulty_jit, faulty_text, line_of
 from tests.support.jit import c_module, c_object, calling, jit_of
-from tests.support.machine import needs_x86, not_emulated
+from tests.support.machine import IS_X86, needs_x86, not_emulated
 from tests.support.tools import run_llforge, run_python, run_tool
 
 MODES = {
@@ -47,6 +47,11 @@ def test_each_fault_has_its_kind_and_function(mode):
             assert (trap.kind, trap.frames[-1]) == (kind, name)
             assert f"@{trap.function}" in str(trap)
             assert jit["seven"]() == 7
+
+
+@pytest.mark.skipif(IS_X86, reason="x86-64 faults on division")
+def test_division_by_zero_gives_zero_on_aarch64(jit):
+    assert jit["divide"](5, 0) == 1
 
 
 def test_in_an_object_file():

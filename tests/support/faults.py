@@ -29,10 +29,11 @@ int recurse(int n) { volatile char room[100]; room[0] = n; return recurse(n + 1)
 int large_frame(long n) { volatile char room[1 << 28]; room[n] = 1; return room[0]; }
 int large_alloca(long n) { volatile char room[n]; room[0] = 1; return room[0]; }
 #ifdef __x86_64__
-void unknown(void) { __asm__(".byte 0x06"); }
+#define UNKNOWN ".byte 0x06"
 #else
-void unknown(void) { __asm__(".inst 0"); }
+#define UNKNOWN ".inst 0"
 #endif
+void unknown(void) { __asm__(UNKNOWN); }
 int copy(void *to, void *from, long n) { memcpy(to, from, n); return 1; }
 int move(void *to, void *from, long n) { memmove(to, from, n); return 1; }
 int fill(void *to, long n) { memset(to, 1, n); return 1; }

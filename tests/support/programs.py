@@ -25,14 +25,29 @@ def _server():
     return server
 
 
-def run_in_fork(path, folder, way):
-    """Return the exit status and the output. `way` is "lazy" or "cached"."""
-    print(json.dumps([str(path), str(folder), way]), file=_server().stdin, flush=True)
+def expected_of(path):
+    expected = json.loads(path.with_name(f"{path.name}.expected").read_text())
+    return expected["exit_status"], expected["stdout"]
+
+
+def padded(text, name):
+    """Add a function that is as large as one group of the optimiser, and soon folded away."""
+    steps = "".join(f"%x{n + 1} = add i32 %x{n}, 1\n" for n in range(9000))
+    return f"{text}\ndefine i32 @padding_{name}(i32 %x0) {{\n{steps}ret i32 %x9000\n}}\n"
+
+
+def run_in_fork(path, folder, way, name=None):
+    """Return the exit status and the output. `way` is "lazy", "cached" or "optimized"."""
+    print(
+        json.dumps([str(path), str(folder), way, str(name or path)]),
+        file=_server().stdin,
+        flush=True,
+    )
     status = int(_server().stdout.readline())
     return status, Path(folder, "stdout").read_bytes().decode(errors="replace")
 
 
-def _run(path, folder, way):
+def _run(path, folder, way, name):
     os.chdir(folder)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(os.open("stdout", os.O_WRONLY | os.O_CREAT), 1)
@@ -41,11 +56,11 @@ def _run(path, folder, way):
     module.get("main").linkage = "external"
     if way == "cached":
         ll.JIT(cache="cache", isolate=False).add(module)
-    jit = ll.JIT(cache="cache" if way == "cached" else None, isolate=False)
-    jit.add(module, lazy=way == "lazy")
+    jit = ll.JIT(cache="cache" if way == "cached" else None, isolate=way == "optimized")
+    jit.add(module, lazy=way == "lazy", optimize=2 if way == "optimized" else None)
     assert way != "cached" or (jit.cache.hits, jit.cache.misses) == (1, 0)
     main, libc = jit["main"], ctypes.CDLL(None)
-    argv = (ctypes.c_char_p * 2)(os.fsencode(path))
+    argv = (ctypes.c_char_p * 2)(os.fsencode(name))
     status = main(
         *(1, argv, ctypes.c_void_p.in_dll(libc, "environ"))[: len(main.function_type.params)]
     )

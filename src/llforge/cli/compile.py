@@ -12,7 +12,8 @@ from contextlib import contextmanager
 
 from ..errors import CompileError, LinkError
 from ..ir import Module
-from ..target import Target, link_executable, link_shared
+from ..link import link_executable, link_shared
+from ..target import Target
 from ..target.target import target_of
 from . import machine, optimizing
 from .arguments import Parser, UsageError

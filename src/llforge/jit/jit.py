@@ -9,7 +9,7 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import NoReturn, Self
+from typing import TYPE_CHECKING, NoReturn, Self
 
 from msgspec.structs import replace
 
@@ -36,7 +36,6 @@ from .foreign import ForeignUnit
 from .functions import JITFunction
 from .host import require_runnable
 from .linker import Linker
-from .optimizing import Optimization
 from .pointers import as_address, is_foreign_pointer
 from .prepare import Mode, prepare
 from .removal import close, remove
@@ -45,6 +44,9 @@ from .symbols import Request, Symbol, find, find_own, function_for
 from .units import AddressUnit, Unit
 from .usages import UsageLike
 from .variables import JITVariable
+
+if TYPE_CHECKING:
+    from ..passes.compiling import Optimization
 
 __all__ = ["JIT", "JITUnit"]
 

@@ -31,12 +31,20 @@ class LazyUnit(Unit):
     ) -> None:
         tag = tag_of(bitcode)
         waiting = {f.position: f for f in separable_functions(module, tag) if f.can_wait}
-        self._tag, self._reads_all = tag, _core.takes_block_addresses(module)
+        rest = _core.Part(
+            tag=tag,
+            is_rest=True,
+            functions=tuple(waiting),
+            anchor="",
+            next_anchor="",
+            reads_all=_core.takes_block_addresses(module),
+        )
         declarations = _core.used_declarations(module)
-        objects = (compiler.compile(bitcode, product, self._part(tuple(waiting), is_rest=True)),)
+        objects = (compiler.compile(bitcode, product, rest),)
         symbols = _with_functions(ObjectSymbols.of(objects), waiting.values(), declarations)
         super().__init__(name, objects, symbols.without_private(private_prefix(tag)), interface)
-        self._bitcode, self._compiler = bitcode, compiler
+        self._source: _core.LazySource | None = _core.LazySource(bitcode, tag, tuple(waiting))
+        self._compiler = compiler
         self._symbol_at = {position: function.symbol for position, function in waiting.items()}
         self._position_of = {symbol: position for position, symbol in self._symbol_at.items()}
         self._bindings: Mapping[str, _core.Definition] = {}
@@ -62,20 +70,10 @@ class LazyUnit(Unit):
         self._jumps[position].point(address)
         return address
 
-    def _part(self, functions: tuple[int, ...], *, is_rest: bool) -> _core.Part:
-        return _core.Part(
-            tag=self._tag,
-            is_rest=is_rest,
-            functions=functions,
-            anchor="",
-            next_anchor="",
-            reads_all=self._reads_all,
-        )
-
     def _code_at(self, position: int) -> _core.Definition:
         if position not in self._pieces:
-            part = self._part((position,), is_rest=False)
-            code = self._compiler.compile(self._bitcode, "jit with stubs", part)
+            assert self._source
+            code = self._compiler.compile(self._source.extract(position), "jit with stubs")
             self._pieces.setdefault(position, self._load(code))
         definition = self._pieces[position].find(self._symbol_at[position])
         assert definition
@@ -113,7 +111,7 @@ class LazyUnit(Unit):
     def free(self) -> None:
         """Free the functions too."""
         super().free()
-        self._bitcode, self._bindings, self._pieces, self._jumps = b"", {}, {}, {}
+        self._source, self._bindings, self._pieces, self._jumps = None, {}, {}, {}
 
 
 def _with_functions(

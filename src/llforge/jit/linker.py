@@ -94,16 +94,28 @@ class Linker:
             if unit not in self.units:
                 raise StaleHandleError("the unit is removed")
             if obstacle := self.pending.blocked.get(unit):
-                if obstacle in fresh:
+                if obstacle in fresh or self._still_stands(obstacle):
                     raise LinkError(obstacle.message)
                 self.pending.retry([obstacle])
             fresh |= self._link([unit, *self.pending.ready])
         return unit
 
+    def _still_stands(self, obstacle: Obstacle) -> bool:
+        """Whether it is certain that another try would find the same symbols missing."""
+        libraries = self.resolver.libraries
+        return (
+            bool(obstacle.missing)
+            and obstacle.epoch == self.resolver.table.epoch
+            and not any(
+                libraries.find(name) or name in libraries.members for name in obstacle.missing
+            )
+        )
+
     def _link(self, roots: list[Unit]) -> set[Obstacle]:
         """Link `roots` and what they need, as far as can be. Return the new obstacles."""
         batch = self._resolve(roots)
-        failures = {u: Obstacle(r.error, r.missing) for u, r in batch.items() if r.error}
+        epoch = self.resolver.table.epoch
+        failures = {u: Obstacle(r.error, r.missing, epoch) for u, r in batch.items() if r.error}
         obstacles = set(failures.values())
         if self.pending.blocked:
             for unit, resolution in batch.items():

@@ -123,6 +123,8 @@ def _write_plan(
 ) -> set[str]:
     """Return the sections that are joined with those of the other images."""
     image = images[unit]
+    for name in unit.symbols.repeated:
+        image.bind_to_sibling(name, image)
     for name, definition in resolution.bindings.items():
         image.bind(name, definition)
     for name, sibling in resolution.siblings.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
@@ -40,6 +41,8 @@ class ObjectSymbols(NamedTuple):
     aliases: tuple[tuple[str, ...], ...] = ()
     """The names of each function that has several, private ones too."""
     sections: tuple[str, ...] = ()
+    repeated: tuple[str, ...] = ()
+    """The weak symbols that several of the objects define. The first counts for all."""
 
     @classmethod
     def of(cls, objects: tuple[bytes, ...], private_prefix: str | None = None) -> ObjectSymbols:
@@ -62,6 +65,7 @@ class ObjectSymbols(NamedTuple):
             dict(lists.comdat_of),
             lists.aliases,
             lists.sections,
+            tuple(name for name, count in Counter(lists.weak).items() if count > 1),
         )
         if RAISE in symbols.defined:
             defined = {name: each for name, each in symbols.defined.items() if name != RAISE}
@@ -70,7 +74,7 @@ class ObjectSymbols(NamedTuple):
 
     def hidden(self) -> ObjectSymbols:
         """Return them as other units see them if they are private."""
-        return ObjectSymbols(needed=self.needed, sections=self.sections)
+        return ObjectSymbols(needed=self.needed, sections=self.sections, repeated=self.repeated)
 
     def without_private(self, prefix: str | None = None) -> ObjectSymbols:
         """Leave out what the format keeps to one unit, and the names with `prefix`."""

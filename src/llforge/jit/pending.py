@@ -11,9 +11,11 @@ from .units import Unit
 class Obstacle:
     """Why a unit could not be linked, and all units that wait because of it."""
 
-    def __init__(self, message: str, missing: Sequence[str] = ()) -> None:
+    def __init__(self, message: str, missing: Sequence[str] = (), epoch: int = 0) -> None:
         self.message = message
         self.missing = missing
+        self.epoch = epoch
+        """That of the symbol table, when they were found missing."""
         self.units: list[Unit] = []
 
 

@@ -39,6 +39,8 @@ class SymbolTable:
 
     def __init__(self) -> None:
         self.winners: dict[str, Unit] = {}
+        self.epoch = 0
+        """Changes whenever a name loses its winner."""
         self.definers: Index[Unit] = Index()
         self.referrers: Index[Unit] = Index()
         """Without the units that have found the name outside the JIT."""
@@ -56,6 +58,7 @@ class SymbolTable:
             for name in symbols.defined
             if name not in self.winners or self._beats_winner(unit, name, discarded)
         ]
+        self.epoch += any(name in self.winners for name in won)
         self.winners.update(dict.fromkeys(won, unit))
         self.definers.enter(symbols.defined, unit)
         self.referrers.enter(symbols.needed, unit)
@@ -110,6 +113,7 @@ class SymbolTable:
 
     def withdraw_definitions(self, unit: Unit) -> None:
         """Let other units' definitions and comdats take the place of those of `unit`."""
+        self.epoch += 1
         discarded = self._discarded.pop(unit, ())
         self._comdat_holders.withdraw(unit.symbols.comdats, unit)
         for comdat in unit.symbols.comdats:

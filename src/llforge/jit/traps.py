@@ -15,7 +15,7 @@ UFUNC_BODY = "llforge.ufunc"
 """A loop that stands for the function inlined in it, whose name follows."""
 
 # That, or what the parts of a module put before the name of a local function.
-_PREFIX = re.compile(rf"\A(llforge\.[0-9a-f]{{16}}|{re.escape(UFUNC_BODY)})\.\d+\.")
+_PREFIX = re.compile(rf"\A(llforge\.[0-9a-f]{{16}}(\.g\d+)?|{re.escape(UFUNC_BODY)})\.\d+\.")
 _MOST_LINES = 20
 _CAUSES: dict[str, tuple[TrapKind, str]] = {
     "division": ("division", "division by zero, or of the least integer by -1,"),

@@ -27,6 +27,7 @@ from .c_library import RAISE
 from .traps import UFUNC_BODY, UFUNC_LOOP
 
 _LOOP = FunctionType(void, [ptr, ptr])
+_CPU = ("target-cpu", "tune-cpu", "target-features")
 
 
 def add_loops(module: Module, positions: Sequence[int]) -> list[str]:
@@ -36,11 +37,19 @@ def add_loops(module: Module, positions: Sequence[int]) -> list[str]:
         is_outside = value.is_declaration or value.linkage == "available_externally"
         if not (is_outside or value.name.startswith(("llvm.", RAISE))):
             value.linkage = "internal"
+    usual_cpus = {_cpu_of(scalar) for scalar in scalars}
     for function in module.functions:
+        if _cpu_of(function) in usual_cpus:  # It is inlined only into code for a CPU that fits.
+            for name in _CPU:
+                function.attributes.discard(name)
         if "optnone" in function.attributes:  # As clang leaves it without -O.
             function.attributes.discard("optnone")
             function.attributes.discard("noinline")
     return [_add_loop(scalar, number) for number, scalar in enumerate(scalars)]
+
+
+def _cpu_of(function: Function) -> object:
+    return tuple(map(function.attributes.get, _CPU))
 
 
 def _add_loop(scalar: Function, number: int) -> str:

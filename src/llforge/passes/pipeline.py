@@ -20,7 +20,7 @@ from .tree import arrange, render, walk
 
 __all__ = ["Pipeline", "optimize"]
 
-_SIZE_ATTRIBUTES: dict[Level, tuple[str, ...]] = {"s": ("optsize",), "z": ("optsize", "minsize")}
+SIZE_ATTRIBUTES: dict[Level, tuple[str, ...]] = {"s": ("optsize",), "z": ("optsize", "minsize")}
 
 
 class Pipeline:
@@ -148,7 +148,7 @@ def optimize(
         listed,
         target,
         library_info,
-        () if passes else _SIZE_ATTRIBUTES.get(level, ()),
+        () if passes else SIZE_ATTRIBUTES.get(level, ()),
         remarks=remarks,
         timings=bool(timings),
         changes=bool(changes),

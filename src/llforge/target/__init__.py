@@ -1,8 +1,10 @@
 """Targets, their data layouts, and code generation."""
 
+import importlib as _importlib
+import typing as _typing
+
 from .layout import DataLayout
 from .library import LibraryInfo, VectorLibrary
-from .linking import link_executable, link_shared
 from .objects import ObjectFile, ObjectSection, ObjectSymbol
 from .target import Target
 
@@ -17,3 +19,14 @@ __all__ = [
     "link_executable",
     "link_shared",
 ]
+
+# Linking optimises, so it comes after this package.
+if _typing.TYPE_CHECKING:
+    from .linking import link_executable, link_shared
+else:
+
+    def __getattr__(name):
+        if name != "linking" and name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        linking = _importlib.import_module(".linking", __name__)
+        return linking if name == "linking" else getattr(linking, name)

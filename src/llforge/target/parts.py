@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import _core
@@ -17,7 +18,6 @@ class SeparableFunction(NamedTuple):
 
     position: int
     symbol: str
-    size: int
     is_weak: bool
     comdat: str | None
     can_wait: bool
@@ -42,28 +42,40 @@ def private_prefix(tag: str) -> str:
 
 def archive_parts(module: Module, bitcode: bytes) -> list[_core.Part]:
     """Return parts of about one size, which depend on the module alone."""
-    tag = tag_of(bitcode)
-    functions = sorted(separable_functions(module, tag), key=lambda f: -f.size)
-    total = sum(function.size for function in functions)
-    count = max(min(total // _INSTRUCTIONS_PER_PART, len(functions), _MOST_PARTS), 1)
-    groups: list[list[int]] = [[] for _ in range(count)]
-    loads = [0] * count
-    for function in functions:
-        lightest = loads.index(min(loads))
-        groups[lightest].append(function.position)
-        loads[lightest] += function.size
-    # The first part is the rest, so it lists what the others take.
-    groups[0] = [position for group in groups[1:] for position in group]
+    return cut_into_parts([_core.outline_of(module)], tag_of(bitcode))[0]
+
+
+def cut_into_parts(outlines: Sequence[_core.Outline], tag: str) -> list[list[_core.Part]]:
+    """Return the parts of each of several modules that are to be linked as one."""
+    shares = [_share_out(each.functions, max(_MOST_PARTS // len(outlines), 1)) for each in outlines]
+    count = sum(map(len, shares))
     anchors = [f"{private_prefix(tag)}part{n}" if count > 1 else "" for n in range(count)]
-    reads_all = _core.takes_block_addresses(module)
+    numbers = iter(range(count))
     return [
-        _core.Part(
-            tag=tag,
-            is_rest=index == 0,
-            functions=tuple(group),
-            anchor=anchors[index],
-            next_anchor=anchors[index - 1],
-            reads_all=reads_all,
-        )
-        for index, group in enumerate(groups)
+        [
+            _core.Part(
+                tag=f"{tag}.g{group}" if len(outlines) > 1 else tag,
+                is_rest=index == 0,
+                functions=tuple(positions),
+                anchor=anchors[number],
+                next_anchor=anchors[number - 1],
+                reads_all=outline.takes_block_addresses,
+            )
+            for (index, positions), number in zip(enumerate(own), numbers, strict=False)
+        ]
+        for group, (outline, own) in enumerate(zip(outlines, shares, strict=True))
     ]
+
+
+def _share_out(functions: Sequence[tuple[int, int]], most: int) -> list[list[int]]:
+    total = sum(size for _, size in functions)
+    count = max(min(total // _INSTRUCTIONS_PER_PART, len(functions), most), 1)
+    shares: list[list[int]] = [[] for _ in range(count)]
+    loads = [0] * count
+    for position, size in sorted(functions, key=lambda function: -function[1]):
+        lightest = loads.index(min(loads))
+        shares[lightest].append(position)
+        loads[lightest] += size
+    # The first part is the rest, so it lists what the others take.
+    shares[0] = [position for share in shares[1:] for position in share]
+    return shares

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import takewhile
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from msgspec.structs import replace
 
@@ -22,6 +22,9 @@ from .layout import DataLayout, layout_conflict
 from .library import LibraryInfo, VectorLibrary, as_vector_library
 from .parts import archive_parts
 from .platform import Platform, platform_of
+
+if TYPE_CHECKING:
+    from ..passes.compiling import Optimization
 
 __all__ = ["Target"]
 
@@ -327,15 +330,30 @@ class Target(_KeywordOptions, frozen=True, dict=True):
             errors="surrogateescape"
         )
 
-    def emit_archive(self, module: Module, path: StrPath, *, timeout: float | None = None) -> None:
+    def emit_archive(
+        self,
+        module: Module,
+        path: StrPath,
+        *,
+        timeout: float | None = None,
+        optimize: Optimization | None = None,
+    ) -> None:
         """Compile `module` in parts on all cores, and write them to `path` as a static library.
 
-        A linker that takes one part takes all. `timeout` holds for each part.
+        A linker that takes one part takes all. `timeout` holds for each part. `optimize` is a
+        level, passes or a `Pipeline`, for a copy of the module.
         """
         as_path(path)
-        bitcode = self._bitcode_of(module)
-        jobs = (self._job(bitcode, "object", part) for part in archive_parts(module, bitcode))
-        objects, warnings = compile_all(jobs, self.triple, timeout=timeout)
+        objects: Sequence[bytes]
+        if optimize is None:
+            bitcode = self._bitcode_of(module)
+            jobs = (self._job(bitcode, "object", part) for part in archive_parts(module, bitcode))
+            objects, warnings = compile_all(jobs, self.triple, timeout=timeout)
+        else:
+            from ..passes.compiling import Optimizer, compile_optimized
+
+            optimizer = Optimizer(module, optimize, self, timeout=timeout)
+            [(objects, _)], warnings = compile_optimized([optimizer], "object")
         errors.warn(warnings)
         names = [f"part{index}.o" for index in range(len(objects))]
         write_file(path, _core.write_archive(names, objects))
