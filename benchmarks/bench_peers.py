@@ -133,7 +133,7 @@ def compiling(large, tenfold):
         return libraries("to_machine_code", path, 1) | tools
 
     costs = race(contenders(large))
-    yield against_llvmlite("Take it through O2 to machine code", costs, 1.3)
+    yield against_llvmlite("Take it through O2 to machine code", costs, 1.9)
     yield growth(costs, race(contenders(tenfold), rounds=1))
 
 
@@ -149,14 +149,16 @@ def measure():
         yield from reading(limit, *modules)
         yield from compiling(*modules)
     yield against_llvmlite(
-        "Call a JIT function a million times", race(libraries("call", 10**6, 3)), 4
+        "Call a JIT function a million times", race(libraries("call", 10**6, 3)), 7
     )
+    waves = race(libraries("call_wave", 10**6, 3, ["llforge", "llvmlite"]))
+    yield against_llvmlite("The same with `sqrt` and `sin`", waves, 7)._replace(speeds=None)
     yield against_llvmlite(
-        "Tiny function, text to first call", race(libraries("tiny", 0, 200)), 0.7
+        "Tiny function, text to first call", race(libraries("tiny", 0, 200)), 1.3
     )
     yield against_llvmlite(
         "The same with `isolate=False`", race(libraries("tiny_in_process", 0, 200)), 1
     )
     script = "from benchmarks.contenders.with_{} import compile_tiny; compile_tiny()(2, 3)"
     cold = {name: wall_time_of(sys.executable, "-c", script.format(name)) for name in LIBRARIES}
-    yield against_llvmlite("The same as a whole script, cold", race(cold, rounds=15), 1 / 1.3)
+    yield against_llvmlite("The same as a whole script, cold", race(cold, rounds=15), 1)

@@ -26,11 +26,11 @@ static constexpr std::pair<const char *, const char *> own_defaults[] = {
 static std::atomic<unsigned> count_of_options = 0;
 
 /// What each option has been given, the latest last, since LLVM cannot take back a single value.
-static auto &given = *new MapVector<StringRef, Values>;
+static MapVector<StringRef, Values> given;
 
 /// LLVM's own bisector, and a copy of it that has counted nothing.
 static OptBisect *bisector;
-static auto &unused_bisector = *new OptBisect;
+static OptBisect unused_bisector;
 
 unsigned options_set() { return count_of_options; }
 

@@ -8,3 +8,13 @@ def arithmetic(b, x, y, count):
     for _ in range(count // 4):
         x = b.xor(b.sub(b.mul(b.add(x, y), y), x), y)
     b.ret(x)
+
+
+WAVE = """
+declare double @sin(double)
+declare double @sqrt(double)
+define double @wave(double %x) {
+  %root = call double @sqrt(double %x)
+  %height = call double @sin(double %root)
+  ret double %height
+}"""

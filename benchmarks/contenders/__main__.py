@@ -22,6 +22,11 @@ def call(add):
         add(2, 3), add(2, 3), add(2, 3), add(2, 3), add(2, 3)
 
 
+def call_wave(wave):
+    for _ in range(int(argument) // 5):
+        wave(2.0), wave(2.0), wave(2.0), wave(2.0), wave(2.0)
+
+
 # For each work, what is done beforehand, and what is timed.
 WORKS = {
     "build": (lambda: int(argument), library.build),
@@ -29,6 +34,7 @@ WORKS = {
     "to_machine_code": (lambda: argument, library.to_machine_code),
     "walk": (lambda: library.load(argument), walk),
     "call": (library.compile_tiny, call),
+    "call_wave": (lambda: library.compile_wave(), call_wave),
     "tiny": (lambda: True, lambda isolate: library.compile_tiny(isolate)(2, 3)),
     "tiny_in_process": (lambda: False, lambda isolate: library.compile_tiny(isolate)(2, 3)),
 }

@@ -1,7 +1,7 @@
 from operator import attrgetter
 
 import llforge as ll
-from benchmarks.contenders import TINY, arithmetic
+from benchmarks.contenders import TINY, WAVE, arithmetic
 
 load, blocks_of = ll.load, attrgetter("blocks")
 
@@ -21,7 +21,8 @@ def compile_tiny(isolate=True):
 
 
 def to_machine_code(path):
-    module, jit = ll.load(path), ll.JIT()
-    ll.optimize(module, target=jit.target)
-    jit.add(module)
-    return jit
+    return ll.JIT().add(ll.load(path), optimize=2)
+
+
+def compile_wave():
+    return ll.JIT().add(ll.parse(WAVE))["wave"]

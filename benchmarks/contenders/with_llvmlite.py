@@ -4,7 +4,7 @@ from operator import attrgetter
 import llvmlite.binding as llvm
 from llvmlite import ir
 
-from benchmarks.contenders import TINY, arithmetic
+from benchmarks.contenders import TINY, WAVE, arithmetic
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
@@ -34,14 +34,22 @@ def build(count):
     return module, parsed
 
 
-def compile_tiny(isolate=None):
-    module = llvm.parse_assembly(TINY)
+def _compile(text, name, prototype):
+    module = llvm.parse_assembly(text)
     module.verify()
     engine = llvm.create_mcjit_compiler(module, host_machine())
     engine.finalize_object()
-    add = ADD(engine.get_function_address("add"))
-    add.engine = engine
-    return add
+    function = prototype(engine.get_function_address(name))
+    function.engine = engine
+    return function
+
+
+def compile_tiny(isolate=None):
+    return _compile(TINY, "add", ADD)
+
+
+def compile_wave():
+    return _compile(WAVE, "wave", ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double))
 
 
 def to_machine_code(path):

@@ -10,17 +10,21 @@
 namespace llforge {
 namespace {
 
-bool ends_at_once(const Instruction &inst) {
+using Functions = SmallPtrSet<const Function *, 8>;
+
+bool ends_at_once(const Instruction &inst, const Functions &arithmetic) {
+  auto *call = dyn_cast<CallBase>(&inst);
   auto *intrinsic = dyn_cast<IntrinsicInst>(&inst);
   if (!intrinsic)
-    return !isa<CallBase>(inst);
+    return !call || arithmetic.contains(call->getCalledFunction());
   return intrinsic->isAssumeLikeIntrinsic() ||
          intrinsic->getCalledFunction()->hasFnAttribute(Attribute::Speculatable);
 }
 
-bool is_brief(const Function &function) {
+bool is_brief(const Function &function, const Functions &arithmetic) {
   if (function.isDeclaration() || function.hasPrologueData() ||
-      !all_of(instructions(function), ends_at_once))
+      !all_of(instructions(function),
+              [&](const Instruction &inst) { return ends_at_once(inst, arithmetic); }))
     return false;
   SmallVector<std::pair<const BasicBlock *, const BasicBlock *>> loops;
   FindFunctionBackedges(function, loops);
@@ -55,16 +59,21 @@ template <class Range> nb::tuple symbols_among(const Range &constants) {
   return nb::tuple(names);
 }
 
-/// The functions that have no loop and call nothing; those that lead to a name of CPython's API;
-/// and whether there is any call through a pointer.
-nb::tuple function_reach(Reading module) {
+/// The functions that have no loop and call only arithmetic; those that lead to a name of CPython's
+/// API; and whether there is any call through a pointer.
+nb::tuple function_reach(Reading module, nb::handle arithmetic_names) {
+  Functions arithmetic;
+  for (const Function &function : *module)
+    if (function.isDeclaration() &&
+        PySet_Contains(arithmetic_names.ptr(), from_text(function.getName()).ptr()) == 1)
+      arithmetic.insert(&function);
   SmallVector<const Function *> brief;
   SetVector<const Constant *> to_python;
   for (const GlobalValue &global : module->global_values())
     if (global.isDeclarationForLinker() && is_python_symbol(symbol_name(global)))
       to_python.insert(&global);
   for (const Function &function : *module)
-    if (is_brief(function))
+    if (is_brief(function, arithmetic))
       brief.push_back(&function);
   add_referrers(to_python);
   return nb::make_tuple(symbols_among(brief), symbols_among(to_python),

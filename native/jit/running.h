@@ -38,7 +38,7 @@ std::optional<uint64_t> outermost_call();
 
 struct CallOptions {
   CallKind kind = CallKind::FromPython;
-  bool is_brief = false; // It has no loop and calls nothing, so nothing need watch it.
+  bool is_brief = false; // It ends at once, so nothing need watch it.
   Timeout timeout = 0;
 };
 

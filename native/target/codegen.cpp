@@ -6,6 +6,7 @@
 #include "target/machine.h"
 #include "target/parts.h"
 #include "target/wasm_switches.h"
+#include "worker/idle.h"
 #include "worker/jobs.h"
 
 #include <llvm/Analysis/RuntimeLibcallInfo.h>
@@ -90,24 +91,53 @@ void loosen_symbols(Module &module, Product product) {
       global.setDSOLocal(false);
 }
 
-SmallString<0> generate(Module &module, TargetMachine &machine,
-                        const TargetLibraryInfoImpl &library, CodeGenFileType file_type) {
+/// The passes that make code of one module.
+class CodeGenerator {
+public:
+  CodeGenerator(std::shared_ptr<TargetMachine> machine, const TargetSettings &settings,
+                CodeGenFileType file_type)
+      : machine(machine) {
+    const TargetOptions &options = machine->Options;
+    passes->add(new TargetLibraryInfoWrapperPass(
+        library_info_for(Triple(settings.triple), settings.library)));
+    passes->add(new RuntimeLibraryInfoWrapper(machine->getTargetTriple(), options.ExceptionModel,
+                                              options.FloatABIType, options.EABIVersion,
+                                              options.MCOptions.ABIName, options.VecLib));
+    bool is_object = file_type == CodeGenFileType::ObjectFile;
+    if ((is_object && !machine->getTarget().hasMCAsmBackend()) ||
+        machine->addPassesToEmitFile(*passes, out, nullptr, file_type))
+      fail(ErrorKind::Compile, "LLVM cannot write ", is_object ? "objects" : "assembly", " for ",
+           machine->getTargetTriple().str(), is_object ? "; use emit_assembly" : "");
+  }
+
+  /// For a machine from `machine_for`. Setting the passes up takes longer than running them on a
+  /// small module, so a worker prepares the next ones while it is idle.
+  static std::unique_ptr<CodeGenerator> for_jit(std::shared_ptr<TargetMachine> machine,
+                                                const TargetSettings &settings) {
+    static std::unique_ptr<CodeGenerator> spare;
+    auto create = [=] {
+      return std::make_unique<CodeGenerator>(machine, settings, CodeGenFileType::ObjectFile);
+    };
+    bool can_take = spare && spare->machine == machine;
+    auto generator = can_take ? std::move(spare) : create();
+    if (!has_user_options()) // Some of those act while the passes are set up.
+      after_reply([create] { spare = create(); });
+    return generator;
+  }
+
+  /// Some back ends write the last of the code only as they are destroyed.
+  static Bytes run(std::unique_ptr<CodeGenerator> generator, Module &module) {
+    generator->passes->run(module);
+    generator->passes.reset();
+    return generator->code.str();
+  }
+
+private:
+  std::shared_ptr<TargetMachine> machine;
   SmallString<0> code;
-  raw_svector_ostream out(code);
-  legacy::PassManager passes;
-  const TargetOptions &options = machine.Options;
-  passes.add(new TargetLibraryInfoWrapperPass(library));
-  passes.add(new RuntimeLibraryInfoWrapper(machine.getTargetTriple(), options.ExceptionModel,
-                                           options.FloatABIType, options.EABIVersion,
-                                           options.MCOptions.ABIName, options.VecLib));
-  bool is_object = file_type == CodeGenFileType::ObjectFile;
-  if ((is_object && !machine.getTarget().hasMCAsmBackend()) ||
-      machine.addPassesToEmitFile(passes, out, nullptr, file_type))
-    fail(ErrorKind::Compile, "LLVM cannot write ", is_object ? "objects" : "assembly", " for ",
-         machine.getTargetTriple().str(), is_object ? "; use emit_assembly" : "");
-  passes.run(module);
-  return code;
-}
+  raw_svector_ostream out{code};
+  std::optional<legacy::PassManager> passes{std::in_place};
+};
 
 struct Compiled {
   Bytes code;
@@ -152,9 +182,10 @@ struct Compile {
       loosen_symbols(*module, wanted);
     auto file_type =
         wanted == Product::Assembly ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
-    compiled.code = generate(*module, *machine,
-                             library_info_for(Triple(settings.triple), settings.library), file_type)
-                        .str();
+    compiled.code = CodeGenerator::run(
+        can_share ? CodeGenerator::for_jit(machine, settings)
+                  : std::make_unique<CodeGenerator>(machine, settings, file_type),
+        *module);
     // After an error LLVM still writes something, which must not be used.
     raise_reported_errors(compiled.warnings, ErrorKind::Compile);
     return compiled;

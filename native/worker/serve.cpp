@@ -1,13 +1,22 @@
 // The loop of a worker. llforge.worker.process is the other end of its pipes.
 #include "platform/platform.h"
 #include "platform/stacks.h"
+#include "worker/idle.h"
 #include "worker/jobs.h"
 
 namespace llforge {
 
 StringMap<JobHandler> &job_handlers() {
-  static auto &handlers = *new StringMap<JobHandler>;
+  static StringMap<JobHandler> handlers;
   return handlers;
+}
+
+static bool is_native_worker = false;
+static std::function<void()> idle_work;
+
+void after_reply(std::function<void()> work) {
+  if (is_native_worker)
+    idle_work = std::move(work);
 }
 
 /// A request comes behind its size. A reply comes behind its size and the worker's use of memory.
@@ -23,6 +32,8 @@ StringMap<JobHandler> &job_handlers() {
     std::string header = wire::encode(uint64_t(reply.size()), uint64_t(platform::private_memory()));
     if (!platform::write_all(channel.replies, header + reply))
       break;
+    if (auto work = std::exchange(idle_work, {}))
+      work();
   }
   std::_Exit(0);
 }
@@ -46,6 +57,7 @@ static std::string run_job(StringRef request) {
 
 /// launcher.c calls this with the parent's id, and then what `option_arguments` gave there.
 extern "C" [[gnu::visibility("default")]] void llforge_worker_main(int count, char **arguments) {
+  is_native_worker = true;
   set_up_options(ArrayRef(arguments, count).drop_front());
   on_large_stack([&] { serve(atoi(arguments[0]), run_job); });
 }

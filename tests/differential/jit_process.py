@@ -64,6 +64,8 @@ def _add(jit, way, path):
             jit.load_library(path)
         case "split":
             jit.add(_padded(ll.load(path, isolate=False)))
+        case "grouped":
+            jit.add(ll.load(path, isolate=False), optimize=2)
         case _:
             module = ll.load(path, isolate=False)
             jit.add(module, lazy="lazy" in way, replaceable="replaceable" in way)
@@ -76,7 +78,7 @@ def _run(folder, inputs, closes, caching, seconds):
         os.dup2(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o644), descriptor)
     signal.alarm(seconds)
     # Only workers compile in parts; elsewhere they would just cost time.
-    isolate = any(way == "split" for way, _ in inputs)
+    isolate = any(way in ("split", "grouped") for way, _ in inputs)
     jit = ll.JIT(cache="cache" if caching else None, isolate=isolate)
     for way, path in inputs:
         _add(jit, way, path)

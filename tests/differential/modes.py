@@ -15,10 +15,11 @@ from tests.differential.build import (
     run_executable,
 )
 from tests.differential.jit_process import run_in_jit
+from tests.support.programs import padded_in_halves
 from tests.support.tools import path_of
 
 MODULE_WAYS = ["eager", "lazy", "replaceable", "lazy-replaceable", "split"]
-JIT_MODES = [*MODULE_WAYS, "cached", "objects", "gcc", "archived", "mixed"]
+JIT_MODES = [*MODULE_WAYS, "cached", "objects", "gcc", "archived", "mixed", "grouped"]
 
 
 def _ways(program, mode):
@@ -68,6 +69,10 @@ def _inputs(build, ways):
             inputs.append(("object", build.object(source, source.uses_ctors)))
         elif way == "gcc":
             inputs.append(("object", build.gcc_object(source)))
+        elif way == "grouped":
+            padded = build.folder / f"{source.stem}.grouped.ll"
+            padded.write_text(padded_in_halves(ll.load(build.bitcode(source))))
+            inputs.append((way, padded))
         else:
             inputs.append((way, build.bitcode(source)))
     return inputs + ([("archive", build.archive("libprogram.a", members))] if members else [])

@@ -97,6 +97,13 @@ def test_ctrl_c_ends_any_loop(jit, name):
     assert jit["nap"](20_000) == 0
 
 
+def test_ctrl_c_in_a_function_that_is_named_as_arithmetic():
+    jit = jit_of(c_module("double sin(double); double f(double x) { return sin(x); }"))
+    jit.add(c_module("double sin(double x) { for (;;) {} }"))
+    with ctrl_c(), pytest.raises(KeyboardInterrupt):
+        jit["f"](1)
+
+
 def test_ctrl_c_that_another_thread_takes(jit):
     with ctrl_c(send=lambda: signal.raise_signal(signal.SIGINT)), pytest.raises(KeyboardInterrupt):
         jit["spin"]()

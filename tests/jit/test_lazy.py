@@ -70,6 +70,31 @@ def test_exceptions_cross_lazy_functions():
     assert lazily(clang_ir(source, language="c++"))["f"](4) == 5
 
 
+def test_debug_info_that_names_other_globals():
+    source = """
+        static int one() { return 1; }
+        int counter;
+        template <int (*F)(), int *P> struct Bound { static int get() { static int n; return ++n + F() + *P; } };
+        static int unused(Bound<one, &counter> *bound) { return bound != nullptr; }
+        extern "C" int f() { return unused(nullptr); }
+        extern "C" int g() { return Bound<one, &counter>::get(); }
+    """
+    jit = lazily(clang_ir(source, "-g", language="c++"))
+    assert (jit["f"](), jit["g"](), jit["g"]()) == (0, 2, 3)
+
+
+def test_a_function_is_cut_out_without_the_rest_of_its_module():
+    def piece(count):
+        source = "".join(f"int v{n}; int f{n}(void) {{ return v{n}; }}" for n in range(count))
+        unit = ll.JIT().add(ll.parse(clang_ir(source, "-g")), lazy=True)
+        assert unit["f1"]() == 0
+        return ll.parse(unit._unit._source.extract(1))
+
+    large = piece(300)
+    assert [each.name for each in (*large.functions, *large.globals)] == ["f1", "v1"]
+    assert len(str(large).splitlines()) == len(str(piece(3)).splitlines())
+
+
 def test_threads_make_the_first_call_together():
     source = "static int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }"
     f = lazily(clang_ir(source + "int f(int n) { return fib(n); }"))["f"]

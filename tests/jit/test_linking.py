@@ -231,3 +231,15 @@ def test_units_share_pages_and_zeros_take_no_memory():
         print(maps() - before < 30, int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) < 500_000)
     """)
     assert done.stdout.split() == ["True", "True"], done.stderr
+
+
+def test_a_failed_look_up_is_tried_again_after_a_stronger_definition():
+    jit = ll.JIT()
+    weak = "declare i32 @missing()  define weak i32 @g() { %n = call i32 @missing()  ret i32 %n }"
+    jit.add(ll.parse(weak))
+    jit.add(calling("f", "g"))
+    for _ in range(2):
+        with pytest.raises(ll.LinkError, match="undefined symbol @missing"):
+            jit["f"]
+    jit.add(returning("g", 5))
+    assert jit["f"]() == 5

@@ -12,7 +12,7 @@ from tests.support.compilers import gcc
 from tests.support.corpus import corpus_files, each_file, load_quietly
 from tests.support.jit import jit_of, returning
 from tests.support.machine import needs_proc
-from tests.support.programs import expected_of, padded, run_in_fork
+from tests.support.programs import expected_of, padded, padded_in_halves, run_in_fork
 from tests.support.tools import clang_ir, run_python, run_tool
 
 # `left` and `right` share each kind of definition, and tell whether they see the same one.
@@ -197,9 +197,6 @@ def test_the_first_import_paths_of_linking_still_work():
 def test_the_corpus_runs_alike_in_groups(path, tmp_path):
     if "print-shift" in path.name:
         pytest.skip("its shift is undefined")
-    first, *functions = str(load_quietly(path)).split("\ndefine ")
-    half = len(functions) // 2
-    text = padded("\ndefine ".join([first, *functions[:half]]), "a") + padded("", "b")
-    (tmp_path / "padded.ll").write_text("\ndefine ".join([text, *functions[half:]]))
+    (tmp_path / "padded.ll").write_text(padded_in_halves(load_quietly(path)))
     status = run_in_fork(tmp_path / "padded.ll", tmp_path, "optimized", name=path)
     assert status == expected_of(path)

@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import warnings
+import zlib
 from functools import cache
 from pathlib import Path
 
@@ -34,6 +35,14 @@ def padded(text, name):
     """Add a function that is as large as one group of the optimiser, and soon folded away."""
     steps = "".join(f"%x{n + 1} = add i32 %x{n}, 1\n" for n in range(9000))
     return f"{text}\ndefine i32 @padding_{name}(i32 %x0) {{\n{steps}ret i32 %x9000\n}}\n"
+
+
+def padded_in_halves(module):
+    """Return the text of a module whose functions would fall into two groups."""
+    first, *functions = str(module).split("\ndefine ")
+    half, name = len(functions) // 2, zlib.crc32(str(module).encode(errors="replace"))
+    text = padded("\ndefine ".join([first, *functions[:half]]), f"a{name}") + padded("", f"b{name}")
+    return "\ndefine ".join([text, *functions[half:]])
 
 
 def run_in_fork(path, folder, way, name=None):

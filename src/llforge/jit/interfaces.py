@@ -11,6 +11,7 @@ from ..data import FunctionType
 from ..errors import OperandError
 from ..ir import Function, GlobalValue, Module
 from ..target import Target
+from .c_library import ARITHMETIC
 from .signatures import ABI_ATTRIBUTES, CPU_ATTRIBUTES, Signature, Storage, cpu_attributes_for
 from .usages import ARRAY_ATTRIBUTE
 
@@ -23,7 +24,7 @@ class Reach(NamedTuple):
     """Where calls of a unit's functions can lead."""
 
     brief: Collection[str] = ()
-    """The functions that have no loop and call nothing."""
+    """The functions that have no loop, and call nothing but the C library's arithmetic."""
     to_python: Collection[str] = ()
     """Those that lead to a name of CPython's API."""
     calls_pointers: bool = False
@@ -31,7 +32,7 @@ class Reach(NamedTuple):
     @classmethod
     def of(cls, module: Module) -> Reach:
         """Read it from the IR."""
-        brief, to_python, calls_pointers = _core.function_reach(module)
+        brief, to_python, calls_pointers = _core.function_reach(module, ARITHMETIC)
         return cls(brief and frozenset(brief), to_python and frozenset(to_python), calls_pointers)
 
 

@@ -8,6 +8,7 @@ from typing import TypeAlias, TypeVar
 
 from .. import _core
 from ..errors import LinkError
+from .c_library import ARITHMETIC
 from .formats import FORMAT
 from .host import tell_perf
 from .resolver import Resolution, Resolver, may_print
@@ -97,6 +98,9 @@ def load(group: Batch, resolver: Resolver) -> None:
             if definition := images[sibling].find(name):
                 resolution.bindings[name] = definition
         unit.finish_link(Linked(image, handle, resolution.uses, []), resolution.bindings)
+        unit.has_own_arithmetic = bool(
+            ARITHMETIC.intersection(unit.symbols.needed).difference(resolution.outside)
+        )
         resolver.table.referrers.withdraw(resolution.outside, unit)
         resolver.sections.note_walker(unit, resolution.walked_sections)
         if resolver.compiler.for_perf:

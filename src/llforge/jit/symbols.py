@@ -87,7 +87,7 @@ def _in_unit(name: str, unit: Unit, declaration: Signature | Storage | None) -> 
     unit.accept_user(None)
     reach = unit.interface.reach
     # What stands in for the function, as a stub does for a weak alias, may lead anywhere.
-    is_brief = name in reach.brief and name not in unit.addresses
+    is_brief = name in reach.brief and name not in unit.addresses and not unit.has_own_arithmetic
     to_python = name in reach.to_python
     return Symbol(name, address, declaration, unit.interface, unit.tracker, to_python, is_brief)
 
