@@ -50,7 +50,7 @@ class Unit:
         self.uses_python = False
         """Whether any of its code can reach CPython's API."""
         self.has_own_arithmetic = False
-        """Whether a function such as `sin` comes to it from another unit, and so may do anything."""
+        """Whether it gets a function such as `sin` from another unit, which may do anything."""
         self.replaceable: frozenset[str] = frozenset()
         self.tracker = _core.CallTracker()
         self.addresses: dict[str, _core.Definition] = {}
