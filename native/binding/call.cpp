@@ -70,6 +70,22 @@ Nesting::Nesting() {
 
 Nesting::~Nesting() { --nesting; }
 
+void add_builtin(nb::module_ &m, const char *name, size_t arity, FastCall call, PyObject *self) {
+  std::string signature = message(name, "(");
+  for (size_t index : seq(arity))
+    signature += message("arg", index, index + 1 < arity ? ", " : ", /");
+  // None of this is ever freed.
+  auto *method =
+      new PyMethodDef{strdup(name), reinterpret_cast<PyCFunction>(reinterpret_cast<void *>(call)),
+                      METH_FASTCALL, strdup((signature + ")\n--\n\n").c_str())};
+  m.attr(name) = owned(PyCFunction_NewEx(method, PyObject_Init(self, &PyBaseObject_Type), nullptr));
+}
+
+void set_error_from_exception() {
+  static const nb::handle rethrow = nb::cpp_function([] { throw; }).release();
+  Py_XDECREF(PyObject_CallNoArgs(rethrow.ptr()));
+}
+
 void bind_calls(nb::module_ &) {
   // The thread that was in a call does not exist in a forked child.
   pthread_atfork(nullptr, nullptr, [] {

@@ -70,11 +70,39 @@ template <class T> struct Argument {
 
 template <class> using Untyped = nb::handle;
 
+using FastCall = PyObject *(*)(PyObject *self, PyObject *const *arguments, Py_ssize_t count);
+
+/// Adds one of CPython's own built-in functions, which it calls faster than any other kind.
+void add_builtin(nb::module_ &m, const char *name, size_t arity, FastCall call, PyObject *self);
+
+/// For a handler of `std::exception`: sets the error that nanobind would.
+void set_error_from_exception();
+
 /// Binds `body` so that it takes any objects: a wrong one then gets llforge's error, not
 /// nanobind's.
 template <class... Parameters, class Body>
 void def_untyped(nb::module_ &m, const char *name, Body body) {
-  m.def(name, body, (void(sizeof(Parameters *)), nb::arg().none())...);
+  struct Closure {
+    PyObject header;
+    Body body;
+  };
+  FastCall call = [](PyObject *self, PyObject *const *arguments, Py_ssize_t count) -> PyObject * {
+    try {
+      if (count != sizeof...(Parameters))
+        throw nb::type_error("a function of the core got the wrong number of arguments");
+      return [&]<size_t... index>(std::index_sequence<index...>) {
+        return reinterpret_cast<Closure *>(self)->body(nb::handle(arguments[index])...);
+      }(std::index_sequence_for<Parameters...>())
+                 .release()
+                 .ptr();
+    } catch (const Failure &failure) {
+      set_python_error(failure);
+    } catch (const std::exception &) {
+      set_error_from_exception();
+    }
+    return nullptr;
+  };
+  add_builtin(m, name, sizeof...(Parameters), call, &(new Closure{{}, body})->header);
 }
 
 template <class Result, class... Parameters>

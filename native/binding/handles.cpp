@@ -120,9 +120,9 @@ void bind_handles(nb::module_ &m) {
   handle_type = reinterpret_cast<PyTypeObject *>(type.ptr());
   m.attr("Handle") = type;
 
-  m.def("is_alive", [](nb::handle object) {
+  def_untyped<nb::handle>(m, "is_alive", [](nb::handle object) {
     Handle *handle = as_handle(object);
-    return handle && handle->value && handle->owner->module;
+    return nb::borrow(handle && handle->value && handle->owner->module ? Py_True : Py_False);
   });
   def(m, "module_of", [](Live<Value> value) { return nb::borrow(value.owner.self); });
 }

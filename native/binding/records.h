@@ -89,8 +89,8 @@ template <class T> void def_records_in(nb::module_ &m) {
 }
 
 template <Record T> nb::class_<T> def_record(nb::module_ &m) {
-  static const auto &names = *new auto(
-      map_to_vector(split(T::field_names, ','), [](StringRef name) { return name.trim().str(); }));
+  static const auto names =
+      map_to_vector(split(T::field_names, ','), [](StringRef name) { return name.trim().str(); });
   auto for_each_named = [](auto &record, auto visit) {
     size_t index = 0;
     for_each_field(record, [&](auto &field) { visit(names[index++].c_str(), field); });

@@ -1,6 +1,7 @@
 """The stub of the core, which mypy believes, against the core itself."""
 
 import ast
+import inspect
 from pathlib import Path
 
 import pytest
@@ -47,7 +48,10 @@ def test_a_record_has_its_fields_and_a_job_its_result(name):
 
 def test_each_function_has_its_number_of_parameters():
     def built(name):
-        signature = getattr(_core, name).__nb_signature__[0][0]
+        function = getattr(_core, name)
+        if inspect.isbuiltin(function):
+            return len(inspect.signature(function).parameters)
+        signature = function.__nb_signature__[0][0]
         return len(ast.parse(signature + ": ...").body[0].args.posonlyargs)
 
     plain = {name: node.args for name, node in FUNCTIONS.items() if not node.args.vararg}
