@@ -25,10 +25,11 @@
 namespace llforge {
 namespace {
 
-/// The analyses of one function, good until its context is next edited. Most work only when asked.
+/// The analyses of one function, good until it, or what it uses, is edited. Most work only when
+/// asked.
 struct Facts {
-  Facts(Function &f, uint64_t edits)
-      : function(&f), edits(edits), library_info(f.getParent()->getTargetTriple()),
+  Facts(Function &f, uint64_t version)
+      : function(&f), version(version), library_info(f.getParent()->getTargetTriple()),
         library(library_info, &f), assumptions(f), dominators(f), loops(dominators),
         evolution(f, library, assumptions, dominators, loops),
         values(&assumptions, &f.getDataLayout()),
@@ -57,7 +58,7 @@ struct Facts {
   }
 
   WeakVH function;
-  uint64_t edits;
+  uint64_t version;
   TargetLibraryInfoImpl library_info;
   TargetLibraryInfo library;
   AssumptionCache assumptions;
@@ -77,9 +78,9 @@ struct Facts {
 Facts &facts_of(Live<Function> function) {
   constexpr size_t most_kept = 4;
   static auto &kept = *new std::list<Facts>;
-  uint64_t edits = function.owner.context->edits;
+  uint64_t version = function.owner.version_of(function);
   auto found = find_if(kept, [&](Facts &facts) { return facts.function == function.value; });
-  if (found != kept.end() && found->edits == edits) {
+  if (found != kept.end() && found->version == version) {
     kept.splice(kept.begin(), kept, found);
     return kept.front();
   }
@@ -90,7 +91,7 @@ Facts &facts_of(Live<Function> function) {
   verify_alone(function.owner, *function);
   if (kept.size() == most_kept)
     kept.pop_back();
-  return kept.emplace_front(*function, edits);
+  return kept.emplace_front(*function, version);
 }
 
 template <class T> T *member(Live<Function> function, nb::handle object) {

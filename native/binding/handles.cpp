@@ -76,6 +76,15 @@ Function *function_of(const LiveModule &owner, const Value *value) {
   return nullptr;
 }
 
+FunctionToEdit::FunctionToEdit(nb::handle object) {
+  Handle *handle = as_handle(object);
+  function = handle ? dyn_cast<Function>(handle->get()) : nullptr;
+  if (!function)
+    refuse("expected a function, not ", object);
+  owner = handle->owner;
+  owner->enter_part(true);
+}
+
 /// Each handle is of a class written in Python, and so has the header of a collected object.
 static void deallocate(PyObject *object) {
   auto *handle = reinterpret_cast<Handle *>(object);

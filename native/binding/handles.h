@@ -51,7 +51,8 @@ template <> inline constexpr const char *noun<Function> = "a function";
 
 /// A value as a parameter: alive, and a `T`.
 template <class T, bool Editing = false> struct Live {
-  explicit Live(nb::handle object) : Live(object, as_handle(object)) {}
+  explicit Live(nb::handle object, Change change = Change::Instructions)
+      : Live(object, as_handle(object), change) {}
 
   T *operator->() const { return value; }
   T &operator*() const { return *value; }
@@ -61,8 +62,13 @@ template <class T, bool Editing = false> struct Live {
   LiveModule &owner;
 
 private:
-  Live(nb::handle object, Handle *handle) : value(checked(object, handle)), owner(*handle->owner) {
-    owner.enter(Editing);
+  Live(nb::handle object, Handle *handle, Change change)
+      : value(checked(object, handle)), owner(*handle->owner) {
+    if (isa<Constant>(static_cast<Value *>(value)))
+      owner.enter(false);
+    owner.enter_part(Editing);
+    if (Editing)
+      owner.count_edit(value, change);
   }
 
   static T *checked(nb::handle object, Handle *handle) {
@@ -74,5 +80,17 @@ private:
 };
 
 template <class T> using Edit = Live<T, true>;
+
+/// For an edit that adds, removes, moves and renumbers no instruction or block.
+template <class T> struct EditInPlace : Edit<T> {
+  explicit EditInPlace(nb::handle object) : Edit<T>(object, Change::InPlace) {}
+};
+
+/// A function as the parameter of a call that does not look at its uses, and counts its own edit.
+struct FunctionToEdit {
+  explicit FunctionToEdit(nb::handle object);
+  Function *function;
+  LiveModule *owner;
+};
 
 } // namespace llforge

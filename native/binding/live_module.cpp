@@ -1,4 +1,4 @@
-#include "binding/live_module.h"
+#include "binding/handles.h"
 
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
@@ -89,6 +89,11 @@ void LiveModule::close() {
   detached.clear();
   numbering.reset();
   phis_by_block.reset();
+  switch_cases.reset();
+  bookmarks.clear();
+  bodies.clear();
+  edited_bodies.clear();
+  deferred_edit = nullptr;
   ++context->edits;
   module.reset();
   context->modules.erase(this);
@@ -100,6 +105,9 @@ void LiveModule::abandon() {
   nb::object keep = context_object;
   for (LiveModule *owner : broken->modules) {
     (void)owner->module.release();
+    // These hold values of the context, which they must not touch again.
+    new std::tuple(std::move(owner->numbering), std::move(owner->phis_by_block),
+                   std::move(owner->switch_cases));
     owner->context_object.reset();
   }
   broken->modules.clear();
@@ -111,10 +119,30 @@ void LiveModule::require_idle(const char *action) const {
     fail(ErrorKind::Other, "a module cannot ", action, " while passes are running on it");
 }
 
-ModuleSlotTracker &LiveModule::numbered() {
-  if (std::exchange(numbered_at, context->edits) != context->edits)
-    numbering = std::make_unique<ModuleSlotTracker>(module.get());
-  return *numbering;
+static void raise_counts(BodyEdits &body, Change change) {
+  for (int level = 0; level <= int(change); ++level)
+    ++body.counts[level];
+}
+
+void LiveModule::count_body_edit(Function *function, Change change) {
+  ++context->edits;
+  ++context->body_edits;
+  BodyEdits &body = bodies[function];
+  raise_counts(body, change);
+  if (!std::exchange(body.is_listed, true))
+    edited_bodies.push_back(function);
+}
+
+void LiveModule::count_edit(Value *value, Change change) {
+  auto *block = dyn_cast<BasicBlock>(value);
+  Function *home = function_of(*this, value);
+  if (home && !(block && block->hasAddressTaken()))
+    return count_body_edit(home, block && change != Change::InPlace ? Change::Blocks : change);
+  if (!isa<GlobalValue>(value) || !value->use_empty() || value->isUsedByMetadata())
+    return enter(/*editing=*/true);
+  count_addition();
+  if (auto *function = dyn_cast<Function>(value))
+    raise_counts(bodies[function], Change::Blocks);
 }
 
 template <class T> static T &instance(nb::handle object, const char *what) {
@@ -157,6 +185,8 @@ void bind_live_modules(nb::module_ &m) {
   def(m, "is_closed", [](nb::handle object) { return !to_live_module(object).module; });
   def(m, "context_of", [](Reading module) { return module.owner.context_object; });
   def(m, "edit_count", [](Reading module) { return module.owner.context->edits; });
+  def(m, "function_version",
+      [](Live<Function> function) { return function.owner.version_of(function); });
 }
 
 } // namespace llforge

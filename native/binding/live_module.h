@@ -6,6 +6,9 @@
 namespace llforge {
 
 struct LiveModule;
+class CaseIndex;
+class Numbering;
+class PhiIndex;
 
 /// Makes `context` append its diagnostics to `sink`; without a handler, LLVM exits on an error.
 void collect_diagnostics(LLVMContext &context, std::vector<Diagnostic> &sink);
@@ -16,6 +19,13 @@ void raise_reported_errors(std::vector<Diagnostic> &diagnostics, ErrorKind kind)
 /// LLVM's own context frees `token none` twice, if metadata holds it.
 struct SoundContext : LLVMContext {
   ~SoundContext() { ValueAsMetadata::handleDeletion(ConstantTokenNone::get(*this)); }
+};
+
+/// How much of a function an edit may disturb. Each includes those before it.
+enum class Change {
+  InPlace,      // What there is keeps its place and number; more may follow at the very end.
+  Instructions, // Instructions come, go or move.
+  Blocks,       // So do blocks.
 };
 
 /// The base of llforge.Context.
@@ -32,16 +42,16 @@ struct Context {
 
   /// Counts calls that may have changed IR. It is per context as modules can share metadata.
   uint64_t edits = 1;
+  /// Those among them that stayed within one body, and those that only made or changed something
+  /// that nothing uses. Any other is taken to have changed everything, so raising `edits` is safe.
+  uint64_t body_edits = 0, additions = 0;
+  /// The edits of metadata nodes, through which alone one module can change another.
+  uint64_t node_edits = 0;
+  uint64_t edits_outside_bodies() const { return edits - body_edits; }
+  uint64_t sweeping_edits() const { return edits - body_edits - additions; }
+
   /// Until the user has made or read any metadata, there is none whose hazards need a search.
   bool may_hold_metadata = false;
-
-  /// Where the last look-up by position ended, so that the next need not walk from the start.
-  struct {
-    const void *parent = nullptr;
-    uint64_t edits = 0;
-    int64_t index = 0;
-    std::any iterator;
-  } bookmark;
 
   nb::dict types_by_data;
   DenseMap<Type *, nb::object> type_data;
@@ -52,10 +62,17 @@ struct Context {
   DenseMap<StructType *, unsigned> number_of_struct;
 };
 
-/// The phis of one function that may name each block. LLVM does not count that as a use.
-struct PhiIndex {
-  WeakVH function;
-  DenseMap<BasicBlock *, SmallVector<WeakVH, 1>> phis;
+/// Where a walk along a list ended, so that the next need not begin at the start.
+struct Bookmark {
+  const void *parent = nullptr;
+  uint64_t version = 0;
+  int64_t index = 0;
+  std::any iterator;
+};
+
+struct BodyEdits {
+  uint64_t counts[3] = {}; // By `Change`.
+  bool is_listed = false;  // In `LiveModule::edited_bodies`.
 };
 
 /// The base of llforge.Module.
@@ -69,19 +86,40 @@ struct LiveModule {
 
   LLVMContext &llvm() const { return *context->llvm; }
 
-  /// Raises if the module is closed.
+  /// Begins a call that may read, or change, anything. Raises if the module is closed.
   void enter(bool editing) {
+    enter_part(editing);
+    if (deferred_edit)
+      std::exchange(deferred_edit, nullptr)();
+    context->edits += editing;
+    outline_edits += editing;
+  }
+
+  /// Begins a call that stays within a body or only adds, and counts its own edit.
+  void enter_part(bool editing) {
     if (!module)
       fail(ErrorKind::StaleHandle, "the module is closed");
     Call::enter(context, editing);
-    context->edits += editing;
+  }
+
+  void count_addition() {
+    ++context->edits;
+    ++context->additions;
+    ++outline_edits;
+  }
+  void count_body_edit(Function *function, Change change);
+
+  /// Counts an edit of `value`, or of the body that it is part of, as narrowly as is safe.
+  void count_edit(Value *value, Change change);
+
+  /// A number that grows whenever `function` may have had `change`, or a greater one. For `InPlace`
+  /// that includes changes to whatever it uses.
+  uint64_t version_of(const Function *function, Change change = Change::InPlace) const {
+    return context->sweeping_edits() + bodies.lookup(function).counts[int(change)];
   }
 
   /// Raises if passes are running on the module, which forbids `action`.
   void require_idle(const char *action) const;
-
-  /// The numbers of unnamed values and of metadata, as the module prints now.
-  ModuleSlotTracker &numbered();
 
   PyObject *self = nullptr;
   nb::object context_object;
@@ -92,14 +130,27 @@ struct LiveModule {
   DenseMap<Instruction *, Function *> detached;
 
   /// Whatever may make a phi name another block resets this.
-  std::unique_ptr<PhiIndex> phis_by_block;
+  std::shared_ptr<PhiIndex> phis_by_block;
+  std::shared_ptr<CaseIndex> switch_cases;
+  std::shared_ptr<Numbering> numbering;
+  DenseMap<const void *, Bookmark> bookmarks; // One for each kind of walk.
+
+  DenseMap<const Function *, BodyEdits> bodies;
+  /// The bodies edited since `numbering` last looked. After a sweeping edit they may be gone.
+  std::vector<const Function *> edited_bodies;
+
+  /// Finishes an edit that costs less when done for many calls at once, before anything can see it.
+  std::function<void()> deferred_edit;
+
   bool running_passes = false;
   bool has_numbered_structs = false;
 
-  // What `context->edits` was when the module last verified, and when its values were numbered.
+  /// What `context->edits` was when the module last verified.
   uint64_t verified_at = 0;
-  uint64_t numbered_at = 0;
-  std::unique_ptr<ModuleSlotTracker> numbering;
+  /// A module's outline is all but the bodies of its functions.
+  uint64_t outline_version() const { return outline_edits + context->node_edits; }
+  uint64_t outline_edits = 1;
+  uint64_t outline_verified_at = 0;
 };
 
 /// Frees debug records that wait at the end of an open block, which LLVM would leave dangling.
@@ -112,6 +163,15 @@ struct Reading {
   explicit Reading(nb::handle object) : owner(to_live_module(object)) { owner.enter(false); }
   Module *operator->() const { return owner.module.get(); }
   Module &operator*() const { return *owner.module; }
+  LiveModule &owner;
+};
+
+/// A module as the parameter of a call that adds to it, and leaves alone what it has.
+struct Adding {
+  explicit Adding(nb::handle object) : owner(to_live_module(object)) {
+    owner.enter_part(true);
+    owner.count_addition();
+  }
   LiveModule &owner;
 };
 

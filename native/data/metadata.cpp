@@ -1,5 +1,6 @@
 #include "data/data.h"
 #include "ir/inspecting.h"
+#include "ir/numbering.h"
 
 #include <llvm/IR/TrackingMDRef.h>
 
@@ -131,6 +132,7 @@ private:
   explicit LiveNode(const NodeHandle &handle)
       : owner(to_live_module(handle.module)), node(handle.node) {
     owner.enter(Editing);
+    owner.context->node_edits += Editing;
   }
 
   static const NodeHandle &checked(nb::handle object) {
@@ -172,7 +174,8 @@ void bind_metadata(nb::module_ &m) {
     return nb::make_tuple(handle.module, reinterpret_cast<uintptr_t>(handle.node));
   });
 
-  def(m, "add_metadata", [](LiveModule &owner, nb::handle data, bool distinct) {
+  def(m, "add_metadata", [](Adding module, nb::handle data, bool distinct) {
+    LiveModule &owner = module.owner;
     if (!is_node_data(data))
       refuse("a metadata node is a tuple of operands or a debug node, not ", data);
     return from_metadata(owner, create_node(owner, data, distinct, [&](nb::handle part) {
@@ -198,7 +201,7 @@ void bind_metadata(nb::module_ &m) {
   def(m, "update_debug_node", update_debug_node);
   def(m, "print_node", [](LiveNode<false> node) {
     return from_text(print_safely([&](raw_ostream &out) {
-      node->print(out, node.owner.numbered(), node.owner.module.get());
+      node->print(out, module_slots(node.owner), node.owner.module.get());
     }));
   });
 }

@@ -30,6 +30,7 @@ static Function *import_function(OperandChecker &checker, LiveModule &home, Func
     parameters.push_back(copy(source.getParamAttrs(index), AttributePlace::Parameter));
   AttributeSet result = copy(source.getRetAttrs(), AttributePlace::Result);
 
+  checker.owner.count_addition();
   Function *declared =
       Function::Create(type, Function::ExternalLinkage, foreign.getName(), *checker.owner.module);
   erase_on_failure(declared);

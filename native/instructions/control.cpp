@@ -1,5 +1,6 @@
 // Branches and returns, and the instructions that choose among values.
 #include "instructions/families.h"
+#include "instructions/indexes.h"
 #include "llvm_version.h"
 
 namespace llforge {
@@ -62,7 +63,7 @@ static void bind_terminators(nb::module_ &m) {
         return nb::make_tuple(r(i.getSuccessor(0)), r(condition), r(i.getSuccessor(1)));
       });
 
-  def(m, "set_successor", [](Edit<Instruction> terminator, nb::handle index, Any block) {
+  def(m, "set_successor", [](EditInPlace<Instruction> terminator, nb::handle index, Any block) {
     size_t position =
         to_index(index, terminator->isTerminator() ? terminator->getNumSuccessors() : 0);
     terminator->setSuccessor(position, checker_for(terminator).block(block));
@@ -74,12 +75,11 @@ static void bind_terminators(nb::module_ &m) {
                             return nb::make_tuple(r(c.getCaseValue()), r(c.getCaseSuccessor()));
                           }));
   });
-  def(m, "add_case", [](Edit<SwitchInst> inst, Any value, Any block) {
+  def(m, "add_case", [](EditInPlace<SwitchInst> inst, Any value, Any block) {
     OperandChecker checker = checker_for(inst);
     auto [constant, target] = to_case(checker, inst->getCondition()->getType(), value, block);
-    if (inst->findCaseValue(constant) != inst->case_default())
+    if (!CaseIndex::add_case(inst.owner, *inst, constant, target))
       checker.refuse("has the case ", constant, " already");
-    inst->addCase(constant, target);
   });
 
   def_family(
@@ -94,7 +94,7 @@ static void bind_terminators(nb::module_ &m) {
       [](Reader r, IndirectBrInst &i) {
         return nb::make_tuple(r(i.getAddress()), r.each(drop_begin(i.operands())));
       });
-  def(m, "add_destination", [](Edit<IndirectBrInst> inst, Any block) {
+  def(m, "add_destination", [](EditInPlace<IndirectBrInst> inst, Any block) {
     inst->addDestination(checker_for(inst).block(block));
   });
 
@@ -106,7 +106,6 @@ static void bind_terminators(nb::module_ &m) {
 
 static std::pair<Value *, BasicBlock *> to_edge(OperandChecker &checker, Type *type, Any value,
                                                 Any block) {
-  checker.owner.phis_by_block.reset();
   return {checker.value_of_type(value, type, "an incoming value"), checker.block(block)};
 }
 
@@ -123,6 +122,7 @@ static void bind_phi(nb::module_ &m) {
         PHINode *inst = PHINode::Create(type, edges.size());
         for (auto [value, block] : edges)
           inst->addIncoming(value, block);
+        PhiIndex::note_phi(checker.owner, *inst);
         return with_fast_math(inst, flags);
       },
       [](Reader r, PHINode &i) {
@@ -131,18 +131,16 @@ static void bind_phi(nb::module_ &m) {
         };
         return nb::make_tuple(r(i.getType()), tuple_of(i.incoming_values(), edge), r.fast_math(i));
       });
-  def(m, "add_incoming", [](Edit<PHINode> inst, Any value, Any block) {
+  def(m, "add_incoming", [](EditInPlace<PHINode> inst, Any value, Any block) {
     OperandChecker checker = checker_for(inst);
     auto [incoming, predecessor] = to_edge(checker, inst->getType(), value, block);
     inst->addIncoming(incoming, predecessor);
+    PhiIndex::note_last_entry(inst.owner, *inst);
   });
-  def(m, "remove_incoming", [](Edit<PHINode> phi, Any block) {
+  def(m, "remove_incoming", [](EditInPlace<PHINode> phi, Any block) {
     BasicBlock *predecessor = checker_for(phi).block(block);
-    if (phi->getBasicBlockIndex(predecessor) < 0)
+    if (!PhiIndex::of(phi.owner).remove(*phi, predecessor))
       refuse(phi, " has no value for the block ", predecessor);
-    phi->removeIncomingValueIf(
-        [&](unsigned index) { return phi->getIncomingBlock(index) == predecessor; },
-        /*DeletePHIIfEmpty=*/false);
   });
 }
 

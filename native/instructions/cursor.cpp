@@ -82,6 +82,20 @@ void Cursor::insert(Instruction *inst, Position position) {
   }
 }
 
+Cursor &anchored_cursor(nb::handle object, bool editing) {
+  Cursor &cursor = placed_cursor(object, editing);
+  if (!cursor.anchor)
+    fail(ErrorKind::StaleHandle, "the ",
+         cursor.relation >= Cursor::Before ? "instruction" : "block",
+         " at which the builder stood was erased");
+  if (editing) {
+    Function *function = function_of(*cursor.owner, cursor.anchor);
+    bool appends = cursor.relation == Cursor::AtEnd && cursor.anchor == &function->back();
+    cursor.owner->count_body_edit(function, appends ? Change::InPlace : Change::Instructions);
+  }
+  return cursor;
+}
+
 static void place(nb::handle object, Live<Value> anchor, unsigned relation_number) {
   Cursor &cursor = *nb::inst_ptr<Cursor>(object);
   auto relation = Cursor::Relation(relation_number);
@@ -113,7 +127,7 @@ void bind_cursor(nb::module_ &m) {
     return cursor;
   });
   def(m, "place", place);
-  def(m, "cursor_block", [](Cursor &cursor) {
+  def(m, "cursor_block", [](const Cursor &cursor) {
     return handle_to(*cursor.owner, cursor.position(Instruction::Call).block);
   });
   def(m, "cursor_function", [](nb::handle object) {
@@ -124,14 +138,15 @@ void bind_cursor(nb::module_ &m) {
   });
   def(m, "cursor_module",
       [](nb::handle object) { return placed_cursor(object, /*editing=*/false).module; });
-  def(m, "cursor_is_terminated", [](Cursor &cursor) {
+  def(m, "cursor_is_terminated", [](const Cursor &cursor) {
     auto [block, next] = cursor.position(Instruction::Call);
     return next != block->begin() && std::prev(next)->isTerminator();
   });
   def_setting(
       m, "cursor_location",
-      [](Cursor &cursor) { return from_metadata(*cursor.owner, cursor.location); },
-      [](Cursor &cursor, nb::handle location) {
+      [](const Cursor &cursor) { return from_metadata(*cursor.owner, cursor.location); },
+      [](nb::handle object, nb::handle location) {
+        Cursor &cursor = anchored_cursor(object, /*editing=*/false);
         cursor.location = location.is_none()
                               ? nullptr
                               : to_node_of<DILocation>(*cursor.owner, location, "DILocation");

@@ -39,19 +39,19 @@ inline Cursor &placed_cursor(nb::handle object, bool editing) {
   Cursor &cursor = *nb::inst_ptr<Cursor>(object);
   if (cursor.relation == Cursor::Nowhere)
     refuse("the builder has no position; call position_at_end first");
-  cursor.owner->enter(editing);
+  cursor.owner->enter_part(editing);
   return cursor;
 }
 
+/// A cursor whose anchor is there. With `editing`, this counts an insertion at its position.
+Cursor &anchored_cursor(nb::handle object, bool editing);
+
 template <> struct Argument<Cursor &> {
-  static Cursor &from(nb::handle object) {
-    Cursor &cursor = placed_cursor(object, /*editing=*/true);
-    if (!cursor.anchor)
-      fail(ErrorKind::StaleHandle, "the ",
-           cursor.relation >= Cursor::Before ? "instruction" : "block",
-           " at which the builder stood was erased");
-    return cursor;
-  }
+  static Cursor &from(nb::handle object) { return anchored_cursor(object, /*editing=*/true); }
+};
+
+template <> struct Argument<const Cursor &> {
+  static Cursor &from(nb::handle object) { return anchored_cursor(object, /*editing=*/false); }
 };
 
 } // namespace llforge

@@ -86,7 +86,7 @@ struct ValueInternals : Value {
 };
 
 /// Gives `inst` the flags and settings of `data`, which has the same operands and types.
-static void update(Edit<Instruction> inst, nb::handle data) {
+static void update(EditInPlace<Instruction> inst, nb::handle data) {
   std::unique_ptr<Instruction, ValueDeleter> wanted(
       instruction_from_data(inst.owner, function_of(inst.owner, inst), data));
   ValueInternals::copy_settings(*wanted, *inst);
@@ -105,10 +105,12 @@ void bind_families(nb::module_ &m) {
     cursor.insert(inst, position);
     return handle_to(*cursor.owner, inst);
   });
-  def(m, "create_instruction", [](Edit<Function> function, nb::handle data) {
-    Instruction *inst = create(function.owner, function, data);
-    function.owner.detached[inst] = function;
-    return handle_to(function.owner, inst);
+  def(m, "create_instruction", [](FunctionToEdit edit, nb::handle data) {
+    auto [function, owner] = edit;
+    owner->count_body_edit(function, Change::InPlace);
+    Instruction *inst = create(*owner, function, data);
+    owner->detached[inst] = function;
+    return handle_to(*owner, inst);
   });
   def(m, "instruction_data",
       [](Live<Instruction> inst) { return instruction_to_data(inst.owner, *inst); });

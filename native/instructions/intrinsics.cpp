@@ -76,7 +76,8 @@ static nb::object describe_intrinsic(std::string name) {
 }
 
 /// The name of the overload that has this signature, or None if there is none.
-static nb::object intrinsic_overload(LiveModule &owner, std::string name, nb::handle signature) {
+static nb::object intrinsic_overload(Adding module, std::string name, nb::handle signature) {
+  LiveModule &owner = module.owner;
   Intrinsic::ID id = intrinsic_named(name);
   auto *type = dyn_cast<FunctionType>(to_type(owner, signature));
   SmallVector<Type *> overloads;

@@ -47,7 +47,7 @@ static nb::tuple get_attachments(Live<Value> holder) {
 }
 
 /// Replaces all attachments of one kind. Only globals can have several.
-static void attach(Edit<Value> holder, nb::handle name, nb::handle objects) {
+static void attach(EditInPlace<Value> holder, nb::handle name, nb::handle objects) {
   unsigned kind = to_metadata_kind(holder.owner, name);
   auto nodes = map_items(objects, [&](nb::handle object) {
     return to_attachment(holder.owner, holder, kind, object);
@@ -75,10 +75,25 @@ static void check_named_operand(StringRef list, MDNode *node, nb::handle object)
     refuse("a module flag is a behaviour, a name and a value, not ", object);
 }
 
-static void set_named_metadata(LiveModule &owner, nb::handle name_object, nb::handle objects) {
-  std::string name = to_name(name_object);
+static std::string to_list_name(nb::handle object) {
+  std::string name = to_name(object);
   if (name.empty())
     refuse("named metadata needs a name");
+  return name;
+}
+
+static void add_named_metadata(Adding module, nb::handle name_object, nb::handle object) {
+  LiveModule &owner = module.owner;
+  std::string name = to_list_name(name_object);
+  MDNode *node = to_node(owner, object);
+  check_named_operand(name, node, object);
+  if (name == "llvm.module.flags") // Analyses read them.
+    owner.enter(/*editing=*/true);
+  owner.module->getOrInsertNamedMetadata(name)->addOperand(node);
+}
+
+static void set_named_metadata(LiveModule &owner, nb::handle name_object, nb::handle objects) {
+  std::string name = to_list_name(name_object);
   if (objects.is_none())
     return owner.module->getOrInsertNamedMetadata(name)->eraseFromParent();
   auto nodes = map_items(objects, [&](nb::handle object) {
@@ -99,6 +114,9 @@ void bind_attachments(nb::module_ &m) {
     return from_metadata(inst.owner, inst->getDebugLoc().getAsMDNode());
   });
 
+  def(m, "add_named_metadata", add_named_metadata);
+  def(m, "has_named_metadata",
+      [](Reading module, std::string name) { return bool(module->getNamedMetadata(name)); });
   def(m, "named_metadata_names", [](Reading module) {
     return tuple_of(module->named_metadata(),
                     [](NamedMDNode &list) { return from_text(list.getName()); });

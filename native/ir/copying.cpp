@@ -3,6 +3,7 @@
 #include "ir/inspecting.h"
 #include "ir/ir.h"
 #include "ir/label_tables.h"
+#include "ir/link_trial.h"
 #include "ir/struct_names.h"
 
 #include <llvm/Linker/Linker.h>
@@ -121,7 +122,7 @@ static void clone_module(LiveModule &copy, Reading module) {
   on_large_stack([&] { copy.module = cloning.copy_of(*module); });
 }
 
-/// What decides whether a link succeeds: the module with every function's body left out.
+/// The module with every function's body left out.
 static std::unique_ptr<Module> outline_of(LiveModule &owner) {
   Module &module = *owner.module;
   Cloning cloning(owner);
@@ -135,12 +136,7 @@ static std::unique_ptr<Module> outline_of(LiveModule &owner) {
     auto *copy = cast<GlobalObject>(copies[&original]);
     if (original.isDeclaration() || !copy->isDeclaration())
       continue;
-    if (auto *function = dyn_cast<Function>(copy))
-      new UnreachableInst(module.getContext(),
-                          BasicBlock::Create(module.getContext(), "", function));
-    else
-      cast<GlobalVariable>(copy)->setInitializer(UndefValue::get(copy->getValueType()));
-    copy->setLinkage(original.getLinkage());
+    define_trivially(*copy, original.getLinkage());
     if (const Comdat *comdat = original.getComdat()) {
       copy->setComdat(outline->getOrInsertComdat(comdat->getName()));
       copy->getComdat()->setSelectionKind(comdat->getSelectionKind());
@@ -162,12 +158,30 @@ static void link_all(Module &destination, ArrayRef<std::pair<std::string, std::s
   }
 }
 
-/// LLVM's linker leaves its destination half changed when it fails, so it is tried on an outline
-/// first.
-static void link(LiveModule &owner, nb::handle others, bool only_needed, bool consume) {
+/// Raises unless all but the bodies of functions is valid, as they may be unfinished.
+static void verify_outline(LiveModule &owner) {
+  on_large_stack([&] {
+    auto outline = outline_of(owner);
+    if (!read_without_crashing([&] { verify(*outline); }))
+      fail(ErrorKind::Verify, "the module to link into is malformed");
+  });
+}
+
+static bool may_be_replaced(const Function &function) {
+  return function.isWeakForLinker() || function.hasAvailableExternallyLinkage() ||
+         function.hasComdat();
+}
+
+static void link(Reading module, nb::handle others, bool only_needed, bool consume) {
+  LiveModule &owner = module.owner;
+  Context &context = *owner.context;
+  bool is_verified =
+      owner.verified_at == context.edits || owner.outline_verified_at == owner.outline_version();
+  owner.enter(/*editing=*/true);
   owner.require_idle("be linked");
   settle_detached(owner); // The function that one belongs to may be replaced.
   SmallVector<StructType *> common_structs;
+  SetVector<GlobalValue *> counterparts;
   auto sources = map_items(others, [&](nb::handle object) {
     Reading source(object);
     if (&source.owner == &owner)
@@ -176,26 +190,30 @@ static void link(LiveModule &owner, nb::handle others, bool only_needed, bool co
       source.owner.require_idle("be closed");
     verify(source.owner);
     on_large_stack([&] { common_structs.append(structs_in_common(*source, owner.llvm())); });
+    find_counterparts(*source, *module, counterparts);
     return std::pair(source->getName().str(), write_bitcode(*source));
   });
+  if (!is_verified)
+    verify_outline(owner);
+  owner.outline_verified_at = owner.outline_version();
   on_large_stack([&] {
-    auto outline = outline_of(owner);
-    if (!read_without_crashing([&] { verify(*outline); }))
+    auto trial = trial_module(*module, counterparts.getArrayRef());
+    // An earlier link may have left an alias without its definition, and the reader would abort.
+    if (!read_without_crashing([&] { verify(*trial); }))
       fail(ErrorKind::Verify, "the module to link into is malformed");
     std::vector<Diagnostic> diagnostics;
     SoundContext scratch;
     collect_diagnostics(scratch, diagnostics);
-    link_all(*read_bitcode(write_bitcode(*outline), "", scratch), sources, {}, only_needed,
+    link_all(*read_bitcode(write_bitcode(*trial), "", scratch), sources, {}, only_needed,
              diagnostics);
   });
-  owner.context->forget_types();
+  context.forget_types();
   owner.phis_by_block.reset();
-  for (Function &function : *owner.module)
-    if (function.isWeakForLinker() || function.hasAvailableExternallyLinkage())
-      for_each(function, drop_trailing_records);
-  on_large_stack([&] {
-    link_all(*owner.module, sources, common_structs, only_needed, owner.context->diagnostics);
-  });
+  for (GlobalValue *global : counterparts)
+    if (auto *function = dyn_cast<Function>(global); function && may_be_replaced(*function))
+      for_each(*function, drop_trailing_records);
+  on_large_stack(
+      [&] { link_all(*module, sources, common_structs, only_needed, context.diagnostics); });
 }
 
 void bind_copying(nb::module_ &m) {

@@ -1,5 +1,6 @@
 // Moving, splitting and erasing, without leaving LLVM a pointer to what is gone.
 #include "instructions/cursor.h"
+#include "instructions/indexes.h"
 #include "ir/ir.h"
 
 #include <llvm/IR/InstIterator.h>
@@ -24,27 +25,6 @@ static void erase_instruction(Edit<Instruction> inst) {
     inst->eraseFromParent();
 }
 
-/// Any phi of the function may name `block`, so all are searched, once for a run of erasures.
-static SmallVector<WeakVH, 1> phis_naming(LiveModule &owner, BasicBlock *block) {
-  Function *function = block->getParent();
-  auto &index = owner.phis_by_block;
-  if (!index || index->function != function) {
-    index = std::make_unique<PhiIndex>();
-    index->function = function;
-    auto enter = [&](Instruction &inst) {
-      if (auto *phi = dyn_cast<PHINode>(&inst))
-        for (BasicBlock *named : phi->blocks())
-          index->phis[named].emplace_back(phi);
-      return isa<PHINode>(inst);
-    };
-    for (BasicBlock &other : *function)
-      (void)all_of(other, enter);
-    for (Instruction *inst : make_first_range(owner.detached))
-      enter(*inst);
-  }
-  return std::exchange(index->phis[block], {});
-}
-
 static void erase_block(Edit<BasicBlock> block) {
   auto goes_too = [&](const Use &use) {
     auto *user = dyn_cast<Instruction>(use.getUser());
@@ -58,11 +38,7 @@ static void erase_block(Edit<BasicBlock> block) {
   for (Instruction &inst : *block)
     require_unused(block, &inst, goes_too);
 
-  for (Value *value : phis_naming(block.owner, block))
-    if (auto *phi = cast_or_null<PHINode>(value))
-      phi->removeIncomingValueIf(
-          [&](unsigned index) { return phi->getIncomingBlock(index) == block.value; },
-          /*DeletePHIIfEmpty=*/false);
+  PhiIndex::of(block.owner).remove_everywhere(block.owner, block);
   drop_trailing_records(*block);
   block->dropAllReferences();
   block->eraseFromParent();
@@ -145,14 +121,25 @@ static nb::object split_block(Edit<BasicBlock> block, Live<Instruction> first,
     refuse("a block cannot be split before its ", first->getOpcodeName());
   if (Instruction *previous = first->getPrevNode(); previous && previous->isTerminator())
     refuse("the block ", block, " has two terminators; erase one first");
-  block.owner.phis_by_block.reset();
   // LLVM splits only blocks that have a terminator.
   auto *stopper =
       block->getTerminator() ? nullptr : new UnreachableInst(block.owner.llvm(), block.value);
   BasicBlock *tail = block->splitBasicBlock(first->getIterator(), name);
   if (stopper)
     stopper->eraseFromParent();
+  PhiIndex::note_redirection(block.owner, *tail, *tail);
   return handle_to(block.owner, tail);
+}
+
+static nb::object add_block(FunctionToEdit edit, nb::handle name, nb::handle before) {
+  auto [function, owner] = edit;
+  if (function->empty()) // It becomes a definition.
+    owner->count_addition();
+  owner->count_body_edit(function, before.is_none() ? Change::InPlace : Change::Blocks);
+  BasicBlock *next = before.is_none() ? nullptr : Live<BasicBlock>(before).value;
+  if (next && next->getParent() != function)
+    refuse(next, " is not a block of ", function);
+  return handle_to(*owner, BasicBlock::Create(owner->llvm(), to_name(name), function, next));
 }
 
 void bind_editing(nb::module_ &m) {
@@ -164,13 +151,7 @@ void bind_editing(nb::module_ &m) {
   def(m, "move_block", move_block);
   def(m, "split_block", split_block);
 
-  def(m, "add_block", [](Edit<Function> function, nb::handle name, nb::handle before) {
-    BasicBlock *next = before.is_none() ? nullptr : Live<BasicBlock>(before).value;
-    if (next && next->getParent() != function.value)
-      refuse(next, " is not a block of ", function);
-    return handle_to(function.owner,
-                     BasicBlock::Create(function->getContext(), to_name(name), function, next));
-  });
+  def(m, "add_block", add_block);
   def(m, "detach", [](Edit<Instruction> inst) {
     if (inst->getParent()) {
       inst.owner.detached[inst] = inst->getFunction();
@@ -178,8 +159,9 @@ void bind_editing(nb::module_ &m) {
     }
   });
   def(m, "clone_instruction", [](Edit<Instruction> inst) {
-    inst.owner.phis_by_block.reset();
     Instruction *copy = inst->clone();
+    if (auto *phi = dyn_cast<PHINode>(copy))
+      PhiIndex::note_phi(inst.owner, *phi);
     copy->setName(inst->getName());
     Function *home = function_of(inst.owner, inst);
     inst.owner.detached[copy] = home;

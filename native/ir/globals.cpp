@@ -81,8 +81,9 @@ static unsigned to_address_space(nb::handle object, unsigned otherwise) {
   return object.is_none() ? otherwise : to_unsigned(object, maxUIntN(24));
 }
 
-static nb::object add_function(LiveModule &owner, nb::handle name_object, nb::handle type_object,
+static nb::object add_function(Adding adding, nb::handle name_object, nb::handle type_object,
                                nb::handle linkage, nb::handle space) {
+  LiveModule &owner = adding.owner;
   Module &module = *owner.module;
   std::string name = to_name(name_object);
   require_free_name(module, name);
@@ -98,9 +99,10 @@ static nb::object add_function(LiveModule &owner, nb::handle name_object, nb::ha
   return handle_to(owner, function);
 }
 
-static nb::object add_variable(LiveModule &owner, nb::handle name_object, nb::handle type_object,
+static nb::object add_variable(Adding adding, nb::handle name_object, nb::handle type_object,
                                nb::handle initializer, nb::handle linkage_object, bool is_constant,
                                nb::handle space) {
+  LiveModule &owner = adding.owner;
   Module &module = *owner.module;
   std::string name = to_name(name_object);
   Type *type = to_type(owner, type_object);

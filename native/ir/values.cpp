@@ -1,5 +1,5 @@
 // What all values share: names, text, operands and uses.
-#include "ir/inspecting.h"
+#include "instructions/indexes.h"
 #include "ir/ir.h"
 
 namespace llforge {
@@ -19,7 +19,7 @@ SmallVector<Use *> live_uses(Value *value) {
   return uses;
 }
 
-static void rename(Edit<Value> value, nb::handle name_object) {
+static void rename(EditInPlace<Value> value, nb::handle name_object) {
   std::string name = to_name(name_object);
   if (auto *global = dyn_cast<GlobalValue>(value.value))
     require_free_name(*value.owner.module, name, global);
@@ -28,20 +28,12 @@ static void rename(Edit<Value> value, nb::handle name_object) {
   // Valid IR may declare an intrinsic wrongly, as long as nothing calls it.
   if (auto *function = dyn_cast<Function>(value.value); function && !function->use_empty())
     require_fitting_name(name, function->getFunctionType());
-  if (!value->getType()->isVoidTy())
-    value->setName(name);
-}
-
-static nb::object print(Live<Value> value) {
-  std::string text = print_safely([&](raw_ostream &out) {
-    // Printing a function drops the numbers of its locals, which the shared numbering still
-    // expects.
-    if (isa<Function>(*value))
-      value->print(out);
-    else
-      value->print(out, value.owner.numbered());
-  });
-  return from_text(StringRef(text).ltrim(" \n"));
+  if (value->getType()->isVoidTy())
+    return;
+  // The unnamed locals that follow get other numbers.
+  if (Function *home = function_of(value.owner, value); home && value->hasName() == name.empty())
+    value.owner.count_body_edit(home, Change::Instructions);
+  value->setName(name);
 }
 
 /// A function's operands are slots for its personality, prefix and prologue, mostly unused.
@@ -80,7 +72,7 @@ static Value *to_replacement(LiveModule &owner, Function *function, Value *old, 
   return replacement;
 }
 
-static void set_operand(Edit<Value> value, nb::handle index, nb::handle object) {
+static void set_operand(EditInPlace<Value> value, nb::handle index, nb::handle object) {
   auto *inst = dyn_cast<Instruction>(value.value);
   if (!inst)
     refuse("only an instruction's operands can be set, and ", value, " is none");
@@ -90,7 +82,7 @@ static void set_operand(Edit<Value> value, nb::handle index, nb::handle object) 
   use.set(replacement);
 }
 
-static void replace_all_uses(Edit<Value> value, nb::handle object) {
+static void replace_all_uses(EditInPlace<Value> value, nb::handle object) {
   if (value->getType()->isVoidTy())
     refuse(value, " has no result, so no uses to replace");
   Value *replacement = to_replacement(value.owner, function_of(value.owner, value), value, object);
@@ -110,9 +102,9 @@ static void replace_all_uses(Edit<Value> value, nb::handle object) {
       own.push_back(&use);
     else
       check_replacement(use, replacement);
-  if (isa<BasicBlock>(*value))
-    value.owner.phis_by_block.reset();
   value->replaceAllUsesWith(replacement);
+  if (auto *block = dyn_cast<BasicBlock>(value.value))
+    PhiIndex::note_redirection(value.owner, *block, *cast<BasicBlock>(replacement));
   for (Use *use : own)
     use->set(value);
 }
@@ -120,8 +112,6 @@ static void replace_all_uses(Edit<Value> value, nb::handle object) {
 void bind_values(nb::module_ &m) {
   def_setting(m, "name", [](Live<Value> value) { return from_text(value->getName()); }, rename);
   def(m, "check_name", [](nb::handle name) { to_name(name); });
-  def(m, "print_value", print);
-  def(m, "print_reference", [](Live<Value> value) { return from_prose(message(value)); });
   def(m, "function_of",
       [](Live<Value> value) { return handle_to(value.owner, function_of(value.owner, value)); });
 

@@ -38,6 +38,10 @@ static void verify_live(function_ref<void()> work) {
 }
 
 void drop_forgotten(LiveModule &owner) {
+  if (!owner.detached.empty()) { // Their handles would count as the user's.
+    owner.phis_by_block.reset();
+    owner.switch_cases.reset();
+  }
   for (bool dropped = true; std::exchange(dropped, false);)
     for (Instruction *inst : to_vector(make_first_range(owner.detached)))
       if (!inst->hasValueHandle() && inst->use_empty()) {

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cache
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 __all__ = [
     "CompileError",
@@ -85,6 +86,30 @@ class OutOfRangeError(OperandError, IndexError):
 
 class UnknownNameError(OperandError, KeyError):
     """A collection has nothing by this name."""
+
+    # Most of these are caught unread, and finding the nearest name takes a pass over all names.
+    _find_hint: Callable[[], str] | None = None
+
+    def _add_hint(self) -> None:
+        if find_hint := vars(self).pop("_find_hint", None):
+            with suppress(StaleHandleError):
+                vars(self)["message"] += find_hint()
+                self.args = (self.message,)
+
+    if not TYPE_CHECKING:  # Type checkers would take any attribute for present.
+
+        def __getattribute__(self, name: str) -> Any:
+            if name in ("message", "args"):
+                self._add_hint()
+            return super().__getattribute__(name)
+
+    def __repr__(self) -> str:
+        self._add_hint()
+        return super().__repr__()
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        self._add_hint()
+        return super().__reduce__()
 
 
 class StaleHandleError(Error):
@@ -225,3 +250,10 @@ def suggestion(wrong: object, candidates: Iterable[str]) -> str:
 
     nearest = difflib.get_close_matches(str(wrong), [str(name) for name in candidates], n=1)
     return f"; did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def unknown_name(what: str, name: object, known: Callable[[], Iterable[str]]) -> UnknownNameError:
+    """Return "there is no `what` `name`", which asks for the `known` names once it is read."""
+    error = UnknownNameError(f"there is no {what} {describe(name)}")
+    error._find_hint = lambda: suggestion(name, known())
+    return error

@@ -135,3 +135,81 @@ def test_structs_are_named_as_llvm_link_names_them(second, contexts, tmp_path):
     else:
         assert set(module.structs) == set(wanted.structs)
     assert [str(other) for other in others] == before
+
+
+def in_comdat(selection, content, name="c"):
+    return f"$c = comdat {selection}\n@{name} = global {content}, comdat($c)\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "reason"),
+    [
+        (in_comdat("any", "i32 1"), in_comdat("any", "i32 2"), None),
+        (in_comdat("any", "i32 1"), in_comdat("samesize", "i32 1"), "invalid selection kinds"),
+        (in_comdat("samesize", "i32 1"), in_comdat("samesize", "i64 1"), "SameSize"),
+        (in_comdat("exactmatch", "i32 1"), in_comdat("exactmatch", "i32 1"), None),
+        (in_comdat("exactmatch", "i32 1"), in_comdat("exactmatch", "i32 2"), "ExactMatch"),
+        (
+            in_comdat("largest", "i32 1", "a"),
+            in_comdat("largest", "i64 1"),
+            "GlobalVariable required",
+        ),
+        (
+            in_comdat("largest", "i32 1", "a") + "@c = alias i32, ptr @a",
+            in_comdat("largest", "i64 1"),
+            None,
+        ),
+        ("@a = global i32 1\n@b = alias i32, ptr @a", "@b = global i32 1", "multiply defined"),
+        ("@a = global i32 1\n@b = weak alias i32, ptr @a", "@b = global i32 1", None),
+        (
+            "@b = ifunc void (), ptr @r\ndefine ptr @r() {\n ret ptr null\n}",
+            "define void @b() {\n ret void\n}",
+            "multiply defined",
+        ),
+        ("@a = common global i32 0", "@a = common global i64 0", None),
+        ("@a = internal global i32 0", "@a = global i32 1", None),
+        ("@a = appending global [1 x i8] [i8 1]", "@a = appending global [1 x i8] [i8 2]", None),
+        (
+            '@a = appending global [1 x i8] [i8 1], section "s"',
+            "@a = appending global [1 x i8] [i8 2]",
+            "different section",
+        ),
+        (
+            '@a = global i8 0\n!llvm.module.flags = !{!0}\n!0 = !{i32 1, !"key", ptr @a}',
+            '!llvm.module.flags = !{!0}\n!0 = !{i32 1, !"key", i32 1}',
+            "conflicting values",
+        ),
+    ],
+)
+@pytest.mark.parametrize("was_linked", [False, True])
+def test_trial_decides_as_the_link_would(first, second, reason, was_linked):
+    module = ll.parse(first)
+    if was_linked:
+        module.link(ll.parse(HELPER))
+    if reason is None:
+        module.link(ll.parse(second))
+        assert all(each.name in module.globals for each in ll.parse(second).globals)
+        module.verify()
+    else:
+        with refused(module, reason, ll.LinkError):
+            module.link(ll.parse("@early = global i8 0"), ll.parse(second))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda m: setattr(m.globals["value"], "linkage", "appending"),
+        lambda m: setattr(m.functions["unused"], "linkage", "common"),
+        lambda m: m.add_global("other", ll.i32, linkage="internal"),
+        lambda m: m.add_function("other", ll.FunctionType(ll.void), linkage="internal"),
+        lambda m: m.named_metadata.add("llvm.ident", ["one", "too many"]),
+        lambda m: m.named_metadata["llvm.ident"][0].operands.__setitem__(0, None),
+    ],
+)
+def test_damage_between_two_links_is_noticed(damage):
+    module = ll.Module()
+    module.named_metadata.add("llvm.ident", ["llforge"])
+    module.link(ll.parse(HELPER))
+    damage(module)
+    with refused(module, "invalid IR", ll.VerifyError):
+        module.link(ll.parse(MAIN))

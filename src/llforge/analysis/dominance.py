@@ -41,7 +41,7 @@ class DominatorTree(Graph):
 
     def __init__(self, function: Function, *, post: bool = False) -> None:
         self._function, self._post = as_function(function), post
-        self._tree = Current(function.module, lambda: _Tree(function, post))
+        self._tree = Current(function, lambda: _Tree(function, post))
 
     def dominates(self, a: Block | Instruction | Argument, b: Block | Instruction) -> bool:
         """Whether each path from the entry to `b` passes `a`; for post-dominators, from `b` out.

@@ -139,7 +139,7 @@ class Loops(Sequence[Loop]):
 
     def __init__(self, function: Function) -> None:
         self._function = as_function(function)
-        self._forest = Current(function.module, lambda: _Forest(function))
+        self._forest = Current(function, lambda: _Forest(function))
 
     @property
     def outermost(self) -> tuple[Loop, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Generic, TypeVar
 
 from .. import _core
@@ -14,19 +15,26 @@ T = TypeVar("T")
 
 
 class Current(Generic[T]):
-    """What `compute` gives, computed now and again whenever the module may have been edited."""
+    """What `compute` gives, computed now and again whenever `subject` may have been edited."""
 
-    __slots__ = ("_compute", "_edits", "_module", "_result")
+    __slots__ = ("_compute", "_module", "_result", "_version", "_version_now")
 
-    def __init__(self, module: Module, compute: Callable[[], T]) -> None:
-        self._module, self._compute, self._edits = module, compute, -1
+    def __init__(self, subject: Module | Function, compute: Callable[[], T]) -> None:
+        if isinstance(subject, Function):
+            self._module, self._version_now = (
+                subject.module,
+                partial(_core.function_version, subject),
+            )
+        else:
+            self._module, self._version_now = subject, partial(_core.edit_count, subject)
+        self._compute, self._version = compute, -1
         self.get()
 
     def get(self) -> T:
         """Return the result for the IR as it is."""
-        if (edits := _core.edit_count(self._module)) != self._edits:
+        if (version := self._version_now()) != self._version:
             with Transaction(self._module):
-                self._result, self._edits = self._compute(), edits
+                self._result, self._version = self._compute(), version
         return self._result
 
 

@@ -19,18 +19,33 @@ from .views import Members, NamedView, View
 
 __all__ = ["Block", "Function"]
 
-_BLOCKS = Members("block", _core.list_blocks, _core.count_blocks, _core.pick_blocks)
+
+def _is_block_of(function: Function, item: object) -> bool:
+    return isinstance(item, Block) and item.function == function
+
+
+def _is_in_function(function: Function, item: object) -> bool:
+    return isinstance(item, Instruction) and not item.is_detached and item.function == function
+
+
+def _is_in_block(block: Block, item: object) -> bool:
+    return isinstance(item, Instruction) and _core.block_of(item) == block
+
+
+_BLOCKS = Members("block", _core.list_blocks, _core.count_blocks, _core.pick_blocks, _is_block_of)
 _FUNCTION_INSTRUCTIONS = Members(
     "instruction",
     _core.list_function_instructions,
     _core.count_function_instructions,
     _core.pick_function_instructions,
+    _is_in_function,
 )
 _BLOCK_INSTRUCTIONS = Members(
     "instruction",
     _core.list_block_instructions,
     _core.count_block_instructions,
     _core.pick_block_instructions,
+    _is_in_block,
 )
 
 # What LLVM works out from a body, and would go on believing after the body has changed.
@@ -166,11 +181,14 @@ class Function(GlobalObject):
     def find(self, *opcodes: str) -> View[Instruction]:
         """Return the instructions with any of these opcodes, as a view like `instructions`."""
         wanted = [Opcode(opcode) for opcode in opcodes]
-
-        def found(function: Function) -> list[Instruction]:
-            return _core.find_instructions(function, wanted)
-
-        return View(self, _FUNCTION_INSTRUCTIONS.filtered(found))
+        members = Members(
+            "instruction",
+            lambda function: _core.list_found(function, wanted),
+            lambda function: _core.count_found(function, wanted),
+            lambda function, index: _core.pick_found(function, wanted, index),
+            lambda function, item: _is_in_function(function, item) and item.opcode in wanted,
+        )
+        return View(self, members)
 
     def append_block(self, name: str = "") -> Block:
         """Add an empty block at the end."""

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from .. import _core, data
 from ..data import ConstantInt, DebugNode, DIFile, DILocation, FlagBehavior, ModuleFlag, const, i32
 from ..data.arguments import as_tuple
-from ..errors import OperandError, UnknownNameError, describe, suggestion
+from ..errors import OperandError, UnknownNameError, describe, unknown_name
 from .transactions import AtomicMapping, Transaction
 from .values import Value
 
@@ -172,7 +172,7 @@ class Location(Metadata):
 
 
 def _missing(what: str, name: str, known: Iterable[str]) -> UnknownNameError:
-    return UnknownNameError(f"there is no {what} {describe(name)}{suggestion(name, known)}")
+    return unknown_name(what, name, lambda: known)
 
 
 def _list_restorer(module: Module, name: str) -> Callable[[], None]:
@@ -251,8 +251,10 @@ class NamedMetadata(AtomicMapping[tuple[Metadata, ...]]):
 
     def add(self, name: str, node: NodeLike) -> None:
         """Append a node to a list, which is made if need be."""
-        with self._transaction():
-            self[name] = (*(_core.get_named_metadata(self._module, name) or ()), node)
+        _core.add_named_metadata(self._module, name, node)
+
+    def __contains__(self, name: object) -> bool:
+        return _core.has_named_metadata(self._module, name)
 
     def __getitem__(self, name: str) -> tuple[Metadata, ...]:
         nodes = _core.get_named_metadata(self._module, name)

@@ -2,23 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NoReturn, Self
 
 from .. import _core, errors, hints
-from ..data import (
-    ArrayType,
-    FunctionType,
-    Linkage,
-    Null,
-    StructType,
-    Type,
-    const,
-    i32,
-    ptr,
-    void,
-)
+from ..data import FunctionType, Linkage, StructType, Type
 from ..data.arguments import as_tuple
 from ..errors import CompileError, OperandError, counted, describe
 from .files import StrPath, as_path, has_suffix, write_file
@@ -34,10 +23,25 @@ from .views import Members, NamedView
 
 __all__ = ["Context", "Module"]
 
-_FUNCTIONS = Members("function", _core.list_functions, _core.count_functions, _core.pick_functions)
-_VARIABLES = Members("global variable", _core.list_globals, _core.count_globals, _core.pick_globals)
-_ALIASES = Members("alias", _core.list_aliases, _core.count_aliases, _core.pick_aliases)
-_IFUNCS = Members("ifunc", _core.list_ifuncs, _core.count_ifuncs, _core.pick_ifuncs)
+
+def _holds(kind: type[GlobalValue]) -> Callable[[Module, object], bool]:
+    return lambda module, item: isinstance(item, kind) and item.module is module
+
+
+_FUNCTIONS = Members(
+    "function", _core.list_functions, _core.count_functions, _core.pick_functions, _holds(Function)
+)
+_VARIABLES = Members(
+    "global variable",
+    _core.list_globals,
+    _core.count_globals,
+    _core.pick_globals,
+    _holds(GlobalVariable),
+)
+_ALIASES = Members(
+    "alias", _core.list_aliases, _core.count_aliases, _core.pick_aliases, _holds(Alias)
+)
+_IFUNCS = Members("ifunc", _core.list_ifuncs, _core.count_ifuncs, _core.pick_ifuncs, _holds(IFunc))
 
 _DEFAULT_PRIORITY = 65535
 
@@ -271,20 +275,9 @@ class Module(_core.Module):
         self._add_structor("llvm.global_dtors", function, priority)
 
     def _add_structor(self, list_name: str, function: Function, priority: int) -> None:
-        if not isinstance(function, Function) or function.function_type != FunctionType(void):
+        if not isinstance(function, Function):
             raise OperandError(f"expected a function of type void (), not {describe(function)}")
-        with Transaction(self):
-            old = self.globals.get(list_name)
-            entries = list(old.initializer.operands) if old is not None and old.initializer else []
-            entry_type = entries[0].type if entries else StructType([i32, function.type, ptr])
-            entries.append(const(entry_type, [priority, function, Null(ptr)]))
-            # An array cannot grow, so a longer one takes its place.
-            array = ArrayType(entry_type, len(entries))
-            new = self.add_global("", array, entries, linkage="appending")
-            if old is not None:
-                old.replace_all_uses_with(new)
-                old.erase()
-            new.name = list_name
+        _core.add_structor(self, list_name, function, priority)
 
     def verify(self) -> None:
         """Raise `VerifyError` unless the module is valid."""

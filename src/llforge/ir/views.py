@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Reversible, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
 from .. import _core
-from ..errors import OutOfRangeError, UnknownNameError, describe, suggestion
+from ..errors import OutOfRangeError, unknown_name
 
 __all__ = ["NamedView", "View"]
 
@@ -21,17 +21,8 @@ class Members(NamedTuple):
     list_all: Callable[[Any], list[Any]]
     count_all: Callable[[Any], int]
     pick: Callable[[Any, int], Any]
-
-    def filtered(self, list_some: Callable[[Any], list[Any]]) -> Members:
-        """Return the same for the part of the list that `list_some` gives."""
-
-        def pick(parent: object, index: int) -> Any:
-            found = list_some(parent)
-            if not -len(found) <= index < len(found):
-                raise OutOfRangeError(f"index {index} is out of range for {len(found)} items")
-            return found[index]
-
-        return Members(self.what, list_some, lambda parent: len(list_some(parent)), pick)
+    holds: Callable[[Any, Any], bool]
+    """Whether a live handle is a member."""
 
 
 # Type checkers would take a real Sequence for one that `in` cannot search by name.
@@ -51,6 +42,13 @@ class View(Reversible[T]):
 
     def __len__(self) -> int:
         return self._members.count_all(self._parent)
+
+    def __bool__(self) -> bool:
+        try:
+            self._members.pick(self._parent, 0)
+        except OutOfRangeError:
+            return False
+        return True
 
     def __iter__(self) -> Iterator[T]:
         return filter(_core.is_alive, self._members.list_all(self._parent))
@@ -77,7 +75,10 @@ class View(Reversible[T]):
         return list[object](self).count(value)
 
     def __contains__(self, item: object) -> bool:
-        return item in list(self)
+        if _core.is_alive(item) and self._members.holds(self._parent, item):
+            return True
+        bool(self)  # Raises if the parent is gone.
+        return False
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)
@@ -115,8 +116,8 @@ class NamedView(View[T], Generic[T]):
         if not isinstance(key, str):
             return super().__getitem__(key)
         if (found := self.get(key)) is None:
-            near = suggestion(key, map(_core.get_name, self))
-            raise UnknownNameError(f"there is no {self._members.what} named {describe(key)}{near}")
+            what = f"{self._members.what} named"
+            raise unknown_name(what, key, lambda: map(_core.get_name, self))
         return found
 
     def __contains__(self, item: object) -> bool:
