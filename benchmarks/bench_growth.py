@@ -120,7 +120,7 @@ def called(n: int) -> Scene:
 
 
 def parts(n: int) -> Scene:
-    texts = (lines(f"define void @m{k}_K() {{\nret void\n}}", 10) for k in range(n))
+    texts = (lines(f"define void @m{k}_K() {{\nret void\n}}", 50) for k in range(n))
     return Scene(map(ll.parse, texts), m=ll.Module())
 
 
@@ -205,6 +205,9 @@ TABLE = [
     Loops(long_block, {
         "str of an instruction": lambda s, i: str(i),
         "update, then str": lambda s, i: (i.update(nsw=True), str(i)),
+        "insert, then str": lambda s, i: (ll.Builder.before(i).add(s.x, 1), str(i)),
+        "str, then erase": lambda s, i: (str(i), i.erase()),
+        "name the previous, then str": lambda s, i: (setattr(i.previous or i, "name", "v"), str(i)),
         "edit elsewhere, then str": lambda s, i: (s.b.alloca(i8), str(i)),
         "data, users and neighbours": lambda s, i: (i.data, i.users, i.next, i.previous),
         "in instructions": lambda s, i: i in s.f.instructions,

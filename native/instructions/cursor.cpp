@@ -1,4 +1,5 @@
 #include "instructions/cursor.h"
+#include "ir/numbering.h"
 
 namespace llforge {
 
@@ -92,6 +93,10 @@ Cursor &anchored_cursor(nb::handle object, bool editing) {
     Function *function = function_of(*cursor.owner, cursor.anchor);
     bool appends = cursor.relation == Cursor::AtEnd && cursor.anchor == &function->back();
     cursor.owner->count_body_edit(function, appends ? Change::InPlace : Change::Instructions);
+    if (!appends) {
+      auto *block = cursor.relation == Cursor::AtEnd ? cast<BasicBlock>(cursor.anchor) : nullptr;
+      Numbering::keep_locals_before(*cursor.owner, block && !block->empty() ? block->back() : *cursor.anchor);
+    }
   }
   return cursor;
 }

@@ -3,6 +3,7 @@
 #include "ir/inspecting.h"
 #include "ir/ir.h"
 #include "ir/label_tables.h"
+#include "ir/link_run.h"
 #include "ir/link_trial.h"
 #include "ir/struct_names.h"
 
@@ -146,9 +147,9 @@ static std::unique_ptr<Module> outline_of(LiveModule &owner) {
 }
 
 static void link_all(Module &destination, ArrayRef<std::pair<std::string, std::string>> sources,
-                     ArrayRef<StructType *> common_structs, bool only_needed,
+                     ArrayRef<StructType *> common_structs, ArrayRef<StructType *> unseen_structs, bool only_needed,
                      std::vector<Diagnostic> &diagnostics) {
-  NameKeepingLinker linker(destination, common_structs);
+  NameKeepingLinker linker(destination, common_structs, unseen_structs);
   for (auto &[name, bitcode] : sources) {
     auto source = read_bitcode(bitcode, name, destination.getContext());
     if (source->getDataLayoutStr().empty())
@@ -177,6 +178,7 @@ static void link(Reading module, nb::handle others, bool only_needed, bool consu
   Context &context = *owner.context;
   bool is_verified =
       owner.verified_at == context.edits || owner.outline_verified_at == owner.outline_version();
+  LinkRun run(owner);
   owner.enter(/*editing=*/true);
   owner.require_idle("be linked");
   settle_detached(owner); // The function that one belongs to may be replaced.
@@ -191,6 +193,7 @@ static void link(Reading module, nb::handle others, bool only_needed, bool consu
     verify(source.owner);
     on_large_stack([&] { common_structs.append(structs_in_common(*source, owner.llvm())); });
     find_counterparts(*source, *module, counterparts);
+    run.note_source(*source);
     return std::pair(source->getName().str(), write_bitcode(*source));
   });
   if (!is_verified)
@@ -204,7 +207,7 @@ static void link(Reading module, nb::handle others, bool only_needed, bool consu
     std::vector<Diagnostic> diagnostics;
     SoundContext scratch;
     collect_diagnostics(scratch, diagnostics);
-    link_all(*read_bitcode(write_bitcode(*trial), "", scratch), sources, {}, only_needed,
+    link_all(*read_bitcode(write_bitcode(*trial), "", scratch), sources, {}, {}, only_needed,
              diagnostics);
   });
   context.forget_types();
@@ -212,8 +215,11 @@ static void link(Reading module, nb::handle others, bool only_needed, bool consu
   for (GlobalValue *global : counterparts)
     if (auto *function = dyn_cast<Function>(global); function && may_be_replaced(*function))
       for_each(*function, drop_trailing_records);
-  on_large_stack(
-      [&] { link_all(*module, sources, common_structs, only_needed, context.diagnostics); });
+  on_large_stack([&] {
+    run.link([&](ArrayRef<StructType *> unseen_structs) {
+      link_all(*module, sources, common_structs, unseen_structs, only_needed, context.diagnostics);
+    });
+  });
 }
 
 void bind_copying(nb::module_ &m) {

@@ -2,6 +2,7 @@
 #include "instructions/cursor.h"
 #include "instructions/indexes.h"
 #include "ir/ir.h"
+#include "ir/numbering.h"
 
 #include <llvm/IR/InstIterator.h>
 
@@ -17,6 +18,7 @@ static void require_unused(Value *erased, Value *value, function_ref<bool(const 
 }
 
 static void erase_instruction(Edit<Instruction> inst) {
+  Numbering::keep_locals_before(inst.owner, *inst);
   require_unused(inst, inst, [&](const Use &use) { return use.getUser() == inst.value; });
   inst->dropAllReferences();
   if (inst.owner.detached.erase(inst))

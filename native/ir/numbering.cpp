@@ -22,10 +22,13 @@ Module &Numbering::blank_module() {
   return blank;
 }
 
-/// The block or instruction that the text has after `value`, which is null for the start.
+/// The local that the text has after `value`, which is null for the start.
 static const Value *next_in_text(const Function &function, const Value *value) {
-  if (!value)
-    return function.empty() ? nullptr : &function.front();
+  if (auto *argument = dyn_cast_or_null<llvm::Argument>(value); argument || !value) {
+    unsigned next = argument ? argument->getArgNo() + 1 : 0;
+    return next < function.arg_size() ? static_cast<const Value *>(function.getArg(next))
+                                      : &function.front();
+  }
   if (auto *block = dyn_cast<BasicBlock>(value))
     return block->empty() ? static_cast<const Value *>(block->getNextNode()) : &block->front();
   auto *inst = cast<Instruction>(value);
@@ -35,25 +38,38 @@ static const Value *next_in_text(const Function &function, const Value *value) {
 }
 
 unsigned Numbering::local(const Function &function, const Value &value) {
-  auto number = [&](const Value &next) {
-    if (!next.hasName() && !next.getType()->isVoidTy())
-      locals.numbers.try_emplace(&next, locals.numbers.size());
-  };
-  uint64_t version = owner.version_of(&function, Change::Instructions);
-  if (locals.function != &function || locals.version != version) {
-    locals.function = &function;
-    locals.version = version;
-    locals.numbers.shrink_and_clear();
-    locals.last = nullptr;
-    for_each(function.args(), number);
+  auto &[numbered, version, walked, places] = locals;
+  uint64_t now = owner.version_of(&function, Change::Instructions);
+  if (numbered != &function || version != now) {
+    numbered = &function;
+    version = now;
+    walked.clear();
+    places.shrink_and_clear();
   }
-  if (auto known = locals.numbers.find(&value); known != locals.numbers.end())
-    return known->second;
-  while (locals.last != &value) {
-    locals.last = next_in_text(function, locals.last);
-    number(*locals.last);
+  while (!places.contains(&value)) {
+    auto [last, number] = walked.empty() ? std::pair<const Value *, unsigned>() : walked.back();
+    number += last && !last->hasName() && !last->getType()->isVoidTy();
+    const Value *next = next_in_text(function, last);
+    places[next] = walked.size();
+    walked.emplace_back(next, number);
   }
-  return locals.numbers.lookup(&value);
+  return walked[places[&value]].second;
+}
+
+void Numbering::keep_locals_before(LiveModule &owner, const Value &first) {
+  if (!owner.numbering)
+    return;
+  auto &[numbered, version, walked, places] = owner.numbering->locals;
+  if (auto *inst = dyn_cast<Instruction>(&first); inst && !inst->getParent())
+    return;
+  if (numbered != function_of(owner, &first) ||
+      version + 1 != owner.version_of(numbered, Change::Instructions))
+    return;
+  ++version;
+  while (places.contains(&first)) {
+    places.erase(walked.back().first);
+    walked.pop_back();
+  }
 }
 
 /// The nodes that a body names, in the order of their first use, from which their numbers follow.

@@ -14,6 +14,9 @@ public:
   /// The number of an unnamed argument, block or instruction that is part of `function`.
   unsigned local(const Function &function, const Value &value);
 
+  /// Says that the edit just counted, which is yet to be made, changes nothing ahead of `first`.
+  static void keep_locals_before(LiveModule &owner, const Value &first);
+
   /// The numbers of metadata and unnamed globals. Its attribute groups depend on what it has seen.
   ModuleSlotTracker &slots();
 
@@ -42,8 +45,9 @@ private:
   struct {
     const Function *function = nullptr;
     uint64_t version = 0;
-    DenseMap<const Value *, unsigned> numbers;
-    const Value *last = nullptr; // The block or instruction up to which `numbers` goes.
+    /// The start of the function's text: each local, and how many unnamed ones precede it.
+    std::vector<std::pair<const Value *, unsigned>> walked;
+    DenseMap<const Value *, size_t> places;
   } locals;
 
   uint64_t edits = 0, edits_outside_bodies = 0;

@@ -18,7 +18,7 @@ SmallVector<StructType *> structs_in_common(const Module &source, LLVMContext &c
   return common;
 }
 
-NameKeepingLinker::NameKeepingLinker(Module &destination, ArrayRef<StructType *> common)
+NameKeepingLinker::NameKeepingLinker(Module &destination, ArrayRef<StructType *> common, ArrayRef<StructType *> unseen)
     : common(common.begin(), common.end()) {
   LLVMContext &context = destination.getContext();
   // The linker gathers the destination's structs once, as it is made.
@@ -28,8 +28,9 @@ NameKeepingLinker::NameKeepingLinker(Module &destination, ArrayRef<StructType *>
       type->setBody(StructType::create(context));
       opaque.insert(type);
     }
-    shown->addOperand(MDTuple::get(context, ConstantAsMetadata::get(PoisonValue::get(type))));
   }
+  for (StructType *type : concat<StructType *const>(unseen, common))
+    shown->addOperand(MDTuple::get(context, ConstantAsMetadata::get(PoisonValue::get(type))));
   linker.emplace(destination);
   shown->eraseFromParent();
 }

@@ -16,7 +16,8 @@ SmallVector<StructType *> structs_in_common(const Module &source, LLVMContext &c
 /// that has the same body. This one also exchanges the copies of the `common` structs for those.
 class NameKeepingLinker {
 public:
-  NameKeepingLinker(Module &destination, ArrayRef<StructType *> common);
+  /// `unseen` are structs of the destination that a walk over it would not find.
+  NameKeepingLinker(Module &destination, ArrayRef<StructType *> common, ArrayRef<StructType *> unseen);
   ~NameKeepingLinker();
 
   void link(std::unique_ptr<Module> source, Linker::Flags flags);

@@ -1,6 +1,7 @@
 // What all values share: names, text, operands and uses.
 #include "instructions/indexes.h"
 #include "ir/ir.h"
+#include "ir/numbering.h"
 
 namespace llforge {
 
@@ -31,8 +32,10 @@ static void rename(EditInPlace<Value> value, nb::handle name_object) {
   if (value->getType()->isVoidTy())
     return;
   // The unnamed locals that follow get other numbers.
-  if (Function *home = function_of(value.owner, value); home && value->hasName() == name.empty())
+  if (Function *home = function_of(value.owner, value); home && value->hasName() == name.empty()) {
     value.owner.count_body_edit(home, Change::Instructions);
+    Numbering::keep_locals_before(value.owner, *value);
+  }
   value->setName(name);
 }
 

@@ -2,6 +2,7 @@
 
 import pickle
 import random
+from contextlib import suppress
 
 import pytest
 
@@ -170,6 +171,40 @@ def test_lengths_and_positions_follow_an_edit(edit):
         assert [view[k] for k in reversed(range(len(members)))] == members[::-1]
         assert [view[k] for k in range(-len(members), 0)] == members
         assert [item in view for item in before] == [item in members for item in before]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_numbers_of_locals_follow_a_run_of_edits(seed):
+    chance = random.Random(seed)
+    f = ll.parse(SAMPLE).functions["f"]
+    ll.Builder(f.insert_block(f.blocks[1])).freeze(f.args[0])
+
+    def at_start(block):
+        b = ll.Builder()
+        b.position_at_start(block)
+        return b
+
+    edits = [
+        lambda inst: ll.Builder.before(inst).freeze(f.args[0]),
+        lambda inst: ll.Builder.after(inst).freeze(f.args[0]),
+        lambda inst: ll.Builder(inst.block).freeze(f.args[0]),
+        lambda inst: at_start(inst.block).freeze(f.args[0]),
+        lambda inst: inst.opcode == "freeze" and inst.next and inst.erase(),
+        lambda inst: (
+            inst.move_before(chance.choice(f.find("alloca")))
+            if inst.opcode == "freeze" and inst.next
+            else None
+        ),
+        lambda inst: setattr(
+            chance.choice([inst, inst.block, f.args[0]]), "name", chance.choice(["", "v"])
+        ),
+    ]
+    for _ in range(300):
+        for edit in chance.choices(edits, k=chance.randint(1, 2)):
+            with suppress(ll.OperandError):
+                edit(chance.choice(f.instructions))
+        inst = chance.choice(f.instructions)
+        assert f"\n  {inst}".partition(" #")[0] in str(f.module)
 
 
 def test_block_at_the_address_of_an_erased_one_has_its_own_length():

@@ -213,3 +213,54 @@ def test_damage_between_two_links_is_noticed(damage):
     damage(module)
     with refused(module, "invalid IR", ll.VerifyError):
         module.link(ll.parse(MAIN))
+
+
+def numbered_part(k):
+    """Defines what the part before it declares, and shares structs, a comdat and lists with all."""
+    return f"""
+    %shared = type {{ i32, ptr }}
+    %own{k} = type {{ [{k + 1} x i8], %shared }}
+    %alike{k} = type {{ [{k % 2 + 1} x i64] }}
+    $common = comdat any
+    $grows = comdat {"largest" if k % 3 else "any"}
+    {f"@grows = global [{k} x i8] zeroinitializer, comdat" if k in (1, 2, 5) else ""}
+    @v{k} = global %own{k} zeroinitializer
+    @v{k + 1} = external global i8
+    @hidden = internal global i32 {k}
+    @list = appending global [1 x ptr] [ptr @hidden]
+    define linkonce_odr void @common() comdat {{
+      ret void
+    }}
+    declare void @f{k + 1}()
+    define void @f{k}() {{
+      alloca %alike{k}
+      call void @common()
+      call void @f{k + 1}()
+      ret void
+    }}
+    !rows = !{{!0}}
+    !rows{k} = !{{!0}}
+    !0 = !{{i32 {k}}}"""
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_run_of_links_gives_what_separate_links_give(shared):
+    def link_parts(between):
+        module = ll.Module()
+        for k in range(8):
+            module.link(ll.parse(numbered_part(k), context=module.context if shared else None))
+            between(module)
+        module.verify()
+        return str(module)
+
+    assert link_parts(lambda m: None) == link_parts(lambda m: setattr(m, "name", m.name))
+
+
+def test_struct_that_a_body_gains_between_links_is_merged_with():
+    module = ll.Module()
+    (b,) = start(module=module)
+    for k in range(3):
+        module.link(ll.parse(f"@g{k} = global i8 0"))
+    b.alloca(ll.StructType([ll.i32], name="mine"))
+    module.link(ll.parse("%theirs = type { i32 }\n@g = global %theirs zeroinitializer"))
+    assert module.globals["g"].value_type.name == "mine"
