@@ -7,6 +7,7 @@
 #include "ir/link_trial.h"
 #include "ir/struct_names.h"
 
+#include <llvm/IR/InstIterator.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
@@ -146,14 +147,24 @@ static std::unique_ptr<Module> outline_of(LiveModule &owner) {
   return outline;
 }
 
+/// The linker crashes on an assignment whose address is gone. Poison says the same.
+static void poison_lost_addresses(Module &module) {
+  for (Function &function : module)
+    for (Instruction &inst : instructions(function))
+      for (DbgVariableRecord &record : filterDbgVars(inst.getDbgRecordRange()))
+        if (record.isDbgAssign() && !record.getAddress())
+          record.setAddress(PoisonValue::get(PointerType::get(module.getContext(), 0)));
+}
+
 static void link_all(Module &destination, ArrayRef<std::pair<std::string, std::string>> sources,
-                     ArrayRef<StructType *> common_structs, ArrayRef<StructType *> unseen_structs, bool only_needed,
-                     std::vector<Diagnostic> &diagnostics) {
+                     ArrayRef<StructType *> common_structs, ArrayRef<StructType *> unseen_structs,
+                     bool only_needed, std::vector<Diagnostic> &diagnostics) {
   NameKeepingLinker linker(destination, common_structs, unseen_structs);
   for (auto &[name, bitcode] : sources) {
     auto source = read_bitcode(bitcode, name, destination.getContext());
     if (source->getDataLayoutStr().empty())
       source->setDataLayout(destination.getDataLayout());
+    poison_lost_addresses(*source);
     linker.link(std::move(source), only_needed ? Linker::LinkOnlyNeeded : Linker::None);
     raise_reported_errors(diagnostics, ErrorKind::Link);
   }

@@ -264,3 +264,23 @@ def test_struct_that_a_body_gains_between_links_is_merged_with():
     b.alloca(ll.StructType([ll.i32], name="mine"))
     module.link(ll.parse("%theirs = type { i32 }\n@g = global %theirs zeroinitializer"))
     assert module.globals["g"].value_type.name == "mine"
+
+
+def test_assignment_whose_address_is_gone_is_linked():
+    source = ll.parse("""
+    define void @f() !dbg !2 {
+        #dbg_assign(i32 0, !3, !DIExpression(), !4, !{}, !DIExpression(), !5)
+      ret void
+    }
+    !llvm.dbg.cu = !{!0}
+    !llvm.module.flags = !{!6}
+    !0 = distinct !DICompileUnit(language: DW_LANG_C99, file: !1)
+    !1 = !DIFile(filename: "f.c", directory: "")
+    !2 = distinct !DISubprogram(name: "f", unit: !0, spFlags: DISPFlagDefinition)
+    !3 = !DILocalVariable(name: "a", scope: !2)
+    !4 = distinct !DIAssignID()
+    !5 = !DILocation(line: 1, scope: !2)
+    !6 = !{i32 2, !"Debug Info Version", i32 3}""")
+    module = ll.Module()
+    module.link(source)
+    assert "ptr poison, !DIExpression()" in str(module.functions["f"])
