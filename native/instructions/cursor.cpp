@@ -95,7 +95,8 @@ Cursor &anchored_cursor(nb::handle object, bool editing) {
     cursor.owner->count_body_edit(function, appends ? Change::InPlace : Change::Instructions);
     if (!appends) {
       auto *block = cursor.relation == Cursor::AtEnd ? cast<BasicBlock>(cursor.anchor) : nullptr;
-      Numbering::keep_locals_before(*cursor.owner, block && !block->empty() ? block->back() : *cursor.anchor);
+      Numbering::keep_locals_before(*cursor.owner,
+                                    block && !block->empty() ? block->back() : *cursor.anchor);
     }
   }
   return cursor;

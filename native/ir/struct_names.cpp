@@ -18,7 +18,8 @@ SmallVector<StructType *> structs_in_common(const Module &source, LLVMContext &c
   return common;
 }
 
-NameKeepingLinker::NameKeepingLinker(Module &destination, ArrayRef<StructType *> common, ArrayRef<StructType *> unseen)
+NameKeepingLinker::NameKeepingLinker(Module &destination, ArrayRef<StructType *> common,
+                                     ArrayRef<StructType *> unseen)
     : common(common.begin(), common.end()) {
   LLVMContext &context = destination.getContext();
   // The linker gathers the destination's structs once, as it is made.

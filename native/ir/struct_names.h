@@ -17,7 +17,8 @@ SmallVector<StructType *> structs_in_common(const Module &source, LLVMContext &c
 class NameKeepingLinker {
 public:
   /// `unseen` are structs of the destination that a walk over it would not find.
-  NameKeepingLinker(Module &destination, ArrayRef<StructType *> common, ArrayRef<StructType *> unseen);
+  NameKeepingLinker(Module &destination, ArrayRef<StructType *> common,
+                    ArrayRef<StructType *> unseen);
   ~NameKeepingLinker();
 
   void link(std::unique_ptr<Module> source, Linker::Flags flags);

@@ -13,7 +13,8 @@ static uint64_t list_version(Live<BasicBlock> block) {
   return block.owner.version_of(block->getParent(), Change::Instructions);
 }
 
-/// What a list's version is counted for. A block of another function may take an erased one's address.
+/// What a list's version is counted for. A block of another function may take an erased one's
+/// address.
 static const void *versioned(const auto &parent) { return &parent; }
 static const void *versioned(const BasicBlock &block) { return block.getParent(); }
 
@@ -31,7 +32,8 @@ template <class Iterator> struct Place {
   /// Moves to where `mark` is, if that is still good.
   void resume(const Bookmark &mark, const auto &parent, uint64_t version) {
     if (mark.parent == &parent && mark.version == version)
-      if (auto &saved = std::any_cast<const Saved &>(mark.iterator); saved.second == versioned(parent))
+      if (auto &saved = std::any_cast<const Saved &>(mark.iterator);
+          saved.second == versioned(parent))
         *this = {saved.first, mark.index};
   }
 };
@@ -151,8 +153,9 @@ void bind_walking(nb::module_ &m) {
       handles.append(handle_to(function.owner, inst));
     return handles;
   });
-  def(m, "count_found",
-      [](Live<Function> function, nb::handle opcodes) { return with_opcodes(function, opcodes)->size(); });
+  def(m, "count_found", [](Live<Function> function, nb::handle opcodes) {
+    return with_opcodes(function, opcodes)->size();
+  });
   def(m, "pick_found", [](Live<Function> function, nb::handle opcodes, nb::handle index) {
     auto found = with_opcodes(function, opcodes);
     return handle_to(function.owner, (*found)[to_index(index, found->size())]);
