@@ -135,3 +135,152 @@ def test_structs_are_named_as_llvm_link_names_them(second, contexts, tmp_path):
     else:
         assert set(module.structs) == set(wanted.structs)
     assert [str(other) for other in others] == before
+
+
+def in_comdat(selection, content, name="c"):
+    return f"$c = comdat {selection}\n@{name} = global {content}, comdat($c)\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "reason"),
+    [
+        (in_comdat("any", "i32 1"), in_comdat("any", "i32 2"), None),
+        (in_comdat("any", "i32 1"), in_comdat("samesize", "i32 1"), "invalid selection kinds"),
+        (in_comdat("samesize", "i32 1"), in_comdat("samesize", "i64 1"), "SameSize"),
+        (in_comdat("exactmatch", "i32 1"), in_comdat("exactmatch", "i32 1"), None),
+        (in_comdat("exactmatch", "i32 1"), in_comdat("exactmatch", "i32 2"), "ExactMatch"),
+        (
+            in_comdat("largest", "i32 1", "a"),
+            in_comdat("largest", "i64 1"),
+            "GlobalVariable required",
+        ),
+        (
+            in_comdat("largest", "i32 1", "a") + "@c = alias i32, ptr @a",
+            in_comdat("largest", "i64 1"),
+            None,
+        ),
+        ("@a = global i32 1\n@b = alias i32, ptr @a", "@b = global i32 1", "multiply defined"),
+        ("@a = global i32 1\n@b = weak alias i32, ptr @a", "@b = global i32 1", None),
+        (
+            "@b = ifunc void (), ptr @r\ndefine ptr @r() {\n ret ptr null\n}",
+            "define void @b() {\n ret void\n}",
+            "multiply defined",
+        ),
+        ("@a = common global i32 0", "@a = common global i64 0", None),
+        ("@a = internal global i32 0", "@a = global i32 1", None),
+        ("@a = appending global [1 x i8] [i8 1]", "@a = appending global [1 x i8] [i8 2]", None),
+        (
+            '@a = appending global [1 x i8] [i8 1], section "s"',
+            "@a = appending global [1 x i8] [i8 2]",
+            "different section",
+        ),
+        (
+            '@a = global i8 0\n!llvm.module.flags = !{!0}\n!0 = !{i32 1, !"key", ptr @a}',
+            '!llvm.module.flags = !{!0}\n!0 = !{i32 1, !"key", i32 1}',
+            "conflicting values",
+        ),
+    ],
+)
+@pytest.mark.parametrize("was_linked", [False, True])
+def test_trial_decides_as_the_link_would(first, second, reason, was_linked):
+    module = ll.parse(first)
+    if was_linked:
+        module.link(ll.parse(HELPER))
+    if reason is None:
+        module.link(ll.parse(second))
+        assert all(each.name in module.globals for each in ll.parse(second).globals)
+        module.verify()
+    else:
+        with refused(module, reason, ll.LinkError):
+            module.link(ll.parse("@early = global i8 0"), ll.parse(second))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda m: setattr(m.globals["value"], "linkage", "appending"),
+        lambda m: setattr(m.functions["unused"], "linkage", "common"),
+        lambda m: m.add_global("other", ll.i32, linkage="internal"),
+        lambda m: m.add_function("other", ll.FunctionType(ll.void), linkage="internal"),
+        lambda m: m.named_metadata.add("llvm.ident", ["one", "too many"]),
+        lambda m: m.named_metadata["llvm.ident"][0].operands.__setitem__(0, None),
+    ],
+)
+def test_damage_between_two_links_is_noticed(damage):
+    module = ll.Module()
+    module.named_metadata.add("llvm.ident", ["llforge"])
+    module.link(ll.parse(HELPER))
+    damage(module)
+    with refused(module, "invalid IR", ll.VerifyError):
+        module.link(ll.parse(MAIN))
+
+
+def numbered_part(k):
+    """Defines what the part before it declares, and shares structs, a comdat and lists with all."""
+    return f"""
+    %shared = type {{ i32, ptr }}
+    %own{k} = type {{ [{k + 1} x i8], %shared }}
+    %alike{k} = type {{ [{k % 2 + 1} x i64] }}
+    $common = comdat any
+    $grows = comdat {"largest" if k % 3 else "any"}
+    {f"@grows = global [{k} x i8] zeroinitializer, comdat" if k in (1, 2, 5) else ""}
+    @v{k} = global %own{k} zeroinitializer
+    @v{k + 1} = external global i8
+    @hidden = internal global i32 {k}
+    @list = appending global [1 x ptr] [ptr @hidden]
+    define linkonce_odr void @common() comdat {{
+      ret void
+    }}
+    declare void @f{k + 1}()
+    define void @f{k}() {{
+      alloca %alike{k}
+      call void @common()
+      call void @f{k + 1}()
+      ret void
+    }}
+    !rows = !{{!0}}
+    !rows{k} = !{{!0}}
+    !0 = !{{i32 {k}}}"""
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_run_of_links_gives_what_separate_links_give(shared):
+    def link_parts(between):
+        module = ll.Module()
+        for k in range(8):
+            module.link(ll.parse(numbered_part(k), context=module.context if shared else None))
+            between(module)
+        module.verify()
+        return str(module)
+
+    assert link_parts(lambda m: None) == link_parts(lambda m: setattr(m, "name", m.name))
+
+
+def test_struct_that_a_body_gains_between_links_is_merged_with():
+    module = ll.Module()
+    (b,) = start(module=module)
+    for k in range(3):
+        module.link(ll.parse(f"@g{k} = global i8 0"))
+    b.alloca(ll.StructType([ll.i32], name="mine"))
+    module.link(ll.parse("%theirs = type { i32 }\n@g = global %theirs zeroinitializer"))
+    assert module.globals["g"].value_type.name == "mine"
+
+
+def test_assignment_whose_address_is_gone_is_linked():
+    source = ll.parse("""
+    define void @f() !dbg !2 {
+        #dbg_assign(i32 0, !3, !DIExpression(), !4, !{}, !DIExpression(), !5)
+      ret void
+    }
+    !llvm.dbg.cu = !{!0}
+    !llvm.module.flags = !{!6}
+    !0 = distinct !DICompileUnit(language: DW_LANG_C99, file: !1)
+    !1 = !DIFile(filename: "f.c", directory: "")
+    !2 = distinct !DISubprogram(name: "f", unit: !0, spFlags: DISPFlagDefinition)
+    !3 = !DILocalVariable(name: "a", scope: !2)
+    !4 = distinct !DIAssignID()
+    !5 = !DILocation(line: 1, scope: !2)
+    !6 = !{i32 2, !"Debug Info Version", i32 3}""")
+    module = ll.Module()
+    module.link(source)
+    assert "ptr poison, !DIExpression()" in str(module.functions["f"])
