@@ -6,7 +6,7 @@
   PART(exports) PART(errors) PART(calls) PART(live_modules) PART(handles) PART(options)            \
   PART(worker) PART(types) PART(constants) PART(attributes) PART(metadata) PART(debug_records)     \
   PART(transactions) PART(modules) PART(reading) PART(verify) PART(copying) PART(printing) PART(structors) PART(globals)          \
-  PART(values) PART(walking) PART(editing) PART(attachments)                                       \
+  PART(values) PART(walking) PART(operand_lists) PART(editing) PART(attachments)                                       \
   PART(cursor) PART(families) PART(arithmetic) PART(conversions) PART(memory) PART(aggregates)     \
   PART(control) PART(call_instructions) PART(exceptions) PART(intrinsics)                          \
   PART(machines) PART(layout) PART(codegen) PART(parts) PART(groups) PART(objects)                              \

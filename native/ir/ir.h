@@ -35,6 +35,11 @@ inline Intrinsic::ID intrinsic_named(StringRef name) {
 /// Raises if `name` would make a function an intrinsic, whose type LLVM takes on trust.
 void require_fitting_name(StringRef name, FunctionType *type);
 
+/// A function's personality and the like do not count.
+inline unsigned operand_count(Value *value) {
+  return isa<User>(value) && !isa<Function>(value) ? cast<User>(value)->getNumOperands() : 0;
+}
+
 /// The uses of `value`, but for those by constants that nothing uses in turn.
 SmallVector<Use *> live_uses(Value *value);
 

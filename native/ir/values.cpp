@@ -40,10 +40,6 @@ static void rename(EditInPlace<Value> value, nb::handle name_object) {
 }
 
 /// A function's operands are slots for its personality, prefix and prologue, mostly unused.
-static unsigned operand_count(Value *value) {
-  return isa<User>(value) && !isa<Function>(value) ? cast<User>(value)->getNumOperands() : 0;
-}
-
 /// Raises if the use, which takes other values of this type, needs a special one.
 static void check_replacement(const Use &use, Value *replacement) {
   User *user = use.getUser();
@@ -122,12 +118,6 @@ void bind_values(nb::module_ &m) {
   def(m, "operand", [](Live<Value> value, nb::handle index) {
     size_t position = to_index(index, operand_count(value));
     return from_value(value.owner, cast<User>(*value).getOperand(position));
-  });
-  def(m, "operands", [](Live<Value> value) {
-    nb::list operands;
-    for (unsigned index = 0, count = operand_count(value); index != count; ++index)
-      operands.append(from_value(value.owner, cast<User>(*value).getOperand(index)));
-    return operands;
   });
   def(m, "set_operand", set_operand);
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, NoReturn, TypeAlias, overload
 
 from .. import _core, data, hints
@@ -55,9 +55,7 @@ class Value(_core.Handle):
     @property
     def operands(self) -> Operands:
         """What the value is made from, in LLVM's order."""
-        operands = _new_operands(Operands)
-        operands._user = self
-        return operands
+        return _core.operand_list(Operands, self)
 
     @property
     def uses(self) -> tuple[Use, ...]:
@@ -109,17 +107,13 @@ class Use(NamedTuple):
     operand_index: int
 
 
-class Operands(Sequence[LiveOperand]):
+class Operands(_core.OperandList, Sequence[LiveOperand]):
     """A value's operands. Those of an instruction can be set to others of the same type."""
 
-    __slots__ = ("_user",)
-    _user: Value
+    __slots__ = ()
 
     def __len__(self) -> int:
         return _core.operand_count(self._user)
-
-    def __iter__(self) -> Iterator[LiveOperand]:
-        return iter(_core.operands(self._user))
 
     @overload
     def __getitem__(self, index: int) -> LiveOperand: ...
@@ -138,10 +132,6 @@ class Operands(Sequence[LiveOperand]):
 
     def __repr__(self) -> str:
         return repr(list(self))
-
-
-# A walk makes one for each instruction, so it skips a Python-level __init__.
-_new_operands = object.__new__
 
 
 @hints.hinting(hints.ARGUMENT)
