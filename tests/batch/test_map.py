@@ -2,17 +2,20 @@ import ctypes
 import itertools
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
 import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import nullcontext
 
 import pytest
 
 import llforge as ll
+from llforge.batch.window import Window
+from llforge.worker.process import Worker
 from tests.support.command import on_terminal
 from tests.support.machine import IS_EMULATED
 from tests.support.tools import run_python
@@ -114,6 +117,90 @@ def test_results_stream_and_leaving_early_ends_the_workers(files):
         os.kill(worker, 0)
 
 
+def test_large_file_starts_early_and_is_yielded_in_its_place(files, monkeypatch, tmp_path):
+    monkeypatch.setattr(ll.batch, "usable_cores", lambda: 1)
+    paths = files(*(f"f{number}" for number in range(10)))
+    paths[-1].write_text("declare void @f9()\n;" + "x" * 100_000)
+    all_submitted, calls = tmp_path / "all_submitted", []
+
+    def announced():
+        yield from paths
+        all_submitted.touch()
+
+    def count_calls(module):
+        while not all_submitted.exists():
+            time.sleep(0.01)
+        calls.append(module.functions[0].name)
+        return calls[:]
+
+    results = list(ll.batch.map(count_calls, announced(), timeout=60))
+    assert [result.value[-1] for result in results] == [path.stem for path in paths]
+    assert results[-1].value in (["f9"], ["f0", "f9"])
+
+
+def test_others_go_on_behind_a_slow_file(files, monkeypatch, tmp_path):
+    monkeypatch.setattr(ll.batch, "usable_cores", lambda: 2)
+    slow, quick, last = files("slow", "quick", "last")
+    reached = tmp_path / "reached"
+
+    def wait_for_last(module):
+        name = module.functions[0].name
+        if name == "last":
+            reached.touch()
+        while name == "slow" and not reached.exists():
+            time.sleep(0.01)
+        return name
+
+    paths = [slow, *[quick] * 200, last]
+    results = ll.batch.map(wait_for_last, paths, timeout=60)
+    assert [result.value for result in results] == [path.stem for path in paths]
+
+
+@pytest.mark.parametrize(("answer_size", "most"), [(10, 1024), (4 << 20, 16), (1 << 20, 33)])
+def test_window_behind_a_slow_file_is_bounded(answer_size, most):
+    window, finished = Window(None, cores=1), Future()
+    finished.set_result((bytes(answer_size), "", b""))
+    for _ in range(2):  # Taking the results makes room again.
+        window.add("slow", slow := Future())
+        while window.wait_for_room():
+            window.add("quick", finished)
+        assert len(window) == most
+        slow.cancel()
+        while window:
+            window.take_oldest()
+
+
+def with_ballast():
+    ballast = os.urandom(1 << 20)
+    return lambda module: (len(ballast), os.getpid())
+
+
+def test_function_goes_to_each_runner_once(files, monkeypatch):
+    sizes, send = [], Worker.send
+
+    def measured_send(worker, request, timeout):
+        sizes.append(len(request))
+        send(worker, request, timeout)
+
+    monkeypatch.setattr(Worker, "send", measured_send)
+    values = {result.value for result in ll.batch.map(with_ballast(), files("f") * 40)}
+    assert {size for size, _ in values} == {1 << 20}
+    assert sum(size > 1000 for size in sizes) == len(values)
+
+
+def test_process_pool_gets_a_large_function_apart_from_the_calls(files):
+    class Measuring(ProcessPoolExecutor):
+        def submit(self, *call):
+            assert len(pickle.dumps(call)) < 1000
+            return super().submit(*call)
+
+    with Measuring(1, multiprocessing.get_context("spawn")) as executor:
+        for size in 10_000, 20_000:
+            ballast = bytes(size)
+            results = ll.batch.map(lambda _, kept=ballast: len(kept), files("f", "g"), executor)
+            assert [(result.value, result.error) for result in results] == [(size, None)] * 2
+
+
 def test_wrong_arguments_raise_at_the_call(files):
     lock = threading.Lock()
     with pytest.raises(ll.OperandError, match="collection of paths"):
@@ -142,14 +229,17 @@ def test_dask_cluster_that_loses_a_worker(files):
         "dashboard_address": None,
     }
     with LocalCluster(**options) as cluster, Client(cluster) as client:
-        victim, survivor = client.run(os.getpid).values()
+        processes, ballast = client.run(os.getpid), os.urandom(100_000)
         results = ll.batch.map(
-            lambda module: time.sleep(0.05) or (module.functions[0].name, os.getppid()),
+            lambda module: time.sleep(0.05) or (module.functions[0].name, os.getppid(), ballast[0]),
             paths,
             client.get_executor(),
         )
         seen = [next(results) for _ in range(5)]
-        os.kill(victim, signal.SIGKILL)
+        tasks = list(cluster.scheduler.tasks.values())
+        (shared,) = [task for task in tasks if len(pickle.dumps(task.run_spec)) > len(ballast)]
+        os.kill(processes.pop(next(iter(shared.who_has)).address), signal.SIGKILL)
+        (survivor,) = processes.values()
         seen += results
     assert [(r.error, r.value[0]) for r in seen] == [(None, path.stem) for path in paths]
     assert survivor in {r.value[1] for r in seen}

@@ -60,7 +60,16 @@ def main() -> None:
     resource.setrlimit(
         resource.RLIMIT_STACK, (most if 0 <= most < _STACK_SIZE else _STACK_SIZE, most)
     )
-    _core.serve(int(sys.argv[-1]), lambda request: pickle.dumps(_answer(*pickle.loads(request))))
+    job = b""
+
+    def reply(request: bytes) -> bytes:
+        nonlocal job
+        stream = io.BytesIO(request)
+        directory, path = pickle.load(stream)
+        job = stream.read() or job  # Only a map's first request to this process has the job.
+        return pickle.dumps(_answer(job, directory, path))
+
+    _core.serve(int(sys.argv[-1]), reply)
 
 
 @lru_cache(maxsize=1)

@@ -48,11 +48,16 @@ class Pool:
         _pools.add(self)
 
     def ask(
-        self, requests: Iterable[bytes], timeout: float | None, reuse: bool = True
+        self,
+        requests: Iterable[bytes],
+        timeout: float | None,
+        reuse: bool = True,
+        appendix: bytes = b"",
     ) -> Generator[bytes, None, None]:
         """Yield the reply to each request in order, with up to one worker for each core.
 
         `timeout` holds for each request. Closing the generator ends the workers that are busy.
+        `appendix` follows a request only to a worker that last got another one, or none.
         """
         from .process import wait_for_any  # Its imports are slow, and many programs need none.
 
@@ -64,6 +69,9 @@ class Pool:
         def begin(index: int, request: bytes) -> None:
             worker = self._take()
             busy[worker] = index, request
+            if worker.appendix != appendix:
+                request += appendix
+            worker.appendix = appendix
             worker.send(request, timeout)
 
         try:

@@ -29,6 +29,7 @@ class Worker:
         self.command, self.directory = command, directory
         self.reply: bytes | None = None
         self.has_answered = False
+        self.appendix = b""
         self.memory = 0
         self.timeout, self.deadline = math.inf, math.inf
         self._unsent = memoryview(b"")
