@@ -1,12 +1,15 @@
 """LLVM 22 for Python: build, analyse, rewrite, compile and run IR."""
 
-import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
-from . import data
 from . import hints as _hints
-from .builder import Builder
+from .importing import import_quickly as _import_quickly
+
+_import_quickly(f"{__name__}.ir")
+
+from . import data
+from . import worker as _worker
 from .data import (
     ArrayType,
     AsmDialect,
@@ -300,6 +303,7 @@ __all__ = [
 # The later layers are imported when first used, so that a script pays only for what it needs.
 if _typing.TYPE_CHECKING:
     from . import analysis, batch, cabi, debuginfo, passes
+    from .builder import Builder
     from .codec import from_data, from_json, json_schema, to_data, to_json
     from .jit import (
         JIT,
@@ -333,6 +337,7 @@ else:
     _LATER_LAYERS = {
         "analysis": (),
         "batch": (),
+        "builder": ("Builder",),
         "cabi": (),
         "debuginfo": (),
         "passes": ("OptimizeResult", "Pipeline", "function_pass", "module_pass", "optimize"),
@@ -366,10 +371,12 @@ else:
 
     def __getattr__(name):
         if name == "__version__":
-            return _importlib.import_module("importlib.metadata").version(__name__)
+            return _import_quickly("importlib.metadata").version(__name__)
+        if name == "JIT" and f"{__name__}.jit" not in _sys.modules:
+            _worker.start_early()  # It loads LLVM while this process imports.
         for layer, names in _LATER_LAYERS.items():
             if name == layer or name in names:
-                package = _importlib.import_module(f".{layer}", __name__)
+                package = _import_quickly(f"{__name__}.{layer}")
                 return globals().setdefault(
                     name, package if name == layer else getattr(package, name)
                 )

@@ -72,19 +72,41 @@ def test_a_worker_that_died_while_idle_is_replaced_without_a_word(padding, capfd
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_worker_starts_with_the_jits_import_and_serves_it():
+    done = run_python(f"""
+        import llforge as ll
+        from llforge.worker.jobs import _pool
+        assert not _pool._all
+        jit = ll.JIT()
+        (early,) = _pool._all
+        jit.add(ll.parse({SEVEN!r}))
+        print(jit["f"](), _pool._all == {{early}})
+    """)
+    assert (done.stdout, done.stderr) == ("7 True\n", "")
+
+
+def test_an_early_worker_that_died_is_replaced():
+    jobs.start_early()
+    os.kill(*workers(), signal.SIGKILL)
+    assert ll.parse(SEVEN).functions["f"]
+
+
+@pytest.mark.parametrize("early", [False, True])
 @pytest.mark.parametrize("padding", [0, 1_000_000])
 @pytest.mark.parametrize(
     ("script", "reason"),
     [(None, "No such file"), ("echo no room >&2; exit 3", "exited with 3: no room")],
 )
 def test_a_worker_that_cannot_start_is_not_blamed_on_the_input(
-    script, reason, padding, tmp_path, monkeypatch
+    script, reason, padding, early, tmp_path, monkeypatch
 ):
     program = tmp_path / "worker"
     if script:
         program.write_text(f"#!/bin/sh\n{script}\n")
         program.chmod(0o755)
     monkeypatch.setattr(jobs, "PROGRAM", str(program))
+    if early:
+        jobs.start_early()
     with pytest.raises(ll.Error, match=f"cannot start its worker.*{reason}") as raised:
         ll.parse(SEVEN + " " * padding)
     assert type(raised.value) is ll.Error

@@ -9,16 +9,14 @@ Each unit goes one way. `JIT.add` takes the first two steps, and the next look-u
 5. `startup` runs their initialisers.
 """
 
+import typing as _typing
+
+from ..importing import import_on_use as _import_on_use
 from . import exports as _exports  # noqa: F401
-from .array_views import ArrayView
 from .cache import CodeCache
 from .functions import JITFunction
-from .interpreter import interpret
 from .jit import JIT, JITUnit
-from .raising import raise_exception
-from .ufuncs import ufunc
 from .usages import Array, Buffer, Unsigned
-from .variables import JITVariable
 
 __all__ = [
     "JIT",
@@ -34,3 +32,24 @@ __all__ = [
     "raise_exception",
     "ufunc",
 ]
+
+if _typing.TYPE_CHECKING:
+    from .array_views import ArrayView
+    from .interpreter import interpret
+    from .raising import raise_exception
+    from .ufuncs import ufunc
+    from .variables import JITVariable
+else:
+    __getattr__ = _import_on_use(
+        __name__,
+        {
+            "array_views": ["ArrayView"],
+            "interpreter": ["interpret"],
+            "raising": ["raise_exception"],
+            "ufuncs": ["ufunc"],
+            "variables": ["JITVariable"],
+        },
+    )
+
+    def __dir__():
+        return __all__

@@ -11,7 +11,6 @@ from ..ir import Module
 from ..target import Target
 from ..target.compiling import Product, compile_all
 from ..target.cpus import host_features
-from .adapters import PROBE, probe_module
 from .cache import CodeCache
 from .signatures import Signature
 
@@ -64,6 +63,8 @@ class Compiler(NamedTuple):
 
     def registers_for(self, signature: Signature) -> object:
         """Return something that is equal for two CPUs just if they pass these values alike."""
+        from .adapters import PROBE, probe_module
+
         bitcode = self.bitcode_of(probe_module(signature))
         return worker.run(
             _core.FindRegisters(bitcode=bitcode, settings=self.target._settings, name=PROBE),

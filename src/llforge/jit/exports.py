@@ -11,7 +11,6 @@ from ..errors import OperandError, describe
 from .buffers import has_foreign_order, items_fit
 from .host import flush_output
 from .pointers import address_in, points_into_python
-from .raising import exception_named
 from .slots import bits_of
 from .traps import trap_error
 
@@ -36,6 +35,12 @@ def _check_array_class(array_class: type) -> bool:
     return array_class is getattr(sys.modules.get("numpy"), "ndarray", None)
 
 
+def _exception_named(name: str, message: str) -> BaseException:
+    from .raising import exception_named  # It needs the builder, which is slow to import.
+
+    return exception_named(name, message)
+
+
 def _import_tensor(value: object) -> tuple[object, ...]:
     if not (hasattr(value, "__dlpack__") and hasattr(value, "__dlpack_device__")):
         raise OperandError(f"expected an array, such as NumPy's, not {describe(value)}")
@@ -49,7 +54,7 @@ _core.export_jit(
     address_in=address_in,
     check_array_class=_check_array_class,
     describe_items=_describe_items,
-    exception_named=exception_named,
+    exception_named=_exception_named,
     flush_output=flush_output,
     import_tensor=_import_tensor,
     integer_bits=_integer_bits,

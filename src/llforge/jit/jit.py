@@ -9,7 +9,7 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import NoReturn, Self
+from typing import TYPE_CHECKING, NoReturn, Self
 
 from msgspec.structs import replace
 
@@ -28,11 +28,8 @@ from ..errors import (
 from ..ir import Module
 from ..ir.files import StrPath, as_path
 from ..target import Target
-from ..target.objects import content_of, listing, read_object
 from .cache import CodeCache
-from .callbacks import CallbackUnit
 from .compiler import Compiler
-from .foreign import ForeignUnit
 from .functions import JITFunction
 from .host import require_runnable
 from .linker import Linker
@@ -44,7 +41,9 @@ from .signatures import Signature, Storage
 from .symbols import Request, Symbol, find, find_own, function_for
 from .units import AddressUnit, Unit
 from .usages import UsageLike
-from .variables import JITVariable
+
+if TYPE_CHECKING:
+    from .variables import JITVariable
 
 __all__ = ["JIT", "JITUnit"]
 
@@ -185,17 +184,25 @@ class JIT:
         given = function_or_address
         type = type or (given.function_type if isinstance(given, JITFunction) else None)
         if callable(given) and not is_foreign_pointer(given):
+            from .callbacks import CallbackUnit
+
             return self._add(CallbackUnit(name, given, type, self._compiler))
         signature = Signature.of_c(type.params, type.result, type.vararg) if type else None
         return self._add(AddressUnit(name, as_address(given, least=1), signature, given))
 
     def add_object(self, path: StrPath | bytes) -> JITUnit:
         """Add an object file, by its path or content. It should be position-independent."""
+        from ..target.objects import content_of
+        from .foreign import ForeignUnit
+
         name = "an object" if isinstance(path, bytes) else f"the object {as_path(path)}"
         return self._add(ForeignUnit(name, content_of(path), self._compiler.isolate))
 
     def add_archive(self, path: StrPath) -> None:
         """Add a static library, of which only the members that are needed get linked."""
+        from ..target.objects import content_of, read_object
+        from .foreign import ForeignUnit
+
         name, isolate = as_path(path), self._compiler.isolate
         content = content_of(name)
         members = [
@@ -274,6 +281,8 @@ class JIT:
 
     def variable(self, name: str) -> JITVariable:
         """Return a global variable that a module defines or declares."""
+        from .variables import JITVariable
+
         symbol = self._look_up(name)
         if not isinstance(storage := symbol.declaration, Storage):
             raise OperandError(f"no module in the JIT has a variable @{name}")
@@ -282,6 +291,8 @@ class JIT:
     def disassemble(self, name: str) -> str:
         """Return the instructions of a function, as they lie in memory."""
         import ctypes
+
+        from ..target.objects import listing
 
         with self._lock:
             self._look_up(name)

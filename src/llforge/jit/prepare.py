@@ -11,7 +11,6 @@ from ..target.compiling import Product
 from ..target.parts import archive_parts, private_prefix
 from .compiler import Compiler
 from .interfaces import Interface
-from .lazy import LazyUnit
 from .objects import ObjectSymbols, Strength
 from .optimizing import Optimization, optimized
 from .signatures import Signature
@@ -51,6 +50,8 @@ def _unit_of(module: Module, compiler: Compiler, stubbed: Collection[str], mode:
     has_stubs = mode.replaceable or any(symbol in stubbed for symbol in interface.defined)
     product: Product = "jit with stubs" if has_stubs else "jit"
     if mode.lazy:
+        from .lazy import LazyUnit
+
         unit: Unit = LazyUnit(name, module, bitcode, interface, product, compiler)
     else:
         objects, prefix = _compile(module, bitcode, product, compiler)

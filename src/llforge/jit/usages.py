@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from msgspec.structs import replace
 
-from ..builder import Builder
 from ..data import (
     ArrayType,
     FloatType,
@@ -32,10 +31,12 @@ from ..data.arguments import as_int
 from ..data.base import Data, set_field
 from ..errors import OperandError, counted, describe
 from ..ir import Argument, Operand, parse
-from .array_views import ArrayView
 
 if TYPE_CHECKING:
     import ctypes
+
+    from ..builder import Builder
+    from .array_views import ArrayView
 
 __all__ = ["Array", "Buffer", "Unsigned"]
 
@@ -106,6 +107,9 @@ class Array(Data, frozen=True):
         With `checked`, an index that is out of bounds raises `IndexError`. If `pointer` is a
         parameter, that takes this kind of array from then on, with no need for `params`.
         """
+        from ..builder import Builder
+        from .array_views import ArrayView
+
         if not isinstance(builder, Builder):
             raise OperandError(f"expected a Builder, not {describe(builder)}")
         if getattr(pointer, "type", None) != ptr:

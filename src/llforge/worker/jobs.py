@@ -52,6 +52,11 @@ def _command() -> tuple[str, ...]:
 _pool = Pool(_command, _MOST_MEMORY_KEPT)
 
 
+def start_early() -> None:
+    """Have a worker get ready for a job that will probably come."""
+    _pool.start_spare()
+
+
 def check_timeout(timeout: float | None) -> None:
     """Raise unless `timeout` is None or a time."""
     if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):

@@ -95,6 +95,14 @@ class Pool:
             for worker in busy:
                 self._discard(worker)
 
+    def start_spare(self) -> None:
+        """Start a worker, if there is none, and do not wait for it."""
+        if not self._all:
+            with suppress(Exception):  # If a job does come, it will say why none can start.
+                worker = self._take()
+                worker.has_been_idle = True
+                self._idle.append(worker)
+
     def close(self) -> None:
         """End all workers, for good. The threads that wait for busy ones get an exception."""
         self._is_closed = True
@@ -130,7 +138,7 @@ class Pool:
         cause = worker.cause_of_death()
         if worker.has_read_its_request() or self._is_closed:
             raise WorkerDied(cause)
-        if not worker.has_answered:
+        if not worker.has_been_idle:
             raise Error(f"llforge cannot start its worker {worker.command[0]}: it {cause}")
 
     def _give_back(self, worker: Worker, most_idle: int | None) -> None:
@@ -138,6 +146,7 @@ class Pool:
         if most_idle is None or (self._most_memory and worker.memory > self._most_memory):
             self._discard(worker)
         else:
+            worker.has_been_idle = True
             self._idle.append(worker)
             self.stop_idle(but_for=most_idle)
         if output and sys.stderr:

@@ -28,7 +28,7 @@ class Worker:
     def __init__(self, command: tuple[str, ...], directory: object) -> None:
         self.command, self.directory = command, directory
         self.reply: bytes | None = None
-        self.has_answered = False
+        self.has_been_idle = False
         self.appendix = b""
         self.memory = 0
         self.timeout, self.deadline = math.inf, math.inf
@@ -90,7 +90,7 @@ class Worker:
         if len(self._received) < _REPLY_HEADER.size + size:
             return False
         self.reply = bytes(memoryview(self._received)[_REPLY_HEADER.size :])
-        self._received, self.has_answered = bytearray(), True
+        self._received = bytearray()
         return True
 
     def take_output(self) -> str:
