@@ -1,8 +1,11 @@
 """Run `python -m benchmarks` from the checkout. It prints a table in Markdown."""
 
 import argparse
+import compileall
 import importlib
 from pathlib import Path
+
+import llforge
 
 TOPICS = sorted(
     path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")
@@ -12,6 +15,10 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"any of {', '.join(TOPICS)}")
 parser.add_argument("--chart", type=Path, help="also draw the comparison of the libraries")
 options = parser.parse_args()
+
+# As after an install, even where Python is told to write no bytecode.
+for folder in Path(llforge.__file__).parent, Path(__file__).parent:
+    compileall.compile_dir(folder, quiet=1)
 
 figures = []
 print("| Work | Result | Goal | Detail |\n|---|---|---|---|")

@@ -156,7 +156,7 @@ def test_others_go_on_behind_a_slow_file(files, monkeypatch, tmp_path):
     assert [result.value for result in results] == [path.stem for path in paths]
 
 
-@pytest.mark.parametrize(("answer_size", "most"), [(10, 1024), (4 << 20, 16), (1 << 20, 33)])
+@pytest.mark.parametrize(("answer_size", "most"), [(10, 1024), (4 << 20, 16), (1 << 20, 32)])
 def test_window_behind_a_slow_file_is_bounded(answer_size, most):
     window, finished = Window(None, cores=1), Future()
     finished.set_result((bytes(answer_size), "", b""))
@@ -165,7 +165,7 @@ def test_window_behind_a_slow_file_is_bounded(answer_size, most):
         while window.wait_for_room():
             window.add("quick", finished)
         assert len(window) == most
-        slow.cancel()
+        slow.set_result(finished.result())
         while window:
             window.take_oldest()
 

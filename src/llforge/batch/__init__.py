@@ -53,7 +53,7 @@ def map(
     Each call runs in a process apart, also under an `executor`. A file that is invalid, makes the
     function raise, ends that process or takes more than `timeout` seconds gives a result with an
     `error`, and the others go on. At most `in_flight` files are begun and not yet yielded: by
-    default 16 for each core here, and more while a slow file holds up small results. Of those,
+    default 16 for each core here, and more as long as their results are small. Of those,
     large ones start early. `progress` shows a bar, by default on a terminal.
 
     Those processes are Pythons, so a frozen app, which has none to start, gets `Error`.
@@ -114,8 +114,9 @@ def _begin(submit: dispatch.Submit, path: StrPath) -> Future[Answer]:
 def _collect(path: StrPath, future: Future[Answer]) -> Result[T]:
     try:
         outcome, printed, warned = future.result()
-        print(printed, end="")
-        for warning in pickle.loads(warned):
+        if printed:
+            print(printed, end="")
+        for warning in pickle.loads(warned) if warned else ():
             warnings.warn_explicit(*warning)
         return Result(path, *pickle.loads(outcome))
     except Exception as error:

@@ -6,12 +6,13 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
+from heapq import heappop, heappush
 from itertools import count
-from queue import PriorityQueue
-from tempfile import NamedTemporaryFile
+from threading import Lock
+from typing import Any
 from uuid import uuid4
 
 from ..errors import Error
@@ -34,24 +35,33 @@ _shared_pool = runner.new_pool()
 @contextmanager
 def on_this_machine(job: bytes, timeout: float | None, cores: int) -> Iterator[Submit]:
     """Run files on all cores, large ones early, since one that began last would end alone."""
-    waiting: PriorityQueue[tuple[int, int, str, str, Future[Answer]]] = PriorityQueue()
-    pool, numbers = runner.new_pool(), count()
+    waiting: list[tuple[int, int, str, str, Future[Answer]]] = []
+    pool, numbers, lock, free_threads = runner.new_pool(), count(), Lock(), cores
 
-    def run_next() -> None:
-        _, _, directory, path, future = waiting.get_nowait()
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(_run(pool, job, directory, path, timeout))
-            except BaseException as error:
-                future.set_exception(error)
+    def run_waiting() -> None:
+        nonlocal free_threads
+        while True:
+            with lock:
+                if not waiting:
+                    free_threads += 1
+                    return
+                _, _, directory, path, future = heappop(waiting)
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(_run(pool, job, directory, path, timeout))
+                except BaseException as error:
+                    future.set_exception(error)
 
     def submit(path: str) -> Future[Answer]:
+        nonlocal free_threads
         future: Future[Answer] = Future()
-        place = number = next(numbers)
-        with suppress(OSError, ValueError):  # The runner will say what is wrong with the path.
-            place -= os.stat(path).st_size // _BYTES_PER_PLACE
-        waiting.put((place, number, os.getcwd(), path, future))
-        threads.submit(run_next)
+        number, directory = next(numbers), os.getcwd()
+        place = number - _size_of(path) // _BYTES_PER_PLACE
+        with lock:
+            if free_threads:
+                threads.submit(run_waiting)
+                free_threads -= 1
+            heappush(waiting, (place, number, directory, path, future))
         return future
 
     with ExitStack() as cleanup:
@@ -59,6 +69,13 @@ def on_this_machine(job: bytes, timeout: float | None, cores: int) -> Iterator[S
         threads = cleanup.enter_context(ThreadPoolExecutor(cores, "llforge-batch"))
         cleanup.callback(pool.close)
         yield submit
+
+
+def _size_of(path: str) -> int:
+    try:
+        return os.stat(path).st_size
+    except (OSError, ValueError):
+        return 0  # The runner will say what is wrong with the path.
 
 
 @contextmanager
@@ -72,8 +89,12 @@ def on_executor(job: bytes, timeout: float | None, executor: Executor) -> Iterat
 
 
 @contextmanager
-def _share(job: bytes, executor: Executor) -> Iterator[object]:
+def _share(job: bytes, executor: Executor) -> Iterator[Any]:
     """Give what stands for `job` in each call, so that each worker gets the job itself once."""
+    # Slow to import, and each runner imports this file.
+    from concurrent.futures import ProcessPoolExecutor
+    from tempfile import NamedTemporaryFile
+
     dask = sys.modules.get("distributed.cfexecutor")
     if len(job) <= _SMALL_JOB:
         yield job
@@ -106,6 +127,6 @@ def _run(pool: Pool, job: bytes, directory: str, path: str, timeout: float | Non
     try:
         (reply,) = pool.ask([pickle.dumps((directory, path))], timeout, appendix=job)
     except WorkerDied as death:
-        return pickle.dumps((None, Error(f"{path}: its worker {death}"))), "", pickle.dumps([])
+        return pickle.dumps((None, Error(f"{path}: its worker {death}"))), "", b""
     answer: Answer = pickle.loads(reply)
     return answer

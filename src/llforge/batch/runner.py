@@ -23,7 +23,7 @@ from ..worker import jobs
 from ..worker.pool import Pool
 
 Answer = tuple[bytes, str, bytes]
-"""A pickled pair of a value and an error, what the function printed, and its pickled warnings."""
+"""A pickled pair of a value and an error, what the function printed, and any warnings, pickled."""
 
 # It must find the user's modules as its parent does, so it gets that one's search path.
 _START = "import sys; sys.path[:] = sys.argv[1:-1]; import llforge.batch.runner as r; r.main()"
@@ -103,7 +103,7 @@ def _answer(job: bytes, directory: str, path: str) -> Answer:
         except BaseException as error:
             outcome = _pack_error(error)
     warned = [(str(each.message), each.category, each.filename, each.lineno) for each in caught]
-    return outcome, printed.getvalue(), cloudpickle.dumps(warned)
+    return outcome, printed.getvalue(), cloudpickle.dumps(warned) if warned else b""
 
 
 def _pack_error(error: BaseException) -> bytes:

@@ -10,6 +10,7 @@ from ..ir.files import StrPath
 from .runner import Answer
 
 _USUAL_PER_CORE = 16
+_UNFINISHED_PER_CORE = 64
 _MOST_PER_CORE = 1024
 _MOST_BYTES_HELD = 32 << 20
 
@@ -17,16 +18,19 @@ _MOST_BYTES_HELD = 32 << 20
 class Window:
     """Holds `in_flight` files.
 
-    Without that limit it grows while a slow file holds up the results behind it, so that the other
-    cores have work, until those results are too many or too large.
+    Without that limit it grows as long as the results are small. So large files are seen early, and
+    the other cores have work while a slow file holds up the results.
     """
 
     def __init__(self, in_flight: int | None, cores: int) -> None:
         self._usual = in_flight or _USUAL_PER_CORE * cores
+        self._most_unfinished = _UNFINISHED_PER_CORE * cores
         self._most = in_flight or _MOST_PER_CORE * cores
         self._begun: deque[tuple[StrPath, Future[Answer]]] = deque()
+        self._awaited: Future[Answer] | None = None
         self._progress = Condition()
         self._unfinished = self._bytes_held = 0
+        self._finished = self._bytes_in_all = 0
 
     def __len__(self) -> int:
         return len(self._begun)
@@ -44,11 +48,12 @@ class Window:
             return True
         if len(self) >= self._most:
             return False
-        _, oldest = self._begun[0]
         with self._progress:
-            while not oldest.done():
-                if self._unfinished < self._usual:
-                    return self._bytes_held < _MOST_BYTES_HELD
+            _, self._awaited = self._begun[0]
+            while not self._awaited.done():
+                if self._finished and self._unfinished < self._most_unfinished:
+                    to_come = self._unfinished * self._bytes_in_all // self._finished
+                    return self._bytes_held + to_come < _MOST_BYTES_HELD
                 self._progress.wait()
         return False
 
@@ -68,8 +73,12 @@ class Window:
         size = _size_of_answer(future)
         with self._progress:
             self._unfinished -= 1
+            self._finished += 1
             self._bytes_held += size
-            self._progress.notify()
+            self._bytes_in_all += size
+            # To wake the caller for each file would take time from the runners.
+            if future is self._awaited or self._unfinished <= self._most_unfinished // 2:
+                self._progress.notify()
 
 
 def _size_of_answer(future: Future[Answer]) -> int:
