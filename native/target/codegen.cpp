@@ -161,8 +161,10 @@ struct Compile {
     SoundContext context;
     collect_diagnostics(context, compiled.warnings);
     auto module = part ? read_part(bitcode, *part, context) : read_bitcode(bitcode, "", context);
-    // Some back ends keep state of the last module in their machine. Those of hosts keep only this.
-    bool can_share = for_jit && !module->getOverrideStackAlignment();
+    // Some back ends keep state of the last module in their machine. Those of hosts keep only
+    // these.
+    bool can_share =
+        for_jit && !module->getOverrideStackAlignment() && !module->getNamedGlobal("llvm.used");
     auto machine = can_share ? machine_for(settings) : create_machine(settings);
     module->setTargetTriple(machine->getTargetTriple());
     module->setDataLayout(machine->createDataLayout());

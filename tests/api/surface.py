@@ -6,6 +6,7 @@ import enum
 import importlib
 import inspect
 import re
+import types
 from pathlib import Path
 
 import llforge
@@ -55,7 +56,8 @@ def members_of(cls):
     for name in dir(cls):
         if (name[0] != "_" or name in PROTOCOLS) and any(name in vars(base) for base in ours):
             member = getattr(cls, name)
-            if inspect.isfunction(member) or inspect.ismethod(member):
+            is_slot = isinstance(member, types.WrapperDescriptorType) and name == "__iter__"
+            if inspect.isfunction(member) or inspect.ismethod(member) or is_slot:
                 yield name, "works" if name in PROTOCOLS else parameters_of(member)
             elif member is not None:
                 is_setting = getattr(member, "fset", None) or hasattr(member, "_set")

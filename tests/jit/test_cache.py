@@ -88,3 +88,14 @@ def test_directory_that_goes_or_cannot_be_made(cache, tmp_path):
     assert result_of(3, cache) == 3
     with pytest.raises(ll.FileError, match="cannot keep a cache"):
         ll.JIT(cache=tmp_path)
+
+
+def test_code_does_not_depend_on_what_was_compiled_before():
+    plain = "define i32 @f() { ret i32 1 }"
+    kept = plain + '@llvm.used = appending global [1 x ptr] [ptr @f], section "llvm.metadata"'
+    objects = set()
+    for _ in range(20):
+        jit = ll.JIT(isolate=False)
+        jit.add(ll.parse(kept, isolate=False), private=True)
+        objects.add(jit.add(ll.parse(plain, isolate=False))._unit.objects)
+    assert len(objects) == 1

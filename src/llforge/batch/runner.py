@@ -23,7 +23,7 @@ from ..worker import jobs
 from ..worker.pool import Pool
 
 Answer = tuple[bytes, str, bytes]
-"""A pickled pair of a value and an error, what the function printed, and its pickled warnings."""
+"""A pickled pair of a value and an error, what the function printed, and any warnings, pickled."""
 
 # It must find the user's modules as its parent does, so it gets that one's search path.
 _START = "import sys; sys.path[:] = sys.argv[1:-1]; import llforge.batch.runner as r; r.main()"
@@ -60,7 +60,16 @@ def main() -> None:
     resource.setrlimit(
         resource.RLIMIT_STACK, (most if 0 <= most < _STACK_SIZE else _STACK_SIZE, most)
     )
-    _core.serve(int(sys.argv[-1]), lambda request: pickle.dumps(_answer(*pickle.loads(request))))
+    job = b""
+
+    def reply(request: bytes) -> bytes:
+        nonlocal job
+        stream = io.BytesIO(request)
+        directory, path = pickle.load(stream)
+        job = stream.read() or job  # Only a map's first request to this process has the job.
+        return pickle.dumps(_answer(job, directory, path))
+
+    _core.serve(int(sys.argv[-1]), reply)
 
 
 @lru_cache(maxsize=1)
@@ -94,7 +103,7 @@ def _answer(job: bytes, directory: str, path: str) -> Answer:
         except BaseException as error:
             outcome = _pack_error(error)
     warned = [(str(each.message), each.category, each.filename, each.lineno) for each in caught]
-    return outcome, printed.getvalue(), cloudpickle.dumps(warned)
+    return outcome, printed.getvalue(), cloudpickle.dumps(warned) if warned else b""
 
 
 def _pack_error(error: BaseException) -> bytes:

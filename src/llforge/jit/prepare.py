@@ -11,7 +11,6 @@ from ..target.compiling import Product
 from ..target.parts import archive_parts, private_prefix
 from .compiler import Compiler
 from .interfaces import Interface
-from .lazy import LazyUnit
 from .objects import ObjectSymbols, Strength
 from .signatures import Signature
 from .units import Unit
@@ -46,6 +45,8 @@ def _unit_of(module: Module, compiler: Compiler, stubbed: Collection[str], mode:
     bitcode, interface = compiler.bitcode_of(module), Interface.of(module, compiler.target)
     name, product = _name_of(module), _product_for(interface, stubbed, mode)
     if mode.lazy:
+        from .lazy import LazyUnit
+
         return LazyUnit(name, module, bitcode, interface, product, compiler)
     objects, prefix = _compile(module, bitcode, product, compiler)
     return Unit(name, objects, ObjectSymbols.of(objects, prefix), interface)

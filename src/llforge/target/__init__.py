@@ -1,11 +1,10 @@
 """Targets, their data layouts, and code generation."""
 
-import importlib as _importlib
 import typing as _typing
 
+from ..importing import import_on_use as _import_on_use
 from .layout import DataLayout
 from .library import LibraryInfo, VectorLibrary
-from .objects import ObjectFile, ObjectSection, ObjectSymbol
 from .target import Target
 
 __all__ = [
@@ -20,13 +19,17 @@ __all__ = [
     "link_shared",
 ]
 
-# Linking optimises, so it comes after this package.
 if _typing.TYPE_CHECKING:
     from .linking import link_executable, link_shared
+    from .objects import ObjectFile, ObjectSection, ObjectSymbol
 else:
+    __getattr__ = _import_on_use(
+        __name__,
+        {
+            "linking": ["link_executable", "link_shared"],
+            "objects": ["ObjectFile", "ObjectSection", "ObjectSymbol"],
+        },
+    )
 
-    def __getattr__(name):
-        if name != "linking" and name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        linking = _importlib.import_module(".linking", __name__)
-        return linking if name == "linking" else getattr(linking, name)
+    def __dir__():
+        return __all__
