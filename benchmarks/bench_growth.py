@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import llforge as ll
 from llforge import analysis, i8, i32, ptr, void
+from tests.support.jit import calling, returning
 from tests.support.tools import run_tool
 
 from .harness import _LARGE_SOURCE, Figure, fastest, times
@@ -151,6 +152,39 @@ def first(function: ll.Function) -> ll.Instruction:
     return function.instructions[0]
 
 
+def to_add(make: Callable[[int], ll.Module]) -> Callable[[int], Scene]:
+    def scene(n: int) -> Scene:
+        jit = ll.JIT()
+        jit.add(returning("base", 0))
+        return Scene([make(k) for k in range(n)], jit=jit)
+
+    return scene
+
+
+def added(make: Callable[[int], ll.Module], **options: bool) -> Callable[[int], Scene]:
+    def scene(n: int) -> Scene:
+        s = to_add(make)(n)
+        units = [s.jit.add(module, **options) for module in s.items]
+        s.jit.address("base")
+        return Scene(range(n), jit=s.jit, units=units)
+
+    return scene
+
+
+def lazy(n: int) -> Scene:
+    unit = ll.JIT().add(ll.parse(lines("define i32 @fK() { ret i32 K }", 10 * n)), lazy=True)
+    return Scene(range(n), unit=unit)
+
+
+def in_vain(look_up: Callable[[str], object], name: str) -> None:
+    with suppress(ll.LinkError):
+        look_up(name)
+
+
+def caller(k: int) -> ll.Module:
+    return calling(f"f{k}", "base")
+
+
 TABLE = [
     Loops(empty, {
         "add": lambda s, k: s.b.add(s.x, k, name="sum"),
@@ -158,6 +192,8 @@ TABLE = [
         "call": lambda s, k: s.b.call(s.m.declare_function(f"g{k}", UNARY), [s.x]),
         "intrinsic": lambda s, k: s.b.intrinsic("smax", [s.x, s.x]),
         "global_string": lambda s, k: s.b.global_string(str(k)),
+        "raise_exception": lambda s, k: within(s.b.if_(s.c), lambda: ll.raise_exception(s.b, KeyError)),
+        "Array.view": lambda s, k: ll.Array(i32).view(s.b, s.p, checked=True).load(k),
         "malloc": lambda s, k: s.b.free(s.b.malloc(i32)),
         "variable": lambda s, k: s.b.variable(i32, k),
         "if_": lambda s, k: within(s.b.if_(s.c), lambda: s.b.variable(i32, k)),
@@ -254,6 +290,28 @@ TABLE = [
         "is_recursive": lambda s, f: s.graph.is_recursive(f),
     }),
     Loops(parts, {"link": lambda s, part: s.m.link(part)}, 30),
+    Loops(to_add(caller), {
+        "jit.add and a look-up": lambda s, m: (s.jit.add(m), s.jit.address("base")),
+        "jit.add, replaceable": lambda s, m: s.jit.add(m, replaceable=True),
+        "jit.add, private": lambda s, m: s.jit.add(m, private=True).section(".text"),
+        "jit.define": lambda s, m: s.jit.define(m.functions[1].name, 4096),
+    }, 60),
+    Loops(to_add(lambda k: returning("f", k)), {
+        "jit.add, replacing": lambda s, m: (s.jit.add(m, replaceable=True), s.jit["f"]()),
+    }, 60),
+    Loops(added(caller), {
+        "JIT look-up and call": lambda s, k: s.jit[f"f{k}"](),
+        "JIT look-up of an unknown name": lambda s, k: in_vain(s.jit.address, f"g{k}"),
+        "JITUnit.remove": lambda s, k: s.units[k].remove(),
+    }, 100),
+    Loops(added(lambda k: returning("f", k), replaceable=True), {
+        "JITUnit.remove, replaced": lambda s, k: s.units[k].remove(),
+    }, 100),
+    Loops(added(lambda k: calling(f"f{k}", f"f{k - 1}")), {
+        "JIT look-up while units wait": lambda s, k: s.jit.address("base"),
+        "JIT look-up of a unit that waits": lambda s, k: in_vain(s.jit.address, f"f{k}"),
+    }, 100),
+    Loops(lazy, {"JIT first call, lazy": lambda s, k: s.unit[f"f{k}"]()}, 30),
 ]  # fmt: skip
 
 
