@@ -49,11 +49,21 @@ def times(ours: float, theirs: float) -> str:
     return f"{ours * 1000:.4g} ms against {theirs * 1000:.4g} ms"
 
 
+def _compile_large(*extra_flags: str) -> bytes:
+    flags = ["-O2", "-Xclang", "-disable-llvm-passes", "-c", "-emit-llvm", *extra_flags]
+    return run_tool("clang++", *flags, _LARGE_SOURCE, "-o", "-")
+
+
 @cache
 def large_bitcode() -> bytes:
     """Return the large module, as clang makes it before any pass has run."""
-    flags = ["-O2", "-Xclang", "-disable-llvm-passes", "-c", "-emit-llvm"]
-    return run_tool("clang++", *flags, _LARGE_SOURCE, "-o", "-")
+    return _compile_large()
+
+
+@cache
+def large_bitcode_with_debug_info() -> bytes:
+    """Return the large module, compiled with `-g`."""
+    return _compile_large("-g")
 
 
 @cache
