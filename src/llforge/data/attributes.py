@@ -119,6 +119,8 @@ AnyAttribute: TypeAlias = Attribute | StringAttribute
 AttributeLike: TypeAlias = Attribute | StringAttribute | str
 """An attribute, or its text in IR if that names no type: `"align 8"`, `"memory(none)"`."""
 
+_CLASSES = frozenset({Attribute, StringAttribute})
+
 
 def as_attribute(attribute: AttributeLike) -> AnyAttribute:
     """Return the attribute that `attribute` is or spells."""
@@ -141,6 +143,8 @@ def as_attribute(attribute: AttributeLike) -> AnyAttribute:
 
 def as_attributes(attributes: Iterable[AttributeLike] | str) -> tuple[AnyAttribute, ...]:
     """Return a set of attributes as a tuple, in a fixed order so that equal sets are equal."""
+    if type(attributes) is tuple and _CLASSES.issuperset(map(type, attributes)):
+        return _in_order(attributes)
     if isinstance(attributes, Attribute | StringAttribute | str):
         return (as_attribute(attributes),)
     return _in_order(tuple(map(as_attribute, as_tuple(attributes, "attributes"))))

@@ -17,7 +17,7 @@ from msgspec.structs import astuple
 from ..errors import OperandError
 from .base import MAX_NESTING, Data, set_field
 from .constants import ConstantInt
-from .metadata import as_metadata
+from .metadata import LEAF_CLASSES, as_metadata
 from .types import IntType
 
 __all__ = [
@@ -68,11 +68,19 @@ class DebugNode(Data, Generic[M], frozen=True, dict=True):
     """The base of all debug nodes."""
 
     def __post_init__(self) -> None:
+        for value in astuple(self):
+            if type(value) not in LEAF_CLASSES and (
+                type(value) is not tuple or not LEAF_CLASSES.issuperset(map(type, value))
+            ):
+                self._normalise_nested()
+                break
+
+    def _normalise_nested(self) -> None:
         nested = False
         for name, value in zip(self.__struct_fields__, astuple(self), strict=True):
-            if isinstance(value, list | tuple):
+            if isinstance(value, (list, tuple)):
                 set_field(self, name, as_metadata(value))
-            nested = nested or isinstance(value, list | tuple | DebugNode)
+            nested = nested or isinstance(value, (list, tuple, DebugNode))
         if nested and self._depth > MAX_NESTING:
             raise OperandError(
                 f"debug nodes cannot be written more than {MAX_NESTING} deep; "

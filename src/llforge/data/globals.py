@@ -20,7 +20,7 @@ __all__ = ["Alias", "GlobalObject", "GlobalValue", "GlobalVariable", "IFunc"]
 
 def check_name(name: object) -> None:
     """Raise unless `name` is text, or the number of something unnamed."""
-    if not isinstance(name, str | int):
+    if not isinstance(name, (str, int)):
         raise OperandError(f"a name is a string or a number, not {describe(name)}")
 
 

@@ -18,6 +18,8 @@ from .types import StructType
 
 __all__ = ["MetadataNode", "Module"]
 
+_LARGEST_ID = (1 << 64) - 1
+
 
 class MetadataNode(Data, frozen=True):
     """An entry in a module's table of metadata, which `MetadataRef(id)` refers to.
@@ -30,7 +32,8 @@ class MetadataNode(Data, frozen=True):
     distinct: bool = False
 
     def __post_init__(self) -> None:
-        set_field(self, "id", as_int(self.id, 0, (1 << 64) - 1, "a metadata node's id"))
+        if type(self.id) is not int or not 0 <= self.id <= _LARGEST_ID:
+            set_field(self, "id", as_int(self.id, 0, _LARGEST_ID, "a metadata node's id"))
         if not isinstance(self.data, DebugNode):
             set_field(self, "data", as_metadata(as_tuple(self.data, "a metadata node's operands")))
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..arguments import as_pairs
 from ..base import Data, set_field
 from ..enums import FAST_MATH_BY_MASK, Opcode, fast_math_mask
-from ..metadata import as_metadata
+from ..metadata import MetadataRef, as_metadata
 
 __all__ = ["Instruction"]
 
@@ -23,6 +23,12 @@ INSTRUCTION_CLASSES: dict[Opcode, type[Instruction[Any]]] = {}
 
 def as_attachments(metadata: Attachments) -> tuple[tuple[str, Any], ...]:
     """Return metadata attachments as a tuple of (kind, node) pairs."""
+    if type(metadata) is tuple:
+        for pair in metadata:
+            if type(pair) is not tuple or len(pair) != 2 or type(pair[1]) is not MetadataRef:
+                break
+        else:
+            return metadata
     return tuple((kind, as_metadata(node)) for kind, node in as_pairs(metadata, "metadata"))
 
 
