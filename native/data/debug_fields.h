@@ -1,7 +1,7 @@
 // How each kind of field of a debug node is read into data and written from it.
 #pragma once
 
-#include "data/data.h"
+#include "data/metadata_reader.h"
 
 #include <llvm/BinaryFormat/Dwarf.h>
 
@@ -14,7 +14,7 @@ struct Writer {
 
 /// The codec that a getter's type implies. Each has `read` and `write`.
 template <class T> struct Plain {
-  static nb::object read(LiveModule &, T value) { return nb::cast(value); }
+  static nb::object read(MetadataReader, T value) { return nb::cast(value); }
   static T write(Writer &, nb::handle data) { return Argument<T>::from(data); }
 };
 
@@ -25,7 +25,7 @@ template <unsigned Width> struct Bits : Plain<uint64_t> {
 
 /// LLVM keeps an empty string as null.
 template <> struct Plain<MDString *> {
-  static nb::object read(LiveModule &, MDString *string) {
+  static nb::object read(MetadataReader, MDString *string) {
     return from_text(string ? string->getString() : "");
   }
   static MDString *write(Writer &w, nb::handle data) {
@@ -36,10 +36,10 @@ template <> struct Plain<MDString *> {
 
 /// Sizes and bounds are an i64 or a node; the former is a plain int in data.
 template <> struct Plain<Metadata *> {
-  static nb::object read(LiveModule &owner, Metadata *metadata) {
+  static nb::object read(MetadataReader reader, Metadata *metadata) {
     auto *number = mdconst::dyn_extract_or_null<ConstantInt>(metadata);
     return number && number->getType()->isIntegerTy(64) ? nb::int_(number->getSExtValue())
-                                                        : from_metadata(owner, metadata);
+                                                        : reader(metadata);
   }
   static Metadata *write(Writer &w, nb::handle data) {
     if (!PyLong_Check(data.ptr()))
@@ -59,7 +59,7 @@ struct Required : Plain<Metadata *> {
 };
 
 template <> struct Plain<APInt> {
-  static nb::object read(LiveModule &, const APInt &value) {
+  static nb::object read(MetadataReader, const APInt &value) {
     return make(Export::ConstantInt, make(Export::IntType, value.getBitWidth()),
                 from_apint(value, true));
   }
@@ -71,8 +71,8 @@ template <> struct Plain<APInt> {
 };
 
 template <class Codec> struct Optional {
-  static nb::object read(LiveModule &owner, const auto &value) {
-    return value ? Codec::read(owner, *value) : none();
+  static nb::object read(MetadataReader reader, const auto &value) {
+    return value ? Codec::read(reader, *value) : none();
   }
   static auto write(Writer &w, nb::handle data) {
     return data.is_none() ? std::nullopt : std::optional(Codec::write(w, data));
@@ -82,7 +82,7 @@ template <class T> struct Plain<std::optional<T>> : Optional<Plain<T>> {};
 
 /// A DWARF constant, by its name where it has one.
 template <auto Spell, auto Parse, class Number = uint16_t> struct Dwarf {
-  static nb::object read(LiveModule &, unsigned value) {
+  static nb::object read(MetadataReader, unsigned value) {
     StringRef name = Spell(value);
     return name.empty() || Parse(name) != value ? nb::int_(value) : from_text(name);
   }
@@ -105,7 +105,7 @@ using EnumKind = Optional<Dwarf<dwarf::EnumKindString, dwarf::getEnumKind, uint3
 
 /// One of a few keywords.
 template <auto Spell, auto Parse> struct Keyword {
-  static nb::object read(LiveModule &, auto value) {
+  static nb::object read(MetadataReader, auto value) {
     auto name = Spell(value);
     if constexpr (std::is_pointer_v<decltype(name)>)
       return from_text(name ? name : "Default");
@@ -131,7 +131,7 @@ using NameTableKind = Keyword<DICompileUnit::nameTableKindString, [](StringRef n
 
 /// Flags by name; bits that have no name stay a number.
 template <class Node, class Flag> struct Flags {
-  static nb::object read(LiveModule &, Flag flags) {
+  static nb::object read(MetadataReader, Flag flags) {
     SmallVector<Flag> named;
     unsigned rest = Node::splitFlags(flags, named);
     nb::list items;
@@ -158,7 +158,7 @@ template <> struct Plain<DISubprogram::DISPFlags> : Flags<DISubprogram, DISubpro
 
 /// Embedded source, where the empty string differs from none.
 struct Source {
-  static nb::object read(LiveModule &, MDString *text) {
+  static nb::object read(MetadataReader, MDString *text) {
     return text ? from_text(text->getString()) : none();
   }
   static MDString *write(Writer &w, nb::handle data) {
@@ -167,9 +167,9 @@ struct Source {
 };
 
 template <> struct Plain<DIFile::ChecksumInfo<MDString *>> {
-  static nb::object read(LiveModule &owner, const DIFile::ChecksumInfo<MDString *> &checksum) {
-    return nb::make_tuple(ChecksumKind::read(owner, checksum.Kind),
-                          Source::read(owner, checksum.Value));
+  static nb::object read(MetadataReader reader, const DIFile::ChecksumInfo<MDString *> &checksum) {
+    return nb::make_tuple(ChecksumKind::read(reader, checksum.Kind),
+                          Source::read(reader, checksum.Value));
   }
   static DIFile::ChecksumInfo<MDString *> write(Writer &w, nb::handle data) {
     nb::tuple f = to_tuple(data, 2);
@@ -181,7 +181,7 @@ template <> struct Plain<DIFile::ChecksumInfo<MDString *>> {
 };
 
 template <> struct Plain<DIDerivedType::PtrAuthData> {
-  static nb::object read(LiveModule &, DIDerivedType::PtrAuthData data) {
+  static nb::object read(MetadataReader, DIDerivedType::PtrAuthData data) {
     return nb::make_tuple(data.key(), data.isAddressDiscriminated(), data.extraDiscriminator(),
                           data.isaPointer(), data.authenticatesNullValues());
   }
@@ -198,10 +198,10 @@ template <> struct Plain<DISourceLanguageName> {
     return dwarf::SourceLanguageNameString(dwarf::SourceLanguageName(name));
   },
                      dwarf::getSourceLanguageName>;
-  static nb::object read(LiveModule &owner, DISourceLanguageName language) {
+  static nb::object read(MetadataReader reader, DISourceLanguageName language) {
     if (!language.hasVersionedName())
-      return Language::read(owner, language.getName());
-    return nb::make_tuple(Name::read(owner, language.getName()), language.getVersion());
+      return Language::read(reader, language.getName());
+    return nb::make_tuple(Name::read(reader, language.getName()), language.getVersion());
   }
   static DISourceLanguageName write(Writer &w, nb::handle data) {
     if (!PyTuple_Check(data.ptr()))
@@ -212,9 +212,8 @@ template <> struct Plain<DISourceLanguageName> {
 };
 
 struct Operands {
-  static nb::object read(LiveModule &owner, MDNode::op_range operands) {
-    return tuple_of(operands,
-                    [&](const MDOperand &operand) { return from_metadata(owner, operand); });
+  static nb::object read(MetadataReader reader, MDNode::op_range operands) {
+    return tuple_of(operands, [&](const MDOperand &operand) { return reader(operand); });
   }
   static auto write(Writer &w, nb::handle data) { return map_items(data, w.make); }
 };
@@ -222,13 +221,13 @@ struct Operands {
 /// The operations of an expression by name, each followed by its arguments as numbers.
 struct Operations {
   using Operation = Dwarf<dwarf::OperationEncodingString, dwarf::getOperationEncoding>;
-  static nb::object read(LiveModule &owner, ArrayRef<uint64_t> elements) {
+  static nb::object read(MetadataReader reader, ArrayRef<uint64_t> elements) {
     nb::list items;
     unsigned arguments = 0;
     for (const uint64_t &element : elements) {
       bool is_operation = arguments == 0;
       arguments = (is_operation ? DIExpression::ExprOperand(&element).getSize() : arguments) - 1;
-      items.append(is_operation && isUInt<16>(element) ? Operation::read(owner, element)
+      items.append(is_operation && isUInt<16>(element) ? Operation::read(reader, element)
                                                        : nb::int_(element));
     }
     return nb::tuple(items);

@@ -16,14 +16,18 @@ bool is_sound(const std::optional<DIFile::ChecksumInfo<MDString *>> &checksum) {
 template <class Codec, class Getter> struct Field {
   const char *name;
   Getter getter;
+  /// The name as Python's string. It is made at first use, as workers have no Python.
+  mutable PyObject *key = nullptr;
 
-  void read(LiveModule &owner, const auto &node, nb::dict &fields) const {
-    fields[name] = Codec::read(owner, (node.*getter)());
+  nb::object read(MetadataReader reader, const auto &node) const {
+    return Codec::read(reader, (node.*getter)());
   }
 
   auto write(Writer &writer, nb::handle data, const char *kind) const {
+    if (!key)
+      key = owned(PyUnicode_InternFromString(name)).release().ptr();
     try {
-      return Codec::write(writer, data.attr(name));
+      return Codec::write(writer, data.attr(nb::handle(key)));
     } catch (Failure &failure) {
       if (!StringRef(failure.message).starts_with("DI"))
         failure.message = message(kind, ".", name, ": ", failure.message);
@@ -38,9 +42,14 @@ auto field(const char *name, Result (Node::*getter)() const) {
   return Field<Chosen, decltype(getter)>{name, getter};
 }
 
+using FieldReader = std::function<nb::object(MetadataReader, const MDNode &)>;
+
 struct Kind {
+  Export python_class;
+  StringMap<FieldReader> readers;
+  /// In the order of the data class's fields, from the first use on.
+  SmallVector<const FieldReader *> ordered_readers;
   std::function<bool(const MDNode &)> has_sound_strings;
-  std::function<nb::object(LiveModule &, const MDNode &)> read;
   std::function<MDNode *(Writer &, nb::handle, bool distinct)> write;
 };
 
@@ -53,11 +62,12 @@ void add_kind(unsigned id, Export python_class, const char *name, Fields... fiel
   kinds[id].has_sound_strings = [=]([[maybe_unused]] const MDNode &node) {
     return (is_sound((cast<Node>(node).*fields.getter)()) && ...);
   };
-  kinds[id].read = [=](LiveModule &owner, [[maybe_unused]] const MDNode &node) {
-    nb::dict values;
-    (fields.read(owner, cast<Node>(node), values), ...);
-    return exported(python_class)(**values);
-  };
+  kinds[id].python_class = python_class;
+  (kinds[id].readers.try_emplace(fields.name,
+                                 [fields](MetadataReader reader, const MDNode &node) {
+                                   return fields.read(reader, cast<Node>(node));
+                                 }),
+   ...);
   kinds[id].write = [=](Writer &writer, [[maybe_unused]] nb::handle data, bool distinct) {
     std::tuple<decltype(fields.write(writer, data, name))...> values{
         fields.write(writer, data, name)...};
@@ -208,19 +218,39 @@ void add_entities() {
   return true;
 }();
 
+ArrayRef<const FieldReader *> ordered_readers(Kind &kind) {
+  if (kind.ordered_readers.size() != kind.readers.size()) {
+    nb::object names = exported(kind.python_class).attr("__struct_fields__");
+    kind.ordered_readers = map_items(to_tuple(names, kind.readers.size()), [&](nb::handle name) {
+      auto found = kind.readers.find(to_text(name));
+      if (found == kind.readers.end())
+        fail(ErrorKind::Other, "the core cannot read the field ", name, " of a debug node");
+      return &std::as_const(found->second);
+    });
+  }
+  return kind.ordered_readers;
+}
+
 } // namespace
 
 MDNode *debug_node_from_data(LiveModule &owner, nb::handle data, bool distinct,
                              MetadataMaker make) {
-  auto id = kind_ids.find(to_text(data.type().attr("__name__")));
+  auto id = kind_ids.find(to_text(owned(PyType_GetName(Py_TYPE(data.ptr())))));
   if (id == kind_ids.end())
     refuse(data, " is not a kind of debug node that LLVM has");
   Writer writer{owner.llvm(), make};
   return kinds.at(id->second).write(writer, data, distinct);
 }
 
+nb::object debug_node_to_data(const MDNode *node, MetadataReader read) {
+  Kind &kind = kinds.at(node->getMetadataID());
+  nb::tuple fields = tuple_of(ordered_readers(kind),
+                              [&](const FieldReader *field) { return (*field)(read, *node); });
+  return owned(PyObject_CallObject(exported(kind.python_class).ptr(), fields.ptr()));
+}
+
 nb::object debug_node_to_data(LiveModule &owner, const MDNode *node) {
-  return kinds.at(node->getMetadataID()).read(owner, *node);
+  return debug_node_to_data(node, [&](const Metadata *part) { return from_metadata(owner, part); });
 }
 
 bool has_sound_strings(const MDNode *node) {

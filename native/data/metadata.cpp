@@ -88,7 +88,8 @@ static nb::tuple add_metadata_table(LiveModule &owner, nb::handle entries) {
       return create_node(owner, object, false, resolve);
     if (!is_a(object, Export::MetadataRef))
       return to_metadata(owner, object);
-    uint64_t id = to_integer<uint64_t>(object.attr("id"));
+    static const nb::handle id_field = owned(PyUnicode_InternFromString("id")).release();
+    uint64_t id = to_integer<uint64_t>(object.attr(id_field));
     if (auto found = made.find(id); found != made.end())
       return found->second;
     TempMDTuple &temporary = awaited[id];

@@ -17,6 +17,7 @@ from ..data.types import spell_name
 from ..errors import Error, OperandError, VerifyError, describe
 from ..ir.transactions import Transaction
 from .bodies import Body, define, verify_body
+from .collector import collector_paused
 from .references import References, placed
 from .walking import data_within, post_order, settings_of
 
@@ -39,7 +40,7 @@ def from_data(
     references = References(live)
     try:
         # Other modules of a shared context would see the structs that a failure left behind.
-        with nullcontext() if context is None else Transaction(live):
+        with collector_paused(), nullcontext() if context is None else Transaction(live):
             _build(module, live, references)
             if verify:
                 _verify(module, live)

@@ -4,14 +4,29 @@ from __future__ import annotations
 
 import struct
 from binascii import b2a_base64
-from typing import Any
+from functools import cache
+from itertools import compress, count
+from operator import is_not
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import astuple
 
 from .. import data
+from ..data import MetadataRef
 from ..data.base import Data
 from ..errors import OperandError, describe
-from .json_format import FORMAT, LARGEST_NUMBER, VERSION, FieldType, Misfit, escape, fields_of
+from .collector import collector_paused
+from .json_format import (
+    FORMAT,
+    LARGEST_NUMBER,
+    SCALARS,
+    VERSION,
+    FieldType,
+    Misfit,
+    escape,
+    fields_of,
+)
 from .walking import COMPOSITE_CONSTANTS, data_within, post_order
 
 # These come many times over, so each is written once, in the document's "shared" list.
@@ -22,7 +37,21 @@ _HOMES = {
     data.ConstantExpr: data.Instruction,
     data.MetadataNode: data.DebugNode,
 }
+_WITH_IDENTITY = (data.Instruction, data.DebugNode)
 _DEEPEST = 24
+_SCALAR_CLASSES = FieldType(SCALARS).exact
+
+
+class _Layout(NamedTuple):
+    """How the objects of one class are written."""
+
+    class_name: str
+    is_shared: bool
+    has_identity: bool
+    is_operand: bool
+    home: Any
+    defaults: tuple[Any, ...]
+    fields: tuple[tuple[str, FieldType, Any], ...]
 
 
 def to_json(module: data.Module, *, indent: int = 0) -> str:
@@ -36,6 +65,7 @@ def to_json(module: data.Module, *, indent: int = 0) -> str:
     return (msgspec.json.format(document, indent=indent) if indent else document).decode()
 
 
+@collector_paused()
 def write_document(value: Data) -> bytes:
     """Return the JSON document of any data."""
     writer = _Writer()
@@ -56,47 +86,69 @@ class _Writer:
 
     def value(self, value: Any, field_type: FieldType, home: Any, depth: int) -> Any:
         kind = type(value)
-        if kind is tuple and (item_types := field_type.of_items(len(value))) is not None:
-            items: list[Any] = []
-            try:
-                for item, item_type in zip(value, item_types, strict=True):
-                    items.append(self.value(item, item_type, home, depth + 1))
-            except Misfit as misfit:
-                misfit.steps.append(len(items))
-                raise
-            return items
+        if kind is tuple:
+            item_type, row = field_type.items, field_type.row
+            if item_type is not None or (row and len(row) == len(value)):
+                items: list[Any] = []
+                try:
+                    for item in value:
+                        items.append(
+                            self.value(item, item_type or row[len(items)], home, depth + 1)
+                        )
+                except Misfit as misfit:
+                    misfit.steps.append(len(items))
+                    raise
+                return items
         if kind not in field_type.exact:
             if field_type.kinds == (bool,) and isinstance(value, int | None):
                 return bool(value)
             raise Misfit(f"expected {field_type}, not {describe(value)}")
-        if not isinstance(value, Data):
+        if kind is str and value.isascii() and "\\" not in value:
+            return value
+        if kind in _SCALAR_CLASSES:
             return _scalar(value)
-        if id(value) in self.by_id and not isinstance(value, home):
-            return self.by_id[id(value)]
+        written = self.by_id.get(id(value))
+        if written is not None and not (home and isinstance(value, home)):
+            return written
         if depth > _DEEPEST:
             # All that lies beneath is shared, innermost first, so that nothing recurses.
             for part in post_order([value], self.unshared_within):
                 self.share(part, 0)
             return self.by_id[id(value)]
-        if isinstance(value, _SHARED) or (_has_identity(value) and not isinstance(value, home)):
+        # Half of all objects, where there is debug info.
+        if kind is MetadataRef and type(value.id) is int and 0 <= value.id <= LARGEST_NUMBER:
+            return {"class": "MetadataRef", "id": value.id}
+        layout = _layout(kind)
+        if layout.is_shared or (layout.has_identity and not isinstance(value, home)):
             return self.share(value, depth)
         written = self.instance(value, depth)
-        if isinstance(value, data.Operand):
+        if layout.is_operand:
             self.by_id[id(value)] = written
         return written
 
     def instance(self, value: Data, depth: int) -> dict[str, Any]:
-        kind = type(value)
-        written: dict[str, Any] = {"class": kind.__name__}
-        home = _HOMES.get(kind, ())
-        for name, (field_type, default) in fields_of(kind).items():
-            field = getattr(value, name)
-            if field is not default and (type(field) is not type(default) or field != default):
-                try:
-                    written[name] = self.value(field, field_type, home, depth + 1)
-                except Misfit as misfit:
-                    misfit.steps.append(name)
-                    raise
+        class_name, _, _, _, home, defaults, fields = _layout(type(value))
+        written: dict[str, Any] = {"class": class_name}
+        values = astuple(value)
+        depth += 1
+        for index in compress(count(), map(is_not, values, defaults)):
+            field = values[index]
+            name, field_type, default = fields[index]
+            kind = type(field)
+            if kind is type(default) and field == default:
+                continue
+            if kind in field_type.exact and (
+                (kind is int and 0 <= field <= LARGEST_NUMBER)
+                or (kind is str and field.isascii() and "\\" not in field)
+                or kind is bool
+            ):
+                written[name] = field
+                continue
+            try:
+                written[name] = self.value(field, field_type, home, depth)
+            except Misfit as misfit:
+                misfit.steps.append(name)
+                raise
         return written
 
     def unshared_within(self, value: Data) -> list[Data]:
@@ -104,15 +156,26 @@ class _Writer:
 
     def share(self, value: Data, depth: int) -> dict[str, Any]:
         text = msgspec.json.encode(self.instance(value, depth))
-        if _has_identity(value) or text not in self.by_text:
+        if isinstance(value, _WITH_IDENTITY) or text not in self.by_text:
             self.by_text[text] = {"ref": len(self.shared)}
             self.shared.append(msgspec.Raw(text))
         reference = self.by_id[id(value)] = self.by_text[text]
         return reference
 
 
-def _has_identity(value: Data) -> bool:
-    return isinstance(value, data.Instruction | data.DebugNode)
+@cache
+def _layout(kind: type[Data]) -> _Layout:
+    fields = tuple((name, *field) for name, field in fields_of(kind).items())
+    defaults = tuple(default for _, _, default in fields)
+    return _Layout(
+        kind.__name__,
+        is_shared=issubclass(kind, _SHARED),
+        has_identity=issubclass(kind, _WITH_IDENTITY),
+        is_operand=issubclass(kind, data.Operand),
+        home=_HOMES.get(kind, ()),
+        defaults=defaults,
+        fields=fields,
+    )
 
 
 def _scalar(value: Any) -> Any:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache
-from itertools import count
+from itertools import count, starmap
 from typing import Any
 
-from .. import data, ir
-from ..data import Global, Local, MetadataRef, StructType, token, void
+from .. import _core, data, ir
+from ..data import Global, Local, StructType, token, void
 from ..data.base import Data, set_field
 from ..errors import OperandError, describe
 from ..ir.transactions import Transaction
+from .collector import collector_paused
 from .walking import COMPOSITE_CONSTANTS, Mapper, data_within, keep, post_order, settings_of
 
 _TYPED_FIELDS = ("type", "attributes", "result_attributes", "arg_attributes")
@@ -34,7 +35,7 @@ def to_data(module: ir.Module) -> data.Module:
         raise OperandError(f"expected a live Module, not {describe(module)}")
     reader = _Reader(module)
     try:
-        with Transaction(module):
+        with collector_paused(), Transaction(module):
             return reader.read()
     finally:
         reader.convert.release()
@@ -52,8 +53,7 @@ class _Reader:
         self.constants: dict[int, tuple[data.Constant, data.Constant]] = {}
         self.shortened: dict[object, Any] = {}
         self.structs: list[StructType] = []
-        self.nodes: dict[ir.Metadata, MetadataRef | data.DIExpression] = {}
-        self.table: list[tuple[Any, bool]] = []
+        self.nodes = _core.MetadataNumbering(module)
         self.convert: Mapper = Mapper(
             {
                 Data: lambda value: self.convert.fields(value),
@@ -63,7 +63,7 @@ class _Reader:
                 data.MetadataValue: lambda value: data.MetadataValue(self.passed(value.metadata)),
                 ir.Value: self.local,
                 ir.GlobalValue: self.globals.__getitem__,
-                ir.Metadata: self.node,
+                ir.Metadata: self.nodes.reference,
                 ir.AddressConstant: self.constant,
                 **dict.fromkeys(COMPOSITE_CONSTANTS, self.constant),
             }
@@ -79,11 +79,7 @@ class _Reader:
             ifuncs=[self.symbol(data.IFunc, each) for each in module.ifuncs],
             named_metadata=self.convert.each(module.named_metadata.items()),
             functions=[self.function(each) for each in module.functions],
-            # Converting an entry appends the nodes that it is the first to mention.
-            metadata=[
-                data.MetadataNode(id, self.convert(node), distinct)
-                for id, (node, distinct) in enumerate(self.table)
-            ],
+            metadata=list(starmap(data.MetadataNode, self.nodes.entries(self.convert))),
             structs=self.structs,
             name=module.name,
             source_filename=module.source_filename,
@@ -156,9 +152,7 @@ class _Reader:
                 set_field(instruction, field, self.shorten(getattr(instruction, field)))
             if live in self.locals:
                 set_field(instruction, "name", self.locals[live].name)
-            if attachments := live.metadata.pairs():
-                pairs = tuple([(kind, self.node(node)) for kind, node in attachments])
-                set_field(instruction, "metadata", pairs)
+            set_field(instruction, "metadata", self.nodes.attachments(live))
             items.append(instruction)
         return items
 
@@ -257,19 +251,6 @@ class _Reader:
         if operand not in self.addresses:
             self.addresses[operand] = operand.data
         return self.addresses[operand]
-
-    def node(self, node: ir.Metadata) -> MetadataRef | data.DIExpression:
-        """Return the reference to a node; an expression stands for itself, as in the text."""
-        reference = self.nodes.get(node)
-        if reference is None:
-            content, distinct = node.data, node.is_distinct
-            if isinstance(content, data.DIExpression) and not distinct:
-                reference = content
-            else:
-                reference = MetadataRef(len(self.table))
-                self.table.append((content, distinct))
-            self.nodes[node] = reference
-        return reference
 
 
 @cache

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
+from msgspec.structs import astuple
+
 from .. import data, ir
 from ..data import Global, Local, MetadataNode, MetadataRef
 from ..data.base import Data
 from ..data.types import spell_name
 from ..errors import Error, OperandError, UnknownNameError, describe, suggestion
-from .walking import COMPOSITE_CONSTANTS, Mapper, keep, post_order
+from .walking import COMPOSITE_CONSTANTS, PLAIN, Mapper, keep, post_order
 
 
 def placed(error: Error, place: str) -> Error:
@@ -78,7 +80,7 @@ class References:
             try:
                 if node.id in contents:
                     raise OperandError("this id is defined twice")
-                contents[node.id] = self.resolve(node.data)
+                contents[node.id] = self._resolve_entry(node.data, mentioned)
                 for id in mentioned:
                     if not isinstance(id, int) or id not in distinct:
                         raise unknown("metadata", "!", id, ())
@@ -93,6 +95,17 @@ class References:
         order += post_order(uniqued, uniqued_parts.__getitem__, keep)
         handles = self.module.add_metadata_table((id, contents[id], distinct[id]) for id in order)
         self._nodes = dict(zip(order, handles, strict=True))
+
+    def _resolve_entry(self, content: Any, mentioned: list[int]) -> Any:
+        """Most entries hold nothing but leaves and references, which the core takes as they are."""
+        for part in content if type(content) is tuple else astuple(content):
+            kind = type(part)
+            if kind is MetadataRef:
+                mentioned.append(part.id)
+            elif kind not in PLAIN and (kind is not tuple or not PLAIN.issuperset(map(type, part))):
+                mentioned.clear()
+                return self.resolve(content)
+        return content
 
     def _local(self, reference: Local) -> Any:
         try:

@@ -25,7 +25,7 @@ COMPOSITE_CONSTANTS = (
     data.PtrAuth,
 )
 
-_PLAIN = frozenset({type(None), bool, int, str})
+PLAIN = frozenset({type(None), bool, int, str})
 
 
 def post_order(
@@ -84,7 +84,7 @@ class Mapper(dict[type, Rule]):
         """Return a copy with each field mapped, without its class's checks."""
         copy = value.__copy__()  # type: ignore[attr-defined]
         for name, old in zip(value.__struct_fields__, astuple(value), strict=True):
-            if type(old) not in _PLAIN:
+            if type(old) not in PLAIN:
                 set_field(copy, name, self[type(old)](old))
         return copy
 
