@@ -83,11 +83,13 @@ class Body:
         resolve, missing = self._references.resolve, self._references.missing
         missing.clear()
         resolved = instruction.__copy__()  # type: ignore[attr-defined]
+        is_phi = isinstance(instruction, Phi)
         for field in instruction._operand_fields:
-            value = () if isinstance(instruction, Phi) else getattr(instruction, field)
+            value = () if is_phi else getattr(instruction, field)
             set_field(resolved, field, resolve[type(value)](value))
-        if instruction.metadata:
-            set_field(resolved, "metadata", resolve.each(instruction.metadata))
+        if pairs := instruction.metadata:
+            attachments = [(kind, resolve[type(node)](node)) for kind, node in pairs]  # type: ignore[str-unpack]
+            set_field(resolved, "metadata", tuple(attachments))
         if missing:
             return None
         new = self._live.create_instruction(resolved)

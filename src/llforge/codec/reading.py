@@ -89,9 +89,9 @@ class _Reader:
         )
 
     def symbol(self, kind: type[data.GlobalValue], live: Any, **fields: Any) -> Any:
-        for name in (*settings_of(kind), "address_space", "value_type"):
-            if name in kind.__struct_fields__:
-                fields[name] = self.convert(getattr(live, name))
+        for name in _symbol_fields(kind):
+            value = getattr(live, name)
+            fields[name] = self.convert[type(value)](value)
         if isinstance(live, ir.GlobalObject):
             fields["attributes"] = self.shorten(tuple(live.attributes))
         if not isinstance(live, ir.Alias):
@@ -113,7 +113,7 @@ class _Reader:
             block: data.Block(self.locals[block].name, self.instructions(body))
             for block, body in bodies.items()
         }
-        if unreachable := _unreachable_blocks(list(blocks)):
+        if len(blocks) > 1 and (unreachable := _unreachable_blocks(list(blocks))):
             self.type_forward_references(blocks, unreachable)
         signature = function.function_type
         result: data.Function = self.symbol(
@@ -149,9 +149,10 @@ class _Reader:
                 value = getattr(instruction, field)
                 set_field(instruction, field, convert[type(value)](value))
             for field in _typed_fields(type(instruction)):
-                set_field(instruction, field, self.shorten(getattr(instruction, field)))
-            if live in self.locals:
-                set_field(instruction, "name", self.locals[live].name)
+                if (value := getattr(instruction, field)) != ():
+                    set_field(instruction, field, self.shorten(value))
+            if (reference := self.locals.get(live)) is not None:
+                set_field(instruction, "name", reference.name)
             set_field(instruction, "metadata", self.nodes.attachments(live))
             items.append(instruction)
         return items
@@ -251,6 +252,12 @@ class _Reader:
         if operand not in self.addresses:
             self.addresses[operand] = operand.data
         return self.addresses[operand]
+
+
+@cache
+def _symbol_fields(kind: type[data.GlobalValue]) -> tuple[str, ...]:
+    names = (*settings_of(kind), "address_space", "value_type")
+    return tuple(name for name in names if name in kind.__struct_fields__)
 
 
 @cache

@@ -81,28 +81,35 @@ class References:
                 if node.id in contents:
                     raise OperandError("this id is defined twice")
                 contents[node.id] = self._resolve_entry(node.data, mentioned)
+                parts = uniqued_parts[node.id] = []
                 for id in mentioned:
                     if not isinstance(id, int) or id not in distinct:
                         raise unknown("metadata", "!", id, ())
+                    if not distinct[id]:
+                        parts.append(id)
             except Error as error:
                 raise placed(error, f"metadata !{node.id}") from None
-            uniqued_parts[node.id] = [id for id in mentioned if not distinct[id]]
         self._mentioned = None
 
         # LLVM recurses through uniqued nodes that wait for others, so as few as possible wait.
         order = [node.id for node in table if node.distinct]
-        uniqued = (node.id for node in table if not node.distinct)
-        order += post_order(uniqued, uniqued_parts.__getitem__, keep)
+        uniqued = [node.id for node in table if not node.distinct]
+        order += [id for id in uniqued if not uniqued_parts[id]]
+        waiting = filter(uniqued_parts.__getitem__, uniqued)
+        order += post_order(
+            waiting, lambda id: filter(uniqued_parts.__getitem__, uniqued_parts[id]), int
+        )
         handles = self.module.add_metadata_table((id, contents[id], distinct[id]) for id in order)
         self._nodes = dict(zip(order, handles, strict=True))
 
     def _resolve_entry(self, content: Any, mentioned: list[int]) -> Any:
         """Most entries hold nothing but leaves and references, which the core takes as they are."""
         for part in content if type(content) is tuple else astuple(content):
-            kind = type(part)
-            if kind is MetadataRef:
+            if type(part) in PLAIN:
+                continue
+            if type(part) is MetadataRef:
                 mentioned.append(part.id)
-            elif kind not in PLAIN and (kind is not tuple or not PLAIN.issuperset(map(type, part))):
+            elif type(part) is not tuple or not PLAIN.issuperset(map(type, part)):
                 mentioned.clear()
                 return self.resolve(content)
         return content

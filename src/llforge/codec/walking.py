@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
@@ -37,8 +37,8 @@ def post_order(
     pending = [iter(roots)]
     while pending:
         for node in pending[-1]:
-            if key(node) not in seen:
-                seen.add(key(node))
+            if (identity := key(node)) not in seen:
+                seen.add(identity)
                 path.append(node)
                 pending.append(iter(parts(node)))
                 break
@@ -76,9 +76,9 @@ class Mapper(dict[type, Rule]):
         """Return what `value` turns into."""
         return self[type(value)](value)
 
-    def each(self, values: Iterable[Any]) -> tuple[Any, ...]:
+    def each(self, values: Collection[Any]) -> tuple[Any, ...]:
         """Map each of `values`."""
-        return tuple([self[type(value)](value) for value in values])
+        return tuple([self[type(value)](value) for value in values]) if values else ()
 
     def fields(self, value: Data) -> Any:
         """Return a copy with each field mapped, without its class's checks."""

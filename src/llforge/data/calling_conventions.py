@@ -94,12 +94,15 @@ class CallingConvention(Keyword):
 
 
 _BY_NUMBER = {convention.number: convention for convention in CallingConvention}
+_BY_KEYWORD = {convention.value: convention for convention in CallingConvention}
 
 
 def as_calling_convention(convention: str | int) -> CallingConvention | int:
     """Return the member for a keyword or number, or the number if it has no keyword."""
+    if type(convention) is CallingConvention:
+        return convention
     if isinstance(convention, str):
-        return CallingConvention(convention)
+        return _BY_KEYWORD.get(convention) or CallingConvention(convention)
     number = as_int(convention, 0, 1023, "a calling convention's number")
     return _BY_NUMBER.get(number, number)
 

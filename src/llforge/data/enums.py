@@ -307,6 +307,8 @@ FAST_MATH_BY_MASK = [
 
 def fast_math_mask(flags: FastMathFlags | None) -> int:
     """Return the index of `flags` in `FAST_MATH_BY_MASK`."""
+    if type(flags) is tuple and not flags:
+        return 0
     if flags is None or isinstance(flags, bool):
         flags = FastMath.FAST if flags else ""
     names = flags.split() if isinstance(flags, str) else as_tuple(flags, "fast_math")
