@@ -5,7 +5,7 @@
 #define LLFORGE_PARTS(PART)                                                                        \
   PART(exports) PART(errors) PART(calls) PART(live_modules) PART(handles) PART(options)            \
   PART(worker) PART(types) PART(constants) PART(attributes) PART(metadata) PART(debug_records)     \
-  PART(metadata_numbering)                                                                         \
+  PART(metadata_numbering) PART(json_reading) PART(json_writing)                                   \
   PART(transactions) PART(modules) PART(reading) PART(verify) PART(copying) PART(globals)          \
   PART(values) PART(walking) PART(editing) PART(attachments)                                       \
   PART(cursor) PART(families) PART(arithmetic) PART(conversions) PART(memory) PART(aggregates)     \

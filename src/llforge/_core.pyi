@@ -81,6 +81,25 @@ def add_metadata_table(
     module: Module, entries: Sequence[tuple[int, object, bool]]
 ) -> tuple[ir.Metadata, ...]: ...
 
+class JsonReader:
+    def __init__(
+        self,
+        classes: dict[str, Any],
+        fields_of: Callable[[Any], object],
+        shared: list[Any],
+        read_other: Callable[[Any, Any, int], object],
+    ) -> None: ...
+    def read(self, written: object, field_type: object) -> Any: ...
+
+def write_json(
+    root: object,
+    fields_of: Callable[[Any], object],
+    stands_in_place: Callable[[type, type], bool],
+    write_other: Callable[[Any, Any, type, int], bytes],
+    deepest: int,
+    largest_number: int,
+) -> bytes: ...
+
 class MetadataNumbering:
     def __init__(self, module: Module) -> None: ...
     def reference(self, node: NodeHandle) -> data.MetadataRef | data.DIExpression: ...

@@ -29,7 +29,7 @@ _EXPORTED = {
 _BASES = {base for cls in _EXPORTED.values() for base in cls.__mro__[1:]}
 CLASSES: dict[str, type[Data]] = {name: cls for name, cls in _EXPORTED.items() if cls not in _BASES}
 
-SCALARS = (NoneType, bool, int, float, str, bytes)
+_SCALARS = (NoneType, bool, int, float, str, bytes)
 _OPERAND = (data.Operand, data.Instruction, bool, int, float)
 _METADATA = (data.MetadataRef, data.DebugNode, data.DIArgList, *_OPERAND, str, NoneType)
 
@@ -48,9 +48,12 @@ class FieldType:
         concrete = (*CLASSES.values(), *Keyword.__subclasses__())
         # Looking up a value's own class is fast, and does not take a bool for an int.
         self.exact = frozenset(kinds).union(cls for cls in concrete if issubclass(cls, kinds))
-        self.verbatim = self.exact & {NoneType, bool, int, float}
-        """The classes that are read from JSON with nothing more to check or convert."""
-        self.takes_text = str in self.exact and not keywords
+
+    def of_items(self, count: int) -> Sequence[FieldType] | None:
+        """Return the type of each of `count` items, or None if there cannot be that many."""
+        if self.items is not None:
+            return [self.items] * count
+        return self.row if self.row and len(self.row) == count else None
 
     def __str__(self) -> str:
         words = [_WORDS.get(kind) or f"a {kind.__name__}" for kind in self.kinds]
@@ -59,7 +62,7 @@ class FieldType:
 
 
 _WORDS = dict(
-    zip(SCALARS, ("null", "a boolean", "an integer", "a float", "a string", "bytes"), strict=True)
+    zip(_SCALARS, ("null", "a boolean", "an integer", "a float", "a string", "bytes"), strict=True)
 )
 
 ANYTHING = FieldType(_METADATA)

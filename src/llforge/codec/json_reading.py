@@ -1,4 +1,7 @@
-"""From JSON to data."""
+"""From JSON to data.
+
+`_Reader` can read any document. For speed, the core reads what plainly fits and leaves it the rest.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +9,12 @@ import re
 import struct
 from binascii import a2b_base64
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from .. import data
-from ..data import Local, MetadataRef
+from .. import _core, data
 from ..data.base import MAX_NESTING, Data
 from ..errors import Diagnostic, Error, OperandError, ParseError, describe, suggestion
 from .collector import collector_paused
@@ -52,15 +54,25 @@ def read_document(text: str | bytes, expected: type[Data]) -> Any:
     """Return the data in a JSON document, which must be of the class `expected`."""
     content = text.encode(errors="surrogatepass") if isinstance(text, str) else bytes(text)
     document = _parse(content.removeprefix(b"\xef\xbb\xbf"))
+    with suppress(Error, TypeError):
+        return _read_parts(document, expected, use_core=True)
+    # The core keeps no path, so a faulty document is read again for the message.
+    return _read_parts(document, expected, use_core=False)
+
+
+def _read_parts(document: Any, expected: type[Data], *, use_core: bool) -> Any:
     reader = _Reader()
+    read: Callable[[Any, FieldType], Any] = reader.value
+    if use_core:
+        read = _core.JsonReader(CLASSES, fields_of, reader.shared, reader.value).read
     steps: list[str | int] = []
     try:
         _check_header(document)
         for index, entry in enumerate(document.get("shared", ())):
             steps = [index, "shared"]
-            reader.shared.append(reader.value(entry, field_type_of(Data), 0))
+            reader.shared.append(read(entry, field_type_of(Data)))
         steps = ["data"]
-        return reader.value(document["data"], field_type_of(expected), 0)
+        return read(document["data"], field_type_of(expected))
     except Misfit as misfit:
         misfit.steps += steps
         raise ParseError(str(misfit)) from None
@@ -99,51 +111,30 @@ def _check_header(document: Any) -> None:
         raise Misfit(f"expected a list, not {describe(document['shared'])}", "shared")
 
 
-@cache
-def _field_types(cls: type[Data]) -> dict[str, FieldType]:
-    return {name: field.type for name, field in fields_of(cls).items()}
-
-
 class _Reader:
     def __init__(self) -> None:
         self.shared: list[Data] = []
 
-    def value(self, written: Any, field_type: FieldType, depth: int) -> Any:
+    def value(self, written: Any, field_type: FieldType, depth: int = 0) -> Any:
+        kind, value = type(written), written
         if depth > _DEEPEST:
             raise Misfit(f'this is nested more than {_DEEPEST} deep; move parts to "shared"')
-        kind, value = type(written), written
         if kind is dict:
-            name = written.get("class")
-            # Two objects in three are references, so sound ones skip the general way.
-            if name == "MetadataRef" and len(written) == 2 and depth < _DEEPEST:
-                id = written.get("id")
-                value = MetadataRef(id) if type(id) is int else self.instance(written, depth)
-            elif name == "Local" and len(written) == 2 and depth < _DEEPEST:
-                text = written.get("name")
-                is_plain = type(text) is int or (type(text) is str and "\\" not in text)
-                value = Local(text) if is_plain else self.instance(written, depth)  # type: ignore[arg-type]
-            elif "class" in written:
-                value = self.instance(written, depth)
-            else:
-                value = self.wrapped(written)
-        elif kind is list:
-            item_type, row = field_type.items, field_type.row
-            if item_type is not None or (row and len(row) == len(written)):
-                index = 0
-                try:
-                    for item in written:
-                        written[index] = self.value(item, item_type or row[index], depth + 1)
-                        index += 1
-                except Misfit as misfit:
-                    misfit.steps.append(index)
-                    raise
-                return tuple(written)
+            value = self.instance(written, depth) if "class" in written else self.wrapped(written)
+        elif kind is list and (item_types := field_type.of_items(len(written))) is not None:
+            items: list[Any] = []
+            try:
+                for item, item_type in zip(written, item_types, strict=True):
+                    items.append(self.value(item, item_type, depth + 1))
+            except Misfit as misfit:
+                misfit.steps.append(len(items))
+                raise
+            return tuple(items)
         elif kind is str:
-            if "\\" in written:
-                try:
-                    value = unescape(written)
-                except ValueError as error:
-                    raise Misfit(str(error)) from None
+            try:
+                value = unescape(written)
+            except ValueError as error:
+                raise Misfit(str(error)) from None
             if field_type.keywords and value not in field_type.keywords:
                 near = suggestion(value, field_type.keywords)
                 raise Misfit(f"{describe(value)} is not a keyword that this field takes{near}")
@@ -153,33 +144,23 @@ class _Reader:
         return value
 
     def instance(self, written: dict[str, Any], depth: int) -> Data:
+        written = written.copy()  # The document may be read again.
         name = written.pop("class")
-        try:
-            cls = CLASSES[name]
-        except (KeyError, TypeError):
-            reason = f"there is no class {describe(name)}{suggestion(name, CLASSES)}"
-            raise Misfit(reason, "class") from None
-        types = _field_types(cls)
-        depth += 1
+        if not isinstance(name, str) or name not in CLASSES:
+            raise Misfit(f"there is no class {describe(name)}{suggestion(name, CLASSES)}", "class")
+        fields = fields_of(CLASSES[name])
         for key, field in written.items():
-            field_type = types.get(key)
-            if field_type is None:
-                raise Misfit(f"{name} has no field {describe(key)}{suggestion(key, types)}", key)
-            kind = type(field)
-            if depth <= _DEEPEST and (
-                kind in field_type.verbatim
-                or (kind is str and field_type.takes_text and "\\" not in field)
-            ):
-                continue
+            if key not in fields:
+                raise Misfit(f"{name} has no field {describe(key)}{suggestion(key, fields)}", key)
             try:
-                written[key] = self.value(field, field_type, depth)
+                written[key] = self.value(field, fields[key].type, depth + 1)
             except Misfit as misfit:
                 misfit.steps.append(key)
                 raise
         try:
-            return cls(**written)
+            return CLASSES[name](**written)
         except (Error, TypeError) as error:
-            for key, field in fields_of(cls).items():
+            for key, field in fields.items():
                 if field.is_required and key not in written:
                     raise Misfit(f"{name} needs the field {key!r}") from None
             raise Misfit(str(error)) from None

@@ -1,57 +1,34 @@
-"""From data to JSON."""
+"""From data to JSON.
+
+`_Writer` can write any data. For speed, the core writes what plainly fits and leaves it the rest.
+"""
 
 from __future__ import annotations
 
 import struct
 from binascii import b2a_base64
-from functools import cache
-from itertools import compress, count
-from operator import is_not
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any
 
 import msgspec
-from msgspec.structs import astuple
 
-from .. import data
-from ..data import MetadataRef
+from .. import _core, data
 from ..data.base import Data
 from ..errors import OperandError, describe
 from .collector import collector_paused
-from .json_format import (
-    FORMAT,
-    LARGEST_NUMBER,
-    SCALARS,
-    VERSION,
-    FieldType,
-    Misfit,
-    escape,
-    fields_of,
-)
+from .json_format import FORMAT, LARGEST_NUMBER, VERSION, FieldType, Misfit, escape, fields_of
 from .walking import COMPOSITE_CONSTANTS, data_within, post_order
 
 # These come many times over, so each is written once, in the document's "shared" list.
 _SHARED = (data.Type, data.Attribute, data.StringAttribute, data.ConstantData, *COMPOSITE_CONSTANTS)
 # Outside their usual places, it matters whether two of these are one object.
-_HOMES = {
+_WITH_IDENTITY = (data.Instruction, data.DebugNode)
+_HOMES: dict[type, type] = {
     data.Block: data.Instruction,
     data.ConstantExpr: data.Instruction,
     data.MetadataNode: data.DebugNode,
 }
-_WITH_IDENTITY = (data.Instruction, data.DebugNode)
 _DEEPEST = 24
-_SCALAR_CLASSES = FieldType(SCALARS).exact
-
-
-class _Layout(NamedTuple):
-    """How the objects of one class are written."""
-
-    class_name: str
-    is_shared: bool
-    has_identity: bool
-    is_operand: bool
-    home: Any
-    defaults: tuple[Any, ...]
-    fields: tuple[tuple[str, FieldType, Any], ...]
 
 
 def to_json(module: data.Module, *, indent: int = 0) -> str:
@@ -68,14 +45,39 @@ def to_json(module: data.Module, *, indent: int = 0) -> str:
 @collector_paused()
 def write_document(value: Data) -> bytes:
     """Return the JSON document of any data."""
+    return _write_with_core(value) or _write_without_core(value)
+
+
+def _write_with_core(value: Data) -> bytes | None:
+    """Return None for data that is faulty or very deep.
+
+    A message needs the path, and the sharing of deep data needs to know which operands came before.
+    The core keeps neither.
+    """
+    writer = _Writer()
+    with suppress(Misfit):
+        body = _core.write_json(
+            value, fields_of, _stands_in_place, writer.encoded, _DEEPEST, LARGEST_NUMBER
+        )
+        if not writer.went_deep:
+            return writer.document(msgspec.Raw(body))
+    return None
+
+
+def _write_without_core(value: Data) -> bytes:
     writer = _Writer()
     try:
-        body = writer.instance(value, 0)
+        return writer.document(writer.instance(value, 0))
     except Misfit as misfit:
         misfit.steps.append("data")
         raise OperandError(f"this data cannot be stored: {misfit}") from None
-    document = {"format": FORMAT, "version": VERSION, "shared": writer.shared, "data": body}
-    return msgspec.json.encode(document)
+
+
+def _stands_in_place(kind: type, holder: type) -> bool:
+    """Whether `kind` is a data class whose objects are not shared, in a field of a `holder`."""
+    if issubclass(kind, _WITH_IDENTITY):
+        return issubclass(kind, _HOMES.get(holder, ()))
+    return issubclass(kind, Data) and not issubclass(kind, _SHARED)
 
 
 class _Writer:
@@ -83,72 +85,61 @@ class _Writer:
         self.shared: list[msgspec.Raw] = []
         self.by_text: dict[bytes, dict[str, int]] = {}
         self.by_id: dict[int, dict[str, Any]] = {}
+        self.went_deep = False
+
+    def document(self, body: object) -> bytes:
+        parts = {"format": FORMAT, "version": VERSION, "shared": self.shared, "data": body}
+        return msgspec.json.encode(parts)
+
+    def encoded(self, value: Any, field_type: FieldType, holder: type, depth: int) -> bytes:
+        return msgspec.json.encode(self.value(value, field_type, _HOMES.get(holder, ()), depth))
 
     def value(self, value: Any, field_type: FieldType, home: Any, depth: int) -> Any:
         kind = type(value)
-        if kind is tuple:
-            item_type, row = field_type.items, field_type.row
-            if item_type is not None or (row and len(row) == len(value)):
-                items: list[Any] = []
-                try:
-                    for item in value:
-                        items.append(
-                            self.value(item, item_type or row[len(items)], home, depth + 1)
-                        )
-                except Misfit as misfit:
-                    misfit.steps.append(len(items))
-                    raise
-                return items
+        if kind is tuple and (item_types := field_type.of_items(len(value))) is not None:
+            items: list[Any] = []
+            try:
+                for item, item_type in zip(value, item_types, strict=True):
+                    items.append(self.value(item, item_type, home, depth + 1))
+            except Misfit as misfit:
+                misfit.steps.append(len(items))
+                raise
+            return items
         if kind not in field_type.exact:
             if field_type.kinds == (bool,) and isinstance(value, int | None):
                 return bool(value)
             raise Misfit(f"expected {field_type}, not {describe(value)}")
-        if kind is str and value.isascii() and "\\" not in value:
-            return value
-        if kind in _SCALAR_CLASSES:
+        if not isinstance(value, Data):
             return _scalar(value)
-        written = self.by_id.get(id(value))
-        if written is not None and not (home and isinstance(value, home)):
-            return written
+        if id(value) in self.by_id and not isinstance(value, home):
+            return self.by_id[id(value)]
         if depth > _DEEPEST:
+            self.went_deep = True
             # All that lies beneath is shared, innermost first, so that nothing recurses.
             for part in post_order([value], self.unshared_within):
                 self.share(part, 0)
             return self.by_id[id(value)]
-        # Half of all objects, where there is debug info.
-        if kind is MetadataRef and type(value.id) is int and 0 <= value.id <= LARGEST_NUMBER:
-            return {"class": "MetadataRef", "id": value.id}
-        layout = _layout(kind)
-        if layout.is_shared or (layout.has_identity and not isinstance(value, home)):
+        if isinstance(value, _SHARED) or (
+            isinstance(value, _WITH_IDENTITY) and not isinstance(value, home)
+        ):
             return self.share(value, depth)
         written = self.instance(value, depth)
-        if layout.is_operand:
+        if isinstance(value, data.Operand):
             self.by_id[id(value)] = written
         return written
 
     def instance(self, value: Data, depth: int) -> dict[str, Any]:
-        class_name, _, _, _, home, defaults, fields = _layout(type(value))
-        written: dict[str, Any] = {"class": class_name}
-        values = astuple(value)
-        depth += 1
-        for index in compress(count(), map(is_not, values, defaults)):
-            field = values[index]
-            name, field_type, default = fields[index]
-            kind = type(field)
-            if kind is type(default) and field == default:
-                continue
-            if kind in field_type.exact and (
-                (kind is int and 0 <= field <= LARGEST_NUMBER)
-                or (kind is str and field.isascii() and "\\" not in field)
-                or kind is bool
-            ):
-                written[name] = field
-                continue
-            try:
-                written[name] = self.value(field, field_type, home, depth)
-            except Misfit as misfit:
-                misfit.steps.append(name)
-                raise
+        kind = type(value)
+        written: dict[str, Any] = {"class": kind.__name__}
+        home = _HOMES.get(kind, ())
+        for name, (field_type, default) in fields_of(kind).items():
+            field = getattr(value, name)
+            if field is not default and (type(field) is not type(default) or field != default):
+                try:
+                    written[name] = self.value(field, field_type, home, depth + 1)
+                except Misfit as misfit:
+                    misfit.steps.append(name)
+                    raise
         return written
 
     def unshared_within(self, value: Data) -> list[Data]:
@@ -161,21 +152,6 @@ class _Writer:
             self.shared.append(msgspec.Raw(text))
         reference = self.by_id[id(value)] = self.by_text[text]
         return reference
-
-
-@cache
-def _layout(kind: type[Data]) -> _Layout:
-    fields = tuple((name, *field) for name, field in fields_of(kind).items())
-    defaults = tuple(default for _, _, default in fields)
-    return _Layout(
-        kind.__name__,
-        is_shared=issubclass(kind, _SHARED),
-        has_identity=issubclass(kind, _WITH_IDENTITY),
-        is_operand=issubclass(kind, data.Operand),
-        home=_HOMES.get(kind, ()),
-        defaults=defaults,
-        fields=fields,
-    )
 
 
 def _scalar(value: Any) -> Any:
