@@ -1,4 +1,4 @@
-"""Whole modules to data and back, against llvmlite's walk over the same module."""
+"""Whole modules to data and JSON and back, against llvmlite's walk and LLVM's own text."""
 
 import tracemalloc
 from collections.abc import Callable, Iterator
@@ -7,7 +7,14 @@ import llvmlite.binding as llvmlite
 
 import llforge as ll
 
-from .harness import Figure, fastest, large_bitcode, tenfold_bitcode, times
+from .harness import (
+    Figure,
+    fastest,
+    large_bitcode,
+    large_bitcode_with_debug_info,
+    tenfold_bitcode,
+    times,
+)
 
 
 def walk(module: llvmlite.ModuleRef) -> None:
@@ -36,7 +43,21 @@ def growth(name: str, small: Callable[[], object], large: Callable[[], object]) 
     yield Figure(f"{work}: memory", ours / base, "times as much", detail, most=12)
 
 
+def against_text() -> Figure:
+    module = ll.parse(large_bitcode_with_debug_info())
+    # In one span, so that each step also pays for the garbage collection that the last put off.
+    ours, text = fastest(
+        lambda: ll.from_data(ll.from_json(ll.to_json(ll.to_data(module)))),
+        lambda: ll.parse(str(module), isolate=False),
+        rounds=3,
+    )
+    work = "The large module with debug info to JSON and back, against printing and parsing it"
+    return Figure(work, ours / text, "times as long", times(ours, text), most=4)
+
+
 def measure() -> Iterator[Figure]:
+    yield against_text()
+
     module, theirs = ll.parse(large_bitcode()), llvmlite.parse_bitcode(large_bitcode())
     data = ll.to_data(module)
     reading, building, walking = fastest(
