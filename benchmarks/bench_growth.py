@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 import llforge as ll
 from llforge import analysis, i8, i32, ptr, void
 from tests.support.jit import calling, returning
-from tests.support.tools import run_tool
 
-from .harness import _LARGE_SOURCE, Figure, fastest, times
+from .harness import Figure, fastest, large_bitcode_with_debug_info, times
 
 MOST = 15
 PROCEDURE = ll.FunctionType(void)
@@ -343,8 +342,7 @@ def growth(words: Iterable[str] = ("",)) -> Iterator[Figure]:
 
 
 def printing() -> Figure:
-    flags = ["-O2", "-g", "-Xclang", "-disable-llvm-passes", "-c", "-emit-llvm"]
-    m = ll.parse(run_tool("clang++", *flags, _LARGE_SOURCE, "-o", "-"))
+    m = ll.parse(large_bitcode_with_debug_info())
 
     def print_each() -> list[str]:
         m.name = m.name  # An edit, so that each round numbers the module again.

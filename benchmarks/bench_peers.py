@@ -69,6 +69,12 @@ def against_llvmlite(work, costs, least):
     return Figure(work, ratio, "times llvmlite's speed", detail, least, speeds=speeds)
 
 
+def against_nanobind(costs):
+    if "nanobind" in costs:
+        ratio = costs["llforge"].seconds / costs["nanobind"].seconds
+        yield Figure("The same, against llvm-nanobind", ratio, "times as long", most=1)
+
+
 def compile_limit(folder):
     llvm = toolchain.find()
     compiler = f"{llvm.compiler_stem}-g++" if llvm.compiler_stem else "c++"
@@ -106,6 +112,7 @@ def building(limit):
     yield against_llvmlite("Build and verify 100,000 instructions", small, 20)
     ratio = small["llforge"].seconds / small["C++"].seconds
     yield Figure("The same, against C++", ratio, "times as long", most=2.5)
+    yield from against_nanobind(small)
 
     quick = [name for name in LIBRARIES if name != "llvmlite"]
     large = race(
@@ -120,6 +127,7 @@ def reading(limit, large, tenfold):
     for title, work, least in [("Walk the large module", "walk", 15), ("Load it", "load", 0.4)]:
         costs = race(libraries(work, large, 3) | {"C++": reported_by(limit, work, large, 3)})
         yield against_llvmlite(title, costs, least)
+        yield from against_nanobind(costs) if work == "walk" else ()
         contenders = libraries(work, tenfold, 1) | {"C++": reported_by(limit, work, tenfold, 1)}
         yield growth(costs, race(contenders, rounds=2))
 

@@ -5,14 +5,15 @@
 #define LLFORGE_PARTS(PART)                                                                        \
   PART(exports) PART(errors) PART(calls) PART(live_modules) PART(handles) PART(options)            \
   PART(worker) PART(types) PART(constants) PART(attributes) PART(metadata) PART(debug_records)     \
-  PART(transactions) PART(modules) PART(reading) PART(verify) PART(copying) PART(printing) PART(structors) PART(globals)          \
-  PART(values) PART(walking) PART(operand_lists) PART(editing) PART(attachments)                                       \
-  PART(cursor) PART(families) PART(arithmetic) PART(conversions) PART(memory) PART(aggregates)     \
-  PART(control) PART(call_instructions) PART(exceptions) PART(intrinsics)                          \
-  PART(machines) PART(layout) PART(codegen) PART(parts) PART(groups) PART(objects)                              \
-  PART(pipeline) PART(analyses)                                                                    \
+  PART(metadata_numbering) PART(json_reading) PART(json_writing) PART(transactions) PART(modules)  \
+  PART(reading) PART(verify) PART(copying) PART(printing) PART(structors) PART(globals)            \
+  PART(values) PART(walking) PART(operand_lists) PART(editing) PART(attachments) PART(cursor)      \
+  PART(families) PART(arithmetic) PART(conversions) PART(memory) PART(aggregates) PART(control)    \
+  PART(call_instructions) PART(exceptions) PART(intrinsics) PART(machines) PART(layout)            \
+  PART(codegen) PART(parts) PART(groups) PART(objects) PART(pipeline) PART(analyses)               \
   PART(object_symbols) PART(images) PART(running) PART(runtime) PART(stubs) PART(callables)        \
-  PART(callbacks) PART(traps) PART(interrupts) PART(ufuncs) PART(reach) PART(lazy_source) PART(interface) PART(passing) PART(interpreter)
+  PART(callbacks) PART(traps) PART(interrupts) PART(ufuncs) PART(reach) PART(lazy_source)          \
+  PART(interface) PART(passing) PART(interpreter)
 // clang-format on
 
 namespace llforge {

@@ -76,18 +76,9 @@ class Error(Exception):
         return str(self.diagnostics[0]) if self.diagnostics else self.message
 
 
-class OperandError(Error):
-    """A call got an argument that does not fit. It has changed nothing."""
+class _Hinted(Error):
+    """It looks for the nearest name only once it is read, as most are caught unread."""
 
-
-class OutOfRangeError(OperandError, IndexError):
-    """An index lies outside its collection."""
-
-
-class UnknownNameError(OperandError, KeyError):
-    """A collection has nothing by this name."""
-
-    # Most of these are caught unread, and finding the nearest name takes a pass over all names.
     _find_hint: Callable[[], str] | None = None
 
     def _add_hint(self) -> None:
@@ -112,6 +103,18 @@ class UnknownNameError(OperandError, KeyError):
         return super().__reduce__()
 
 
+class OperandError(Error):
+    """A call got an argument that does not fit. It has changed nothing."""
+
+
+class OutOfRangeError(OperandError, IndexError):
+    """An index lies outside its collection."""
+
+
+class UnknownNameError(_Hinted, OperandError, KeyError):
+    """A collection has nothing by this name."""
+
+
 class StaleHandleError(Error):
     """The object has been erased, removed or closed."""
 
@@ -124,7 +127,7 @@ class CompileError(Error):
     """LLVM cannot optimise this module or make code of it, or has no such target."""
 
 
-class LinkError(Error):
+class LinkError(_Hinted):
     """Modules or objects cannot be joined, or a symbol cannot be found."""
 
 
@@ -250,6 +253,13 @@ def suggestion(wrong: object, candidates: Iterable[str]) -> str:
 
     nearest = difflib.get_close_matches(str(wrong), [str(name) for name in candidates], n=1)
     return f"; did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def unknown_symbol(message: str, name: str, known: Callable[[], Iterable[str]]) -> LinkError:
+    """Return the error for a look-up, which asks for the `known` names once it is read."""
+    error, otherwise = LinkError(message), "; private and internal names are not kept"
+    error._find_hint = lambda: suggestion(name, known()) or otherwise
+    return error
 
 
 def unknown_name(what: str, name: object, known: Callable[[], Iterable[str]]) -> UnknownNameError:

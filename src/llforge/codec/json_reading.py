@@ -1,4 +1,7 @@
-"""From JSON to data."""
+"""From JSON to data.
+
+`_Reader` can read any document. For speed, the core reads what plainly fits and leaves it the rest.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +9,15 @@ import re
 import struct
 from binascii import a2b_base64
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from .. import data
+from .. import _core, data
 from ..data.base import MAX_NESTING, Data
 from ..errors import Diagnostic, Error, OperandError, ParseError, describe, suggestion
+from .collector import collector_paused
 from .json_format import (
     CLASSES,
     FORMAT,
@@ -44,19 +49,30 @@ def from_json(text: str | bytes) -> data.Module:
     return module
 
 
+@collector_paused()
 def read_document(text: str | bytes, expected: type[Data]) -> Any:
     """Return the data in a JSON document, which must be of the class `expected`."""
     content = text.encode(errors="surrogatepass") if isinstance(text, str) else bytes(text)
     document = _parse(content.removeprefix(b"\xef\xbb\xbf"))
+    with suppress(Error, TypeError):
+        return _read_parts(document, expected, use_core=True)
+    # The core keeps no path, so a faulty document is read again for the message.
+    return _read_parts(document, expected, use_core=False)
+
+
+def _read_parts(document: Any, expected: type[Data], *, use_core: bool) -> Any:
     reader = _Reader()
+    read: Callable[[Any, FieldType], Any] = reader.value
+    if use_core:
+        read = _core.JsonReader(CLASSES, fields_of, reader.shared, reader.value).read
     steps: list[str | int] = []
     try:
         _check_header(document)
         for index, entry in enumerate(document.get("shared", ())):
             steps = [index, "shared"]
-            reader.shared.append(reader.value(entry, field_type_of(Data), 0))
+            reader.shared.append(read(entry, field_type_of(Data)))
         steps = ["data"]
-        return reader.value(document["data"], field_type_of(expected), 0)
+        return read(document["data"], field_type_of(expected))
     except Misfit as misfit:
         misfit.steps += steps
         raise ParseError(str(misfit)) from None
@@ -99,7 +115,7 @@ class _Reader:
     def __init__(self) -> None:
         self.shared: list[Data] = []
 
-    def value(self, written: Any, field_type: FieldType, depth: int) -> Any:
+    def value(self, written: Any, field_type: FieldType, depth: int = 0) -> Any:
         kind, value = type(written), written
         if depth > _DEEPEST:
             raise Misfit(f'this is nested more than {_DEEPEST} deep; move parts to "shared"')
@@ -128,6 +144,7 @@ class _Reader:
         return value
 
     def instance(self, written: dict[str, Any], depth: int) -> Data:
+        written = written.copy()  # The document may be read again.
         name = written.pop("class")
         if not isinstance(name, str) or name not in CLASSES:
             raise Misfit(f"there is no class {describe(name)}{suggestion(name, CLASSES)}", "class")

@@ -1,23 +1,29 @@
-"""From data to JSON."""
+"""From data to JSON.
+
+`_Writer` can write any data. For speed, the core writes what plainly fits and leaves it the rest.
+"""
 
 from __future__ import annotations
 
 import struct
 from binascii import b2a_base64
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from .. import data
+from .. import _core, data
 from ..data.base import Data
 from ..errors import OperandError, describe
+from .collector import collector_paused
 from .json_format import FORMAT, LARGEST_NUMBER, VERSION, FieldType, Misfit, escape, fields_of
 from .walking import COMPOSITE_CONSTANTS, data_within, post_order
 
 # These come many times over, so each is written once, in the document's "shared" list.
 _SHARED = (data.Type, data.Attribute, data.StringAttribute, data.ConstantData, *COMPOSITE_CONSTANTS)
 # Outside their usual places, it matters whether two of these are one object.
-_HOMES = {
+_WITH_IDENTITY = (data.Instruction, data.DebugNode)
+_HOMES: dict[type, type] = {
     data.Block: data.Instruction,
     data.ConstantExpr: data.Instruction,
     data.MetadataNode: data.DebugNode,
@@ -36,16 +42,42 @@ def to_json(module: data.Module, *, indent: int = 0) -> str:
     return (msgspec.json.format(document, indent=indent) if indent else document).decode()
 
 
+@collector_paused()
 def write_document(value: Data) -> bytes:
     """Return the JSON document of any data."""
+    return _write_with_core(value) or _write_without_core(value)
+
+
+def _write_with_core(value: Data) -> bytes | None:
+    """Return None for data that is faulty or very deep.
+
+    A message needs the path, and the sharing of deep data needs to know which operands came before.
+    The core keeps neither.
+    """
+    writer = _Writer()
+    with suppress(Misfit):
+        body = _core.write_json(
+            value, fields_of, _stands_in_place, writer.encoded, _DEEPEST, LARGEST_NUMBER
+        )
+        if not writer.went_deep:
+            return writer.document(msgspec.Raw(body))
+    return None
+
+
+def _write_without_core(value: Data) -> bytes:
     writer = _Writer()
     try:
-        body = writer.instance(value, 0)
+        return writer.document(writer.instance(value, 0))
     except Misfit as misfit:
         misfit.steps.append("data")
         raise OperandError(f"this data cannot be stored: {misfit}") from None
-    document = {"format": FORMAT, "version": VERSION, "shared": writer.shared, "data": body}
-    return msgspec.json.encode(document)
+
+
+def _stands_in_place(kind: type, holder: type) -> bool:
+    """Whether `kind` is a data class whose objects are not shared, in a field of a `holder`."""
+    if issubclass(kind, _WITH_IDENTITY):
+        return issubclass(kind, _HOMES.get(holder, ()))
+    return issubclass(kind, Data) and not issubclass(kind, _SHARED)
 
 
 class _Writer:
@@ -53,6 +85,14 @@ class _Writer:
         self.shared: list[msgspec.Raw] = []
         self.by_text: dict[bytes, dict[str, int]] = {}
         self.by_id: dict[int, dict[str, Any]] = {}
+        self.went_deep = False
+
+    def document(self, body: object) -> bytes:
+        parts = {"format": FORMAT, "version": VERSION, "shared": self.shared, "data": body}
+        return msgspec.json.encode(parts)
+
+    def encoded(self, value: Any, field_type: FieldType, holder: type, depth: int) -> bytes:
+        return msgspec.json.encode(self.value(value, field_type, _HOMES.get(holder, ()), depth))
 
     def value(self, value: Any, field_type: FieldType, home: Any, depth: int) -> Any:
         kind = type(value)
@@ -74,11 +114,14 @@ class _Writer:
         if id(value) in self.by_id and not isinstance(value, home):
             return self.by_id[id(value)]
         if depth > _DEEPEST:
+            self.went_deep = True
             # All that lies beneath is shared, innermost first, so that nothing recurses.
             for part in post_order([value], self.unshared_within):
                 self.share(part, 0)
             return self.by_id[id(value)]
-        if isinstance(value, _SHARED) or (_has_identity(value) and not isinstance(value, home)):
+        if isinstance(value, _SHARED) or (
+            isinstance(value, _WITH_IDENTITY) and not isinstance(value, home)
+        ):
             return self.share(value, depth)
         written = self.instance(value, depth)
         if isinstance(value, data.Operand):
@@ -104,15 +147,11 @@ class _Writer:
 
     def share(self, value: Data, depth: int) -> dict[str, Any]:
         text = msgspec.json.encode(self.instance(value, depth))
-        if _has_identity(value) or text not in self.by_text:
+        if isinstance(value, _WITH_IDENTITY) or text not in self.by_text:
             self.by_text[text] = {"ref": len(self.shared)}
             self.shared.append(msgspec.Raw(text))
         reference = self.by_id[id(value)] = self.by_text[text]
         return reference
-
-
-def _has_identity(value: Data) -> bool:
-    return isinstance(value, data.Instruction | data.DebugNode)
 
 
 def _scalar(value: Any) -> Any:

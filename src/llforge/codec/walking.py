@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
@@ -25,7 +25,7 @@ COMPOSITE_CONSTANTS = (
     data.PtrAuth,
 )
 
-_PLAIN = frozenset({type(None), bool, int, str})
+PLAIN = frozenset({type(None), bool, int, str})
 
 
 def post_order(
@@ -37,8 +37,8 @@ def post_order(
     pending = [iter(roots)]
     while pending:
         for node in pending[-1]:
-            if key(node) not in seen:
-                seen.add(key(node))
+            if (identity := key(node)) not in seen:
+                seen.add(identity)
                 path.append(node)
                 pending.append(iter(parts(node)))
                 break
@@ -76,15 +76,15 @@ class Mapper(dict[type, Rule]):
         """Return what `value` turns into."""
         return self[type(value)](value)
 
-    def each(self, values: Iterable[Any]) -> tuple[Any, ...]:
+    def each(self, values: Collection[Any]) -> tuple[Any, ...]:
         """Map each of `values`."""
-        return tuple([self[type(value)](value) for value in values])
+        return tuple([self[type(value)](value) for value in values]) if values else ()
 
     def fields(self, value: Data) -> Any:
         """Return a copy with each field mapped, without its class's checks."""
         copy = value.__copy__()  # type: ignore[attr-defined]
         for name, old in zip(value.__struct_fields__, astuple(value), strict=True):
-            if type(old) not in _PLAIN:
+            if type(old) not in PLAIN:
                 set_field(copy, name, self[type(old)](old))
         return copy
 

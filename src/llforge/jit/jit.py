@@ -24,6 +24,7 @@ from ..errors import (
     counted,
     describe,
     suggestion,
+    unknown_symbol,
 )
 from ..ir import Module
 from ..ir.files import StrPath, as_path
@@ -310,12 +311,12 @@ class JIT:
         return name in resolver.table.winners or name in resolver.libraries.members
 
     def _unknown(self, name: str) -> LinkError:
-        resolver = self._linker.resolver
-        hint = suggestion(name, [*resolver.table.winners, *resolver.libraries.members])
-        return LinkError(
-            f"no module in the JIT defines @{name}"
-            + (hint or "; private and internal names are not kept")
+        winners, members = (
+            self._linker.resolver.table.winners,
+            self._linker.resolver.libraries.members,
         )
+        message = f"no module in the JIT defines @{name}"
+        return unknown_symbol(message, name, lambda: [*winners, *members])
 
     def _check_open(self) -> None:
         if not self._is_open:

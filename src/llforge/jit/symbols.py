@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from .. import _core
 from ..data import void
 from ..data.arguments import as_tuple
-from ..errors import CompileError, LinkError, OperandError, describe, suggestion
+from ..errors import CompileError, LinkError, OperandError, describe, unknown_symbol
 from ..worker.jobs import check_timeout
 from .compiler import Compiler
 from .functions import Details, JITFunction, conversions
@@ -69,8 +69,7 @@ def find(name: str, unit: Unit | None, linker: Linker) -> Symbol | None:
 def find_own(name: str, unit: Unit, linker: Linker) -> Symbol | None:
     """Return the definition in a linked unit; or for a weak one, that which the unit uses."""
     if name not in unit.own_names:
-        hint = suggestion(name, unit.own_names) or "; private and internal names are not kept"
-        raise LinkError(f"{unit.name} does not define @{name}{hint}")
+        raise unknown_symbol(f"{unit.name} does not define @{name}", name, lambda: unit.own_names)
     table = linker.resolver.table
     if name in unit.symbols.defined and table.strength_of(unit, name) is not Strength.STRONG:
         return find(name, linker.look_up(name), linker)
