@@ -180,6 +180,11 @@ def in_vain(look_up: Callable[[str], object], name: str) -> None:
         look_up(name)
 
 
+def raise_if(s: Scene, k: int) -> None:
+    with s.b.if_(s.c):
+        ll.raise_exception(s.b, KeyError, str(k))
+
+
 def caller(k: int) -> ll.Module:
     return calling(f"f{k}", "base")
 
@@ -191,7 +196,7 @@ TABLE = [
         "call": lambda s, k: s.b.call(s.m.declare_function(f"g{k}", UNARY), [s.x]),
         "intrinsic": lambda s, k: s.b.intrinsic("smax", [s.x, s.x]),
         "global_string": lambda s, k: s.b.global_string(str(k)),
-        "raise_exception": lambda s, k: within(s.b.if_(s.c), lambda: ll.raise_exception(s.b, KeyError)),
+        "raise_exception": raise_if,
         "Array.view": lambda s, k: ll.Array(i32).view(s.b, s.p, checked=True).load(k),
         "malloc": lambda s, k: s.b.free(s.b.malloc(i32)),
         "variable": lambda s, k: s.b.variable(i32, k),

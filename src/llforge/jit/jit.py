@@ -311,10 +311,8 @@ class JIT:
         return name in resolver.table.winners or name in resolver.libraries.members
 
     def _unknown(self, name: str) -> LinkError:
-        winners, members = (
-            self._linker.resolver.table.winners,
-            self._linker.resolver.libraries.members,
-        )
+        resolver = self._linker.resolver
+        winners, members = resolver.table.winners, resolver.libraries.members
         message = f"no module in the JIT defines @{name}"
         return unknown_symbol(message, name, lambda: [*winners, *members])
 
