@@ -179,7 +179,9 @@ static nb::object scalar_to_data(LiveModule &owner, Constant *constant) {
     return found->second;
   nb::object type = from_type(owner, constant->getType());
   nb::object data =
-      isa<ConstantInt>(constant)
+      isa<PoisonValue>(constant)           ? make(Export::Poison, type)
+      : isa<ConstantPointerNull>(constant) ? make(Export::Null, type)
+      : isa<ConstantInt>(constant)
           ? make(Export::ConstantInt, type,
                  from_apint(cast<ConstantInt>(constant)->getValue(), true))
           : make(Export::ConstantFloat, type,
@@ -200,7 +202,8 @@ static nb::object expression_to_data(LiveModule &owner, ConstantExpr *expression
 }
 
 nb::object constant_to_data(LiveModule &owner, Constant *constant) {
-  if (isa<ConstantInt, ConstantFP>(constant) && !constant->getType()->isVectorTy())
+  if (isa<ConstantInt, ConstantFP, ConstantPointerNull, PoisonValue>(constant) &&
+      (constant->getType()->isIntOrPtrTy() || constant->getType()->isFloatingPointTy()))
     return scalar_to_data(owner, constant);
   Nesting nesting;
   auto part = [&](Value *value) { return from_value(owner, value); };

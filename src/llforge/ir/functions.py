@@ -74,7 +74,9 @@ class Block(Value):
     @property
     def instructions(self) -> View[Instruction]:
         """The block's instructions."""
-        return View(self, _BLOCK_INSTRUCTIONS)
+        view: View[Instruction] = object.__new__(View)  # A walk makes many, and `__init__` is slow.
+        view._parent, view._members = self, _BLOCK_INSTRUCTIONS
+        return view
 
     @property
     def terminator(self) -> Instruction | None:

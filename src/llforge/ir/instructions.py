@@ -14,7 +14,7 @@ from .attributes import ON_RESULT, Attributes
 from .metadata import Attachments, Location
 from .settings import Setting
 from .transactions import Transaction
-from .values import LiveOperand, Operand, Value
+from .values import LiveOperand, Operand, Value, read_by_core
 
 if TYPE_CHECKING:
     from .functions import Block, Function
@@ -142,6 +142,9 @@ class Instruction(Value):
 
     def _summary(self) -> str:
         return " ".join(str(self).split())
+
+
+read_by_core(Instruction, "opcode", _core.opcode_of)
 
 
 class CallInstruction(Instruction):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, NoReturn, TypeAlias, overload
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, TypeAlias, overload
 
 from .. import _core, data, hints
 from ..data import Type, i1
@@ -132,6 +133,16 @@ class Operands(_core.OperandList, Sequence[LiveOperand]):
 
     def __repr__(self) -> str:
         return repr(list(self))
+
+
+def read_by_core(owner: type, name: str, getter: Callable[[Any], object]) -> None:
+    """Have a property that each walk reads go straight to the core, with no frame of Python's."""
+    direct = property(getter)
+    direct.__doc__ = getattr(owner, name).__doc__
+    setattr(owner, name, direct)
+
+
+read_by_core(Value, "operands", partial(_core.operand_list, Operands))
 
 
 @hints.hinting(hints.ARGUMENT)
