@@ -25,6 +25,26 @@ void register_branch(DomConditionCache &conditions, Instruction &branch) {
   conditions.registerBranch(&cast<BranchInst>(branch));
 }
 
+namespace {
+
+unsigned &reserved_space(IndirectBrInst &inst);
+
+/// An explicit instantiation may name a private member.
+template <unsigned IndirectBrInst::*member> struct ReachReservedSpace {
+  friend unsigned &reserved_space(IndirectBrInst &inst) { return inst.*member; }
+};
+template struct ReachReservedSpace<&IndirectBrInst::ReservedSpace>;
+
+} // namespace
+
+void add_destination(IndirectBrInst &inst, BasicBlock *block) {
+  static WeakVH last_grown;
+  if (last_grown != &inst)
+    reserved_space(inst) = inst.getNumOperands();
+  last_grown = &inst;
+  inst.addDestination(block);
+}
+
 std::optional<OptimizationLevel> optimization_level(StringRef name) {
   return StringSwitch<std::optional<OptimizationLevel>>(name)
       .Case("O0", OptimizationLevel::O0)

@@ -23,6 +23,10 @@ Value *branch_condition(Instruction &inst);
 /// `branch` must be conditional.
 void register_branch(DomConditionCache &conditions, Instruction &branch);
 
+// LLVM 22's copy of an `indirectbr` does not know how much room its operands have.
+
+void add_destination(IndirectBrInst &inst, BasicBlock *block);
+
 // LLVM 23 has no pipelines for size. There, those are O2 on functions marked optsize or minsize.
 
 /// For "O0" to "O3", "Os" and "Oz".

@@ -95,7 +95,7 @@ static void bind_terminators(nb::module_ &m) {
         return nb::make_tuple(r(i.getAddress()), r.each(drop_begin(i.operands())));
       });
   def(m, "add_destination", [](EditInPlace<IndirectBrInst> inst, Any block) {
-    inst->addDestination(checker_for(inst).block(block));
+    add_destination(*inst, checker_for(inst).block(block));
   });
 
   def_family(

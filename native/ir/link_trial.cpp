@@ -33,6 +33,11 @@ void define_trivially(GlobalObject &object, GlobalValue::LinkageTypes linkage) {
 
 namespace {
 
+/// The verifier wants these to hold a named global.
+bool lists_used_globals(const GlobalValue &list) {
+  return list.getName() == "llvm.used" || list.getName() == "llvm.compiler.used";
+}
+
 /// Makes a stub for each global that it is asked to map, and for all that those stand for.
 class Stubs final : public ValueMaterializer {
 public:
@@ -86,7 +91,7 @@ private:
       return GlobalIFunc::create(type, space, external, name, nullptr, &module);
     auto &variable = cast<GlobalVariable>(original);
     if (variable.hasAppendingLinkage())
-      type = ArrayType::get(type->getArrayElementType(), 0);
+      type = ArrayType::get(type->getArrayElementType(), lists_used_globals(variable));
     auto *stub = new GlobalVariable(module, type, variable.isConstant(), external, nullptr, name,
                                     nullptr, GlobalValue::NotThreadLocal, space);
     stub->setAlignment(variable.getAlign());
@@ -96,6 +101,14 @@ private:
 
   void define(GlobalValue &original, GlobalObject &stub) {
     define_trivially(stub, original.getLinkage());
+    if (original.hasAppendingLinkage() && lists_used_globals(original)) {
+      auto *type = cast<ArrayType>(stub.getValueType());
+      auto *member = new GlobalVariable(module, type, false, GlobalValue::PrivateLinkage,
+                                        UndefValue::get(type), "llforge.used");
+      if (Type *pointer = type->getElementType(); pointer->isPointerTy())
+        cast<GlobalVariable>(stub).setInitializer(ConstantArray::get(
+            type, ConstantExpr::getPointerBitCastOrAddrSpaceCast(member, pointer)));
+    }
     const Comdat *comdat = original.getComdat();
     if (!comdat)
       return;

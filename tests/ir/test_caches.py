@@ -9,6 +9,7 @@ import pytest
 import llforge as ll
 from llforge import analysis, i32, ptr, void
 from tests.support.modules import compiled, refused, start
+from tests.support.tools import run_python
 
 PROCEDURE = ll.FunctionType(void)
 SAMPLE = """
@@ -407,3 +408,18 @@ def test_missing_name_of_a_closed_module_has_no_hint():
     with pytest.raises(KeyError) as caught, ll.parse(SAMPLE) as m:
         m.functions["frist"]
     assert str(caught.value) == "there is no function named 'frist'"
+
+
+def test_a_cloned_indirectbr_can_grow(monkeypatch):
+    # This has glibc fill new memory with a large number.
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165")
+    done = run_python("""
+        import llforge as ll
+        m = ll.parse("define void @f(ptr %p) { indirectbr ptr %p, [label %a]  a: ret void }").clone()
+        entry, target = m.functions["f"].blocks
+        for _ in range(2000):
+            entry.terminator.add_destination(target)
+        m.verify()
+        print(len(entry.successors))
+    """)
+    assert (done.returncode, done.stdout) == (0, "2001\n")

@@ -284,3 +284,15 @@ def test_assignment_whose_address_is_gone_is_linked():
     module = ll.Module()
     module.link(source)
     assert "ptr poison, !DIExpression()" in str(module.functions["f"])
+
+
+@pytest.mark.parametrize("name", ["llvm.used", "llvm.compiler.used"])
+def test_lists_of_used_globals_are_joined(name):
+    def keeping(variable):
+        return ll.parse(f"""@{variable} = internal global i8 0
+            @{name} = appending global [1 x ptr] [ptr @{variable}], section "llvm.metadata" """)
+
+    m = keeping("a")
+    for variable in "bc":
+        m.link(keeping(variable))
+    assert [each.name for each in m.globals[name].initializer.operands] == ["a", "b", "c"]
