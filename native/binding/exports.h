@@ -28,7 +28,8 @@
 
 // These come when llforge.jit is imported.
 #define LLFORGE_JIT_EXPORTS(X)                                                                     \
-  X(address_in) X(describe_items) X(flush_output) X(integer_bits) X(items_fit) X(trap_error) X(exception_named) X(check_array_class) X(import_tensor) X(points_into_python)
+  X(address_in) X(describe_items) X(flush_output) X(integer_bits) X(items_fit) X(trap_error)       \
+  X(exception_named) X(check_array_class) X(import_tensor) X(points_into_python)
 // clang-format on
 
 namespace llforge {
