@@ -77,6 +77,8 @@ static Export class_of(ErrorKind kind) {
     return Export::LinkError;
   case ErrorKind::File:
     return Export::FileError;
+  case ErrorKind::Transform:
+    return Export::TransformError;
   }
   return Export::Error;
 }

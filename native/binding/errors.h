@@ -26,7 +26,8 @@ enum class ErrorKind {
   Verify,
   Compile,
   Link,
-  File
+  File,
+  Transform
 };
 
 struct Failure {

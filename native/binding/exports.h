@@ -23,8 +23,8 @@
   X(MetadataValue) X(NoCFI) X(Null) X(Opcode) X(Operand) X(OperandError) X(OutOfRangeError)        \
   X(ParseError) X(PhiInstruction) X(PointerType) X(Poison) X(PtrAuth) X(Range) X(SIMPLE_TYPES)     \
   X(SanitizerFlags) X(StaleHandleError) X(StringAttribute) X(StructType) X(SwitchInstruction)      \
-  X(TargetExtensionType) X(Type) X(Undef) X(VectorType) X(VerifyError) X(astuple)                  \
-  X(calling_convention_number) X(make_constant) X(describe) X(fast_math_mask)
+  X(TargetExtensionType) X(TransformError) X(Type) X(Undef) X(VectorType) X(VerifyError)           \
+  X(astuple) X(calling_convention_number) X(make_constant) X(describe) X(fast_math_mask)
 
 // These come when llforge.jit is imported.
 #define LLFORGE_JIT_EXPORTS(X)                                                                     \

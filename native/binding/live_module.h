@@ -73,6 +73,8 @@ struct Bookmark {
 struct BodyEdits {
   uint64_t counts[3] = {}; // By `Change`.
   bool is_listed = false;  // In `LiveModule::edited_bodies`.
+  /// The last version that is known to be valid, so that a run of transformations verifies once.
+  std::optional<uint64_t> valid_version;
 };
 
 /// The base of llforge.Module.

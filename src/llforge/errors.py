@@ -21,6 +21,7 @@ __all__ = [
     "OutOfRangeError",
     "ParseError",
     "StaleHandleError",
+    "TransformError",
     "TrapError",
     "UnknownNameError",
     "VerifyError",
@@ -121,6 +122,10 @@ class StaleHandleError(Error):
 
 class VerifyError(Error):
     """The IR is not valid."""
+
+
+class TransformError(Error):
+    """A transformation is not possible here. It has changed nothing."""
 
 
 class CompileError(Error):
