@@ -135,14 +135,24 @@ void LiveModule::count_body_edit(Function *function, Change change) {
 
 void LiveModule::count_edit(Value *value, Change change) {
   auto *block = dyn_cast<BasicBlock>(value);
+  auto *inst = dyn_cast<Instruction>(value);
   Function *home = function_of(*this, value);
+  if (home && (block || (inst && shapes_flow(*inst))))
+    ++bodies[home].flow_edits;
   if (home && !(block && block->hasAddressTaken()))
     return count_body_edit(home, block && change != Change::InPlace ? Change::Blocks : change);
   if (!isa<GlobalValue>(value) || !value->use_empty() || value->isUsedByMetadata())
     return enter(/*editing=*/true);
   count_addition();
-  if (auto *function = dyn_cast<Function>(value))
+  if (auto *function = dyn_cast<Function>(value)) {
     raise_counts(bodies[function], Change::Blocks);
+    ++bodies[function].flow_edits;
+  }
+}
+
+void LiveModule::keep_flow(const Value *value) {
+  if (auto *inst = dyn_cast<Instruction>(value); inst && shapes_flow(*inst))
+    --bodies[function_of(*this, value)].flow_edits;
 }
 
 template <class T> static T &instance(nb::handle object, const char *what) {

@@ -73,8 +73,10 @@ struct Bookmark {
 struct BodyEdits {
   uint64_t counts[3] = {}; // By `Change`.
   bool is_listed = false;  // In `LiveModule::edited_bodies`.
-  /// The last version that is known to be valid, so that a run of transformations verifies once.
-  std::optional<uint64_t> valid_version;
+  uint64_t flow_edits = 0; // Those that may have changed a block, an edge or the entries of a phi.
+
+  /// What the transformations have checked, so that a run of them checks once.
+  std::optional<uint64_t> valid_version, whole_flow_version;
 };
 
 /// The base of llforge.Module.
@@ -120,6 +122,14 @@ struct LiveModule {
     return context->sweeping_edits() + bodies.lookup(function).counts[int(change)];
   }
 
+  /// The same for its blocks, its edges and the entries of its phis.
+  uint64_t flow_version_of(const Function *function) const {
+    return context->sweeping_edits() + bodies.lookup(function).flow_edits;
+  }
+
+  /// Says that the edit of `value` just counted leaves that flow as it is.
+  void keep_flow(const Value *value);
+
   /// Raises if passes are running on the module, which forbids `action`.
   void require_idle(const char *action) const;
 
@@ -149,11 +159,17 @@ struct LiveModule {
 
   /// What `context->edits` was when the module last verified.
   uint64_t verified_at = 0;
+  /// How many functions with debug info the transformations have had to verify one by one.
+  uint64_t lone_verifications = 0;
   /// A module's outline is all but the bodies of its functions.
   uint64_t outline_version() const { return outline_edits + context->node_edits; }
   uint64_t outline_edits = 1;
   uint64_t outline_verified_at = 0;
 };
+
+inline bool shapes_flow(const Instruction &inst) {
+  return inst.isTerminator() || isa<PHINode>(inst);
+}
 
 /// Frees debug records that wait at the end of an open block, which LLVM would leave dangling.
 void drop_trailing_records(BasicBlock &block);

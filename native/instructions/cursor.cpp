@@ -67,6 +67,8 @@ void Cursor::insert(Instruction *inst, Position position) {
   if (isa<PHINode>(inst))
     position.next.setHeadBit(true);
   inst->insertInto(position.block, position.next);
+  if (shapes_flow(*inst))
+    ++owner->bodies[position.block->getParent()].flow_edits;
   if (Call::is_covered()) {
     erase_on_failure(inst);
     if (relation == After || relation == AtStart)

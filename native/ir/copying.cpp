@@ -1,4 +1,5 @@
 // Cloning and linking.
+#include "ir/cloning.h"
 #include "ir/hazards.h"
 #include "ir/inspecting.h"
 #include "ir/ir.h"
@@ -7,87 +8,9 @@
 #include "ir/link_trial.h"
 #include "ir/struct_names.h"
 
-#include <llvm/IR/InstIterator.h>
 #include <llvm/Linker/Linker.h>
-#include <llvm/Transforms/Utils/Cloning.h>
 
 namespace llforge {
-
-/// Reaches the protected call that redirects every debug record which names a value.
-struct WrapperInternals : ValueAsMetadata {
-  static void replace(ValueAsMetadata *wrapper, Metadata *replacement) {
-    (wrapper->*&WrapperInternals::replaceAllUsesWith)(replacement);
-  }
-};
-
-/// Spans a use of LLVM's cloner, and steers it around what it would crash on.
-class Cloning {
-public:
-  explicit Cloning(LiveModule &owner, Function *only = nullptr) {
-    for (auto [inst, function] : owner.detached)
-      if (!inst->use_empty() && (!only || function == only))
-        refuse(inst, " is detached but used in ", function, "; insert it first");
-    for (Function &function : only ? make_range(only->getIterator(), std::next(only->getIterator()))
-                                   : owner.module->functions())
-      for (BasicBlock &block : function) {
-        if (!block.getTerminator())
-          stoppers.push_back(new UnreachableInst(owner.llvm(), &block));
-        // The cloner can meet a block's address before it has copied the block.
-        if (BlockAddress *address = only ? nullptr : BlockAddress::lookup(&block))
-          copies[address] =
-              addresses.emplace_back(&block, stand_in(address->getType())).second.get();
-        for (Instruction &inst : block)
-          for (DbgVariableRecord &record : filterDbgVars(inst.getDbgRecordRange()))
-            if (record.isDbgAssign() && !record.getAddress()) {
-              auto &entry = lost_addresses.emplace_back(
-                  record.getRawAddress(), stand_in(PointerType::get(owner.llvm(), 0)));
-              record.setAddress(entry.second.get());
-            }
-      }
-  }
-
-  ~Cloning() {
-    for (auto &[node, stand_in] : lost_addresses)
-      WrapperInternals::replace(ValueAsMetadata::get(stand_in.get()), node);
-    for (auto &[block, stand_in] : addresses) {
-      auto *copy = cast_or_null<BasicBlock>(copies.lookup(block));
-      stand_in->replaceAllUsesWith(copy ? BlockAddress::get(copy)
-                                        : Constant::getNullValue(stand_in->getType()));
-    }
-    for (Instruction *stopper : stoppers) {
-      if (Value *copy = copies.lookup(stopper))
-        cast<Instruction>(copy)->eraseFromParent();
-      stopper->eraseFromParent();
-    }
-  }
-
-  std::unique_ptr<Module> copy_of(
-      const Module &module,
-      function_ref<bool(const GlobalValue *)> defines = [](const GlobalValue *) { return true; }) {
-    auto copy = CloneModule(module, copies, defines);
-    // A declaration's personality, prefix and prologue are left pointing into the original.
-    for (Function &function : *copy)
-      if (function.isDeclaration())
-        for (Use &operand : function.operands())
-          operand.set(MapValue(operand.get(), copies));
-    return copy;
-  }
-
-  ValueToValueMapTy copies;
-
-private:
-  using StandIn = std::unique_ptr<GlobalVariable>;
-
-  static StandIn stand_in(Type *pointer) {
-    return std::make_unique<GlobalVariable>(pointer, false, GlobalValue::ExternalLinkage, nullptr,
-                                            "", GlobalValue::NotThreadLocal,
-                                            pointer->getPointerAddressSpace());
-  }
-
-  SmallVector<Instruction *> stoppers; // For blocks that have no terminator yet.
-  std::vector<std::pair<BasicBlock *, StandIn>> addresses;
-  std::vector<std::pair<Metadata *, StandIn>> lost_addresses;
-};
 
 static nb::object clone_function(Edit<Function> function, nb::handle name_object,
                                  nb::handle bindings) {
@@ -147,15 +70,6 @@ static std::unique_ptr<Module> outline_of(LiveModule &owner) {
   return outline;
 }
 
-/// The linker crashes on an assignment whose address is gone. Poison says the same.
-static void poison_lost_addresses(Module &module) {
-  for (Function &function : module)
-    for (Instruction &inst : instructions(function))
-      for (DbgVariableRecord &record : filterDbgVars(inst.getDbgRecordRange()))
-        if (record.isDbgAssign() && !record.getAddress())
-          record.setAddress(PoisonValue::get(PointerType::get(module.getContext(), 0)));
-}
-
 static void link_all(Module &destination, ArrayRef<std::pair<std::string, std::string>> sources,
                      ArrayRef<StructType *> common_structs, ArrayRef<StructType *> unseen_structs,
                      bool only_needed, std::vector<Diagnostic> &diagnostics) {
@@ -164,7 +78,8 @@ static void link_all(Module &destination, ArrayRef<std::pair<std::string, std::s
     auto source = read_bitcode(bitcode, name, destination.getContext());
     if (source->getDataLayoutStr().empty())
       source->setDataLayout(destination.getDataLayout());
-    poison_lost_addresses(*source);
+    for (Function &function : *source)
+      for_each(function, poison_lost_addresses);
     linker.link(std::move(source), only_needed ? Linker::LinkOnlyNeeded : Linker::None);
     raise_reported_errors(diagnostics, ErrorKind::Link);
   }
@@ -191,7 +106,6 @@ static void link(Reading module, nb::handle others, bool only_needed, bool consu
       owner.verified_at == context.edits || owner.outline_verified_at == owner.outline_version();
   LinkRun run(owner);
   owner.enter(/*editing=*/true);
-  owner.require_idle("be linked");
   settle_detached(owner); // The function that one belongs to may be replaced.
   SmallVector<StructType *> common_structs;
   SetVector<GlobalValue *> counterparts;
@@ -207,6 +121,9 @@ static void link(Reading module, nb::handle others, bool only_needed, bool consu
     run.note_source(*source);
     return std::pair(source->getName().str(), write_bitcode(*source));
   });
+  // Passes can bear a link that only adds.
+  if (any_of(counterparts, [](GlobalValue *global) { return !intrinsic_named(global->getName()); }))
+    owner.require_idle("be linked with one that shares its names");
   if (!is_verified)
     verify_outline(owner);
   owner.outline_verified_at = owner.outline_version();

@@ -19,6 +19,8 @@ static void require_unused(Value *erased, Value *value, function_ref<bool(const 
 
 static void erase_instruction(Edit<Instruction> inst) {
   Numbering::keep_locals_before(inst.owner, *inst);
+  if (!inst->isTerminator())
+    inst.owner.keep_flow(inst);
   require_unused(inst, inst, [&](const Use &use) { return use.getUser() == inst.value; });
   inst->dropAllReferences();
   if (inst.owner.detached.erase(inst))
@@ -138,6 +140,7 @@ static nb::object add_block(FunctionToEdit edit, nb::handle name, nb::handle bef
   if (function->empty()) // It becomes a definition.
     owner->count_addition();
   owner->count_body_edit(function, before.is_none() ? Change::InPlace : Change::Blocks);
+  ++owner->bodies[function].flow_edits;
   BasicBlock *next = before.is_none() ? nullptr : Live<BasicBlock>(before).value;
   if (next && next->getParent() != function)
     refuse(next, " is not a block of ", function);

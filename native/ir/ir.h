@@ -12,6 +12,9 @@ void verify(Module &module, bool *broken_debug_info = nullptr);
 /// Verifies a live module, unless nothing has changed since it last did.
 void verify(LiveModule &owner);
 
+/// Verifies one of its functions, whatever state the others are in.
+void verify(LiveModule &owner, Function &function);
+
 /// Frees the detached instructions that nothing can reach any more.
 void drop_forgotten(LiveModule &owner);
 

@@ -16,6 +16,18 @@ static SetVector<Constant *> holders_of(ArrayRef<Constant *> roots) {
   return found;
 }
 
+SmallVector<GlobalVariable *> variables_with_labels_of(Function &function) {
+  SmallVector<Constant *> labels;
+  for (BasicBlock &block : function)
+    if (BlockAddress *label = BlockAddress::lookup(&block))
+      labels.push_back(label);
+  SmallVector<GlobalVariable *> variables;
+  for (Constant *holder : holders_of(labels))
+    if (auto *variable = dyn_cast<GlobalVariable>(holder))
+      variables.push_back(variable);
+  return variables;
+}
+
 static bool holds_only_pointers(Type *type) {
   return type->isPointerTy() ||
          (type->isAggregateType() && all_of(type->subtypes(), holds_only_pointers));

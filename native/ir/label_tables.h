@@ -8,6 +8,9 @@
 
 namespace llforge {
 
+/// The variables whose initializers lead to the address of one of its blocks.
+SmallVector<GlobalVariable *> variables_with_labels_of(Function &function);
+
 /// LLVM's cloner leaves a copy of a function with the original's tables, so that it jumps into the
 /// original. This gives it tables of its own.
 class LabelTables {

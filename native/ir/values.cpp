@@ -78,12 +78,15 @@ static void set_operand(EditInPlace<Value> value, nb::handle index, nb::handle o
   Use &use = inst->getOperandUse(to_index(index, inst->getNumOperands()));
   Value *replacement = to_replacement(value.owner, function_of(value.owner, inst), use, object);
   check_replacement(use, replacement);
+  if (!isa<BasicBlock>(replacement))
+    value.owner.keep_flow(inst);
   use.set(replacement);
 }
 
 static void replace_all_uses(EditInPlace<Value> value, nb::handle object) {
   if (value->getType()->isVoidTy())
     refuse(value, " has no result, so no uses to replace");
+  value.owner.keep_flow(value);
   Value *replacement = to_replacement(value.owner, function_of(value.owner, value), value, object);
   if (replacement == value)
     return;

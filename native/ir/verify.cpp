@@ -69,18 +69,20 @@ void verify(LiveModule &owner) {
   owner.verified_at = owner.context->edits;
 }
 
+void verify(LiveModule &owner, Function &function) {
+  settle_detached(owner);
+  verify_live([&] {
+    check_metadata(*owner.module, &function);
+    std::string findings;
+    raw_string_ostream out(findings);
+    if (verifyFunction(function, &out))
+      raise_findings(&function, findings);
+  });
+}
+
 void bind_verify(nb::module_ &m) {
   def(m, "verify", [](Reading module) { verify(module.owner); });
-  def(m, "verify_function", [](Live<Function> function) {
-    settle_detached(function.owner);
-    verify_live([&] {
-      check_metadata(*function.owner.module, function);
-      std::string findings;
-      raw_string_ostream out(findings);
-      if (verifyFunction(*function, &out))
-        raise_findings(function, findings);
-    });
-  });
+  def(m, "verify_function", [](Live<Function> function) { verify(function.owner, *function); });
 }
 
 } // namespace llforge

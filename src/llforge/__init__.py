@@ -295,6 +295,7 @@ __all__ = [
     "to_data",
     "to_json",
     "token",
+    "transform",
     "ufunc",
     "void",
     "x86_amx",
@@ -303,7 +304,7 @@ __all__ = [
 
 # The later layers are imported when first used, so that a script pays only for what it needs.
 if _typing.TYPE_CHECKING:
-    from . import analysis, batch, cabi, debuginfo, passes
+    from . import analysis, batch, cabi, debuginfo, passes, transform
     from .builder import Builder
     from .codec import from_data, from_json, json_schema, to_data, to_json
     from .jit import (
@@ -340,6 +341,7 @@ else:
         "builder": ("Builder",),
         "cabi": (),
         "debuginfo": (),
+        "transform": (),
         "passes": ("OptimizeResult", "Pipeline", "function_pass", "module_pass", "optimize"),
         "codec": ("from_data", "from_json", "json_schema", "to_data", "to_json"),
         "jit": (

@@ -256,7 +256,7 @@ def test_module_pass_that_leaves_invalid_ir(then):
         (lambda f: f.delete_body(), "erased @last's body"),
         (lambda f: f.module.close(), "cannot be closed while passes are running"),
         (lambda f: f.module.context.close(), "cannot be closed while passes are running"),
-        (lambda f: f.module.link(ll.Module()), "cannot be linked"),
+        (lambda f: f.module.link(f.module.clone()), "cannot be linked"),
         (lambda f: ll.optimize(f.module), "cannot be optimised again"),
         (lambda f: ll.optimize(f), "cannot be optimised again"),
         (lambda f: ll.optimize(f.module, isolate=True), "cannot be optimised again"),
