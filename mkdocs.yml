@@ -63,6 +63,7 @@ nav:
       - IR:
           - building.md
           - editing.md
+          - patterns.md
           - data.md
           - json-format.md
       - Front ends:
@@ -99,6 +100,7 @@ nav:
       - reference/attributes.md
       - reference/data.md
       - reference/instructions.md
+      - reference/patterns.md
       - reference/debug-nodes.md
       - reference/passes.md
       - reference/analysis.md

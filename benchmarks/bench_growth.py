@@ -97,6 +97,16 @@ def open_switch(n: int) -> Scene:
     return Scene(range(n), f=scene.f, end=end, switch=switch, phi=phi)
 
 
+def full_switch(n: int) -> Scene:
+    """Every other case has a block of its own, and the rest go straight to the phi."""
+    scene = open_switch(n)
+    for k in range(0, n, 2):
+        add_arm(scene, k)
+        scene.switch.add_case(k + 1, scene.end)
+        scene.phi.add_incoming(0, scene.switch.block)
+    return scene
+
+
 def many_loops(n: int) -> Scene:
     loop = """bK:
       %iK = phi i32 [0, %aK], [%jK, %bK]
@@ -269,6 +279,7 @@ TABLE = [
     Loops(dead_blocks, {
         "Block.erase": lambda s, block: block.erase(),
         "remove_incoming": lambda s, block: s.phi.remove_incoming(block),
+        "set_incoming": lambda s, block: s.phi.set_incoming(block, 0),
         "Block.move_after": lambda s, block: block.move_after(s.f.blocks[0]),
         "insert_block": lambda s, block: s.f.insert_block(block),
         "repr of a block": lambda s, block: repr(block),
@@ -277,6 +288,10 @@ TABLE = [
     Loops(open_switch, {
         "add_case": lambda s, k: s.switch.add_case(k, s.end),
         "add_case, with its block": add_arm,
+    }, 2000),
+    Loops(full_switch, {
+        "remove_case": lambda s, k: s.switch.remove_case(k),
+        "fields of a switch": lambda s, k: (s.switch.value, s.switch.default),
     }, 2000),
     Loops(many_loops, {
         "dominates": lambda s, b: (s.tree.dominates(s.items[0], b), s.post.dominates(b, b)),

@@ -6,7 +6,7 @@ python examples/peephole.py [FILE.ll]
 import sys
 
 import llforge as ll
-from llforge.data import Add, ConstantInt, Mul, Sub, UDiv, URem, Xor
+from llforge.patterns import Add, Int, Mul, Sub, UDiv, URem, Xor
 
 SAMPLE = """
 define i32 @f(i32 %x, i32 %y) {
@@ -24,10 +24,6 @@ define i32 @f(i32 %x, i32 %y) {
 """
 
 
-def data_of(operand: object) -> object:
-    return operand.data if isinstance(operand, ll.Instruction) else operand
-
-
 def replace(inst: ll.Instruction, cheaper: ll.Operand) -> None:
     if cheaper != inst:  # In unreachable code an instruction may be its own operand.
         inst.replace_all_uses_with(cheaper)
@@ -35,20 +31,18 @@ def replace(inst: ll.Instruction, cheaper: ll.Operand) -> None:
 
 
 def simplify(inst: ll.Instruction) -> None:
-    match inst.data:
-        case Add(x, ConstantInt(value=0)) | Mul(x, ConstantInt(value=1)):
+    match inst:
+        case Add(x, Int(0)) | Mul(x, Int(1)):
             replace(inst, x)
         case Sub(x, y) | Xor(x, y) if x == y:
-            replace(inst, ll.const(inst.type, 0))
-        case Sub(total, y):
-            match data_of(total):
-                case Add(x, addend) if addend == y:
-                    replace(inst, x)
-        case Mul(x, ConstantInt(unsigned=n)) if n.bit_count() == 1:
+            replace(inst, ll.const(inst.type, None))
+        case Sub(Add(x, addend), y) if addend == y:
+            replace(inst, x)
+        case Mul(x, Int(unsigned=n)) if n.bit_count() == 1:
             replace(inst, ll.Builder.before(inst).shl(x, n.bit_length() - 1))
-        case UDiv(x, ConstantInt(unsigned=n)) if n.bit_count() == 1:
+        case UDiv(x, Int(unsigned=n)) if n.bit_count() == 1:
             replace(inst, ll.Builder.before(inst).lshr(x, n.bit_length() - 1))
-        case URem(x, ConstantInt(unsigned=n)) if n.bit_count() == 1:
+        case URem(x, Int(unsigned=n)) if n.bit_count() == 1:
             replace(inst, ll.Builder.before(inst).and_(x, n - 1))
 
 

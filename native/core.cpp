@@ -13,7 +13,8 @@
   PART(codegen) PART(parts) PART(groups) PART(objects) PART(pipeline) PART(analyses)               \
   PART(object_symbols) PART(images) PART(running) PART(runtime) PART(stubs) PART(callables)        \
   PART(callbacks) PART(traps) PART(interrupts) PART(ufuncs) PART(reach) PART(lazy_source)          \
-  PART(interface) PART(passing) PART(interpreter)
+  PART(interface) PART(passing) PART(interpreter)                                                   \
+  PART(builder_methods)
 // clang-format on
 
 namespace llforge {

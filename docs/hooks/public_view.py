@@ -15,7 +15,9 @@ import griffe
 
 import llforge
 from llforge.data.base import Data
+from llforge.ir.fields import Field
 from llforge.ir.settings import Setting
+from llforge.patterns.base import PatternClass
 
 # The record promises no constructor of a class that users are only handed.
 RECORD = Path(__file__).parents[2] / "tests" / "api" / "public.txt"
@@ -114,6 +116,8 @@ def tidy_members(real: type, shown: griffe.Class) -> None:
     if issubclass(real, enum.Enum) and shown.docstring:
         shown.docstring.value += "\n\n" + ", ".join(f'`"{member}"`' for member in real)
         shown.members.clear()
+    if isinstance(real, PatternClass) and shown.docstring:
+        shown.docstring.value += f"\n\n`{real.__name__}({', '.join(real.__match_args__)})`"
     if real.__name__ in HANDED_OUT:
         shown.members.pop("__init__", None)
     fields = getattr(real, "__struct_fields__", getattr(real, "_fields", ()))
@@ -122,6 +126,8 @@ def tidy_members(real: type, shown: griffe.Class) -> None:
         if isinstance(attribute, griffe.Attribute):
             if isinstance(setting := inspect.getattr_static(real, name, None), Setting):
                 describe_setting(attribute, setting)
+            elif isinstance(setting, Field):
+                describe_field(attribute, setting)
             attribute.value = None
             attribute.labels -= {"class-attribute", "instance-attribute"}
         elif isinstance(attribute, griffe.Function) and not name.startswith("_"):
@@ -148,3 +154,12 @@ def describe_setting(attribute: griffe.Attribute, setting: Setting[Any, Any]) ->
         attribute.annotation = call.function.slice.elements[0]
         attribute.docstring = griffe.Docstring(setting.__doc__ or "")
         attribute.labels = {"property", "writable"}
+
+
+def describe_field(attribute: griffe.Attribute, field: Field[Any]) -> None:
+    """Show `Field[T]` as a property that gives `T`."""
+    annotation: Any = attribute.annotation
+    if "property" not in attribute.labels:
+        attribute.annotation = annotation.slice
+        attribute.docstring = griffe.Docstring(field.__doc__ or "")
+        attribute.labels = {"property"}

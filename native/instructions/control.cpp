@@ -16,12 +16,16 @@ static ReturnInst *make_return(OperandChecker &checker, Any value) {
       value.is_none() ? nullptr : checker.value_of_type(value, type, "the function's result"));
 }
 
-static std::pair<ConstantInt *, BasicBlock *> to_case(OperandChecker &checker, Type *type,
-                                                      Any value, Any block) {
+static ConstantInt *to_case_value(OperandChecker &checker, Type *type, Any value) {
   auto *constant = dyn_cast<ConstantInt>(checker.value_of_type(value, type, "a case"));
   if (!constant)
     checker.refuse("needs constant integers as cases, not ", value);
-  return {constant, checker.block(block)};
+  return constant;
+}
+
+static std::pair<ConstantInt *, BasicBlock *> to_case(OperandChecker &checker, Type *type,
+                                                      Any value, Any block) {
+  return {to_case_value(checker, type, value), checker.block(block)};
 }
 
 static SwitchInst *make_switch(OperandChecker &checker, Any value, Any default_block,
@@ -81,6 +85,12 @@ static void bind_terminators(nb::module_ &m) {
     if (!CaseIndex::add_case(inst.owner, *inst, constant, target))
       checker.refuse("has the case ", constant, " already");
   });
+  def(m, "remove_case", [](EditInPlace<SwitchInst> inst, Any value) {
+    OperandChecker checker = checker_for(inst);
+    ConstantInt *constant = to_case_value(checker, inst->getCondition()->getType(), value);
+    if (!CaseIndex::remove_case(inst.owner, *inst, constant))
+      checker.refuse("has no case ", constant);
+  });
 
   def_family(
       m, {Op::IndirectBr},
@@ -136,6 +146,15 @@ static void bind_phi(nb::module_ &m) {
     auto [incoming, predecessor] = to_edge(checker, inst->getType(), value, block);
     inst->addIncoming(incoming, predecessor);
     PhiIndex::note_last_entry(inst.owner, *inst);
+  });
+  def(m, "set_incoming", [](EditInPlace<PHINode> phi, Any block, Any value) {
+    OperandChecker checker = checker_for(phi);
+    BasicBlock *predecessor = checker.block(block);
+    if (PhiIndex::of(phi.owner).entries(*phi, predecessor).empty())
+      refuse(phi, " has no value for the block ", predecessor, "; add_incoming gives it one");
+    Value *incoming = checker.value_of_type(value, phi->getType(), "an incoming value");
+    for (unsigned place : PhiIndex::of(phi.owner).entries(*phi, predecessor))
+      phi->setIncomingValue(place, incoming);
   });
   def(m, "remove_incoming", [](EditInPlace<PHINode> phi, Any block) {
     BasicBlock *predecessor = checker_for(phi).block(block);

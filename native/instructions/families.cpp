@@ -42,6 +42,48 @@ nb::object instruction_to_data(LiveModule &owner, Instruction &inst) {
                         : data_class(*fields);
 }
 
+/// The commonest fields, and those beside a long list, are read without all the others.
+static Value *operand_in_field(Instruction &inst, size_t position) {
+  if (isa<BinaryOperator, StoreInst, SwitchInst>(inst) && position < 2)
+    return inst.getOperand(position);
+  if (isa<CastInst, IndirectBrInst>(inst) && position == 0)
+    return inst.getOperand(0);
+  if (isa<LoadInst, GetElementPtrInst>(inst) && position == 1)
+    return inst.getOperand(0);
+  if (isa<CmpInst>(inst) && (position == 1 || position == 2))
+    return inst.getOperand(position - 1);
+  return nullptr;
+}
+
+/// One field of an instruction's data, at the position that `positions` gives for its opcode.
+static nb::object read_field(nb::handle positions, Live<Instruction> inst) {
+  nb::object position_object = positions[opcode_member(inst->getOpcode())];
+  size_t position = to_integer<unsigned>(position_object);
+  if (Value *operand = operand_in_field(*inst, position))
+    return from_value(inst.owner, operand);
+  nb::tuple fields = family_of(inst->getOpcode()).read(Reader{inst.owner}, *inst);
+  return position < fields.size() ? nb::object(fields[position]) : none();
+}
+
+/// A function that tells whether any object is an instruction with one of `opcodes`. A `match`
+/// calls one for each case that it tries, so it is as bare as can be.
+static nb::object opcode_test(nb::handle opcodes) {
+  PyCFunction test = [](PyObject *wanted, PyObject *object) -> PyObject * {
+    Handle *handle = as_handle(object);
+    Value *value = nullptr;
+    if (handle && !succeeds([&] { value = handle->get(); }))
+      return nullptr;
+    auto *inst = dyn_cast_or_null<Instruction>(value);
+    return Py_NewRef(inst && PyBytes_AsString(wanted)[inst->getOpcode()] ? Py_True : Py_False);
+  };
+  static PyMethodDef method = {"has_opcode", test, METH_O, nullptr};
+  auto names = map_items(opcodes, to_text);
+  std::string wanted(Instruction::OtherOpsEnd, false);
+  for (unsigned opcode = 1; opcode != Instruction::OtherOpsEnd; ++opcode)
+    wanted[opcode] = is_contained(names, Instruction::getOpcodeName(opcode));
+  return owned(PyCFunction_NewEx(&method, from_bytes(wanted).ptr(), nullptr));
+}
+
 static void give_name(Instruction *inst, StringRef name) {
   if (!name.empty() && !inst->getType()->isVoidTy())
     inst->setName(name);
@@ -114,6 +156,8 @@ void bind_families(nb::module_ &m) {
   });
   def(m, "instruction_data",
       [](Live<Instruction> inst) { return instruction_to_data(inst.owner, *inst); });
+  def(m, "read_field", read_field);
+  def(m, "opcode_test", opcode_test);
   def(m, "update_instruction", update);
   def(m, "opcode_of",
       [](Live<Instruction> inst) { return nb::borrow(opcode_member(inst->getOpcode())); });

@@ -66,6 +66,28 @@ static void remove_entry(PHINode &phi, unsigned place) {
   phi.removeIncomingValue(last, /*DeletePHIIfEmpty=*/false);
 }
 
+ArrayRef<unsigned> PhiIndex::entries(PHINode &phi, BasicBlock *block) {
+  if (phi.getNumIncomingValues() > few)
+    return places_in(phi)[block];
+  last_found.clear();
+  for (auto [place, named] : enumerate(phi.blocks()))
+    if (named == block)
+      last_found.push_back(place);
+  return last_found;
+}
+
+void PhiIndex::remove_one(PHINode &phi, BasicBlock *block) {
+  if (phi.getNumIncomingValues() <= few) {
+    places.erase(&phi);
+    return remove_entry(phi, phi.getBasicBlockIndex(block));
+  }
+  Places &known = places_in(phi);
+  unsigned place = known[block].pop_back_val();
+  if (unsigned last = phi.getNumIncomingValues() - 1; place != last)
+    *find(reverse(known[phi.getIncomingBlock(last)]), last) = place;
+  remove_entry(phi, place);
+}
+
 bool PhiIndex::remove(PHINode &phi, BasicBlock *block) {
   unsigned count = phi.getNumIncomingValues();
   if (count <= few) {
@@ -108,32 +130,92 @@ void PhiIndex::remove_everywhere(LiveModule &owner, BasicBlock *block) {
   phis.erase(block);
 }
 
-bool CaseIndex::add_case(LiveModule &owner, SwitchInst &inst, ConstantInt *value,
-                         BasicBlock *target) {
+CaseIndex::Places *CaseIndex::places_in(LiveModule &owner, SwitchInst &inst) {
   // Only a pass changes a case. While such edits come between the calls, an index would not last.
   uint64_t sweeping_edits = owner.context->sweeping_edits();
   auto &index = owner.switch_cases;
-  bool lasts = index && index->sweeping_edits == sweeping_edits;
-  if (!lasts) {
+  if (!index || index->sweeping_edits != sweeping_edits) {
     index = std::make_shared<CaseIndex>();
     index->sweeping_edits = sweeping_edits;
+    return nullptr;
   }
-  bool is_new;
-  if (lasts && inst.getNumCases() > few) {
-    auto &[handle, known] = index->values[&inst];
-    if (!handle || known.size() != inst.getNumCases()) {
-      handle = &inst;
-      known.clear();
-      for (auto &entry : inst.cases())
-        known.insert(entry.getCaseValue());
-    }
-    is_new = known.insert(value).second;
-  } else {
-    is_new = inst.findCaseValue(value) == inst.case_default();
+  if (inst.getNumCases() <= few) {
+    index->places.erase(&inst);
+    return nullptr;
   }
+  auto &[handle, known] = index->places[&inst];
+  if (!handle || known.size() != inst.getNumCases()) {
+    handle = &inst;
+    known.clear();
+    for (auto &entry : inst.cases())
+      known[entry.getCaseValue()] = entry.getCaseIndex();
+  }
+  return &known;
+}
+
+bool CaseIndex::add_case(LiveModule &owner, SwitchInst &inst, ConstantInt *value,
+                         BasicBlock *target) {
+  Places *known = places_in(owner, inst);
+  bool is_new = known ? known->try_emplace(value, inst.getNumCases()).second
+                      : inst.findCaseValue(value) == inst.case_default();
   if (is_new)
     inst.addCase(value, target);
   return is_new;
+}
+
+/// Does to the branch weights what `removeCase` is about to do to the cases. LLVM's own wrapper for
+/// this crashes on weights that do not fit the switch; here they stay, for the verifier to report.
+static void remove_weight(SwitchInst &inst, unsigned successor) {
+  MDNode *node = inst.getMetadata(LLVMContext::MD_prof);
+  if (!node)
+    return;
+  SmallVector<Metadata *> parts(node->operands());
+  size_t labels = find_if_not(parts, IsaAndPresentPred<MDString>) - parts.begin();
+  if (!labels || !node->getOperand(0).equalsStr("branch_weights") ||
+      parts.size() != labels + inst.getNumSuccessors())
+    return;
+  parts[labels + successor] = parts.back();
+  parts.pop_back();
+  inst.setMetadata(LLVMContext::MD_prof, MDTuple::get(inst.getContext(), parts));
+}
+
+/// Walks the list that is likely to be shorter.
+static size_t count_edges(SwitchInst &inst, BasicBlock *target) {
+  if (target->hasNUsesOrMore(inst.getNumSuccessors()))
+    return count(successors(&inst), target);
+  return count(target->users(), &inst);
+}
+
+/// A phi has an entry for each edge. It keeps those that the other edges need, in case it was never
+/// given one for this edge; where it has many, they are taken to be complete.
+static void remove_edge_from_phis(LiveModule &owner, SwitchInst &inst, BasicBlock *target) {
+  for (Instruction &member : *target) {
+    auto *phi = dyn_cast<PHINode>(&member);
+    if (!phi)
+      break;
+    PhiIndex &index = PhiIndex::of(owner);
+    size_t entries = index.entries(*phi, inst.getParent()).size();
+    if (entries > few || (entries && entries > count_edges(inst, target)))
+      index.remove_one(*phi, inst.getParent());
+  }
+}
+
+bool CaseIndex::remove_case(LiveModule &owner, SwitchInst &inst, ConstantInt *value) {
+  Places *known = places_in(owner, inst);
+  auto found = known && known->contains(value) ? inst.case_begin() + known->lookup(value)
+                                               : inst.findCaseValue(value);
+  if (found == inst.case_default())
+    return false;
+  if (known) {
+    (*known)[std::prev(inst.case_end())->getCaseValue()] = found->getCaseIndex();
+    known->erase(value);
+  }
+  BasicBlock *target = found->getCaseSuccessor();
+  remove_weight(inst, found->getSuccessorIndex());
+  inst.removeCase(found);
+  if (inst.getParent())
+    remove_edge_from_phis(owner, inst, target);
+  return true;
 }
 
 } // namespace llforge

@@ -288,6 +288,7 @@ __all__ = [
     "optimize",
     "parse",
     "passes",
+    "patterns",
     "ppc_f128",
     "ptr",
     "raise_exception",
@@ -303,7 +304,7 @@ __all__ = [
 
 # The later layers are imported when first used, so that a script pays only for what it needs.
 if _typing.TYPE_CHECKING:
-    from . import analysis, batch, cabi, debuginfo, passes
+    from . import analysis, batch, cabi, debuginfo, passes, patterns
     from .builder import Builder
     from .codec import from_data, from_json, json_schema, to_data, to_json
     from .jit import (
@@ -338,6 +339,7 @@ else:
         "analysis": (),
         "batch": (),
         "builder": ("Builder",),
+        "patterns": (),
         "cabi": (),
         "debuginfo": (),
         "passes": ("OptimizeResult", "Pipeline", "function_pass", "module_pass", "optimize"),

@@ -116,6 +116,14 @@ class UnknownNameError(_Hinted, OperandError, KeyError):
     """A collection has nothing by this name."""
 
 
+class SignatureError(OperandError, TypeError):
+    """A call's arguments do not fit the signature, as when it is written for llvmlite."""
+
+
+class FieldError(OperandError, AttributeError):
+    """An instruction has no such field, or the field cannot be assigned."""
+
+
 class StaleHandleError(Error):
     """The object has been erased, removed or closed."""
 

@@ -1,10 +1,14 @@
-"""What llforge has in place of llvmlite's well-known names, for the errors that they raise."""
+"""What llforge has in place of llvmlite's names and calls, for the errors that they raise."""
 
 from __future__ import annotations
 
 from abc import ABCMeta
 from collections.abc import Callable, Mapping
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
+
+from msgspec import StructMeta
+
+from .errors import SignatureError
 
 Class = TypeVar("Class", bound=type)
 
@@ -18,6 +22,9 @@ PACKAGE = {
     "LiteralStructType": "StructType(fields)",
     "IdentifiedStructType": "StructType(fields, name=name)",
     "Undefined": "Undef(type)",
+    "CatchClause": "plain operands, for add_clause",
+    "FilterClause": "plain arrays, for add_clause",
+    "MetaDataString": "plain strings",
     "parse_assembly": "parse",
     "parse_bitcode": "parse",
     "create_context": "Context",
@@ -74,7 +81,7 @@ FUNCTION = {
     "append_basic_block": "append_block",
     "insert_basic_block": "insert_block",
     "basic_blocks": "blocks",
-    "entry_basic_block": "blocks[0]",
+    "entry_basic_block": "entry",
     "arguments": "args",
     "ftype": "function_type",
     "return_value": "result_attributes",
@@ -149,6 +156,49 @@ def hinting(ours: Mapping[str, str]) -> Callable[[Class], Class]:
         return cls
 
     return decorate
+
+
+def made_by(advice: str) -> Callable[[Class], Class]:
+    """Have a class of handles, which the core alone makes, give `advice` when it is called."""
+
+    def refuse(cls: type, /, *args: object, **keywords: object) -> NoReturn:
+        raise SignatureError(f"{cls.__name__} is a class of handles, and is not called; {advice}")
+
+    def decorate(cls: Class) -> Class:
+        cls.__new__ = staticmethod(refuse)  # type: ignore[method-assign]
+        return cls
+
+    return decorate
+
+
+class Hintable(StructMeta):
+    """The metaclass of a data class that `hint_calls` may be given."""
+
+
+_construct = StructMeta.__call__
+
+
+class _HintingCalls(StructMeta):
+    _advice: str
+
+    def __call__(cls, /, *args: object, **keywords: object) -> Any:
+        try:
+            return _construct(cls, *args, **keywords)
+        except TypeError as error:
+            is_from_within = error.__traceback__ and error.__traceback__.tb_next
+            if is_from_within or "_advice" not in vars(cls):
+                raise
+            message = f"{cls.__name__} does not take these arguments ({error}); {cls._advice}"
+        raise SignatureError(message)
+
+
+def hint_calls(cls: type, advice: str) -> None:
+    """Give `advice` when a data class is called with arguments that do not fit its fields.
+
+    The subclasses that it has by now keep their metaclass, and so their speed.
+    """
+    cls._advice = advice  # type: ignore[attr-defined]
+    cls.__class__ = _HintingCalls
 
 
 class _Absent:

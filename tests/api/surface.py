@@ -12,6 +12,7 @@ from pathlib import Path
 import llforge
 from llforge import cli
 from llforge.cli.arguments import Parser
+from llforge.patterns.base import PatternClass
 
 RECORD = Path(__file__).with_name("public.txt")
 
@@ -54,6 +55,8 @@ def members_of(cls):
         yield from ((name, f"is {member.value!r}") for name, member in cls.__members__.items())
         return
     for name in dir(cls):
+        if name == "__call__" and issubclass(cls, llforge.Type):
+            continue  # It only raises.
         if (name[0] != "_" or name in PROTOCOLS) and any(name in vars(base) for base in ours):
             member = getattr(cls, name)
             is_slot = isinstance(member, types.WrapperDescriptorType) and name == "__iter__"
@@ -70,6 +73,8 @@ def members_of(cls):
 
 
 def constructor_of(cls):
+    if isinstance(cls, PatternClass):
+        return f"matches {','.join(cls.__match_args__)}".strip()
     is_made = inspect.isfunction(cls.__init__) or hasattr(cls, "__match_args__")
     if not is_made or cls.__name__ in HANDED_OUT or issubclass(cls, enum.Enum):
         return "exists"

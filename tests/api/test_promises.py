@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import llforge as ll
+from llforge.patterns.base import PatternClass
 from tests.api.surface import broken_promises, exports, keeps, read_record, surface
 
 
@@ -50,7 +51,8 @@ def test_every_public_name_has_a_docstring_and_every_class_a_repr():
     for path, value in exports():
         if inspect.isclass(value):
             lacking += [f"{path}.__repr__"] * (
-                value.__repr__ is object.__repr__ and not inspect.isabstract(value)
+                value.__repr__ is object.__repr__
+                and not (inspect.isabstract(value) or isinstance(value, PatternClass))
             )
             members = inspect.getmembers(
                 value, lambda it: inspect.isfunction(it) or isinstance(it, property)

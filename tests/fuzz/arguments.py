@@ -100,6 +100,7 @@ class Arguments:
             **dict.fromkeys(["indices", "mask"], lambda: self.some(lambda: self.pick([0, 1, 2]))),
             **dict.fromkeys(["instruction", "at", "place"], self.instruction),
             **dict.fromkeys(["data", "node", "location"], self.metadata),
+            "context": lambda: self.pick([ll.Context(), self.function.module.context]),
             "other": lambda: self.pick([self.instruction, self.block])(),
             "arg_attributes": lambda: self.some(self.attributes),
             "bundles": lambda: {self.pick(["deopt", "funclet"]): self.some(self.value)},

@@ -51,7 +51,9 @@ class World:
         try:
             arguments = Arguments(random, self.pick_function(random), self.kept)
             plans = [self.plan_build] * 7 + [self.plan_use] * 9 + [self.plan_whole] * 2
-            call = random.choice([*plans, self.plan_analysis, self.plan_around_steps])(arguments)
+            call = random.choice(
+                [*plans, self.plan_analysis, self.plan_around_steps, self.plan_edge]
+            )(arguments)
         except ll.Error:  # Even drawing arguments can meet a stale handle.
             return
         before = text_of(self.module)
@@ -112,6 +114,18 @@ class World:
         return (
             edits[part] if part and hasattr(type(holder), part) else plan_member(holder, arguments)
         )
+
+    def plan_edge(self, arguments):
+        """Phis and switches are few, and a random block or value is seldom one that they have."""
+        found = [inst for f in self.module.functions for inst in f.find("phi", "switch")]
+        inst, value = arguments.pick(found or [None]), arguments.value()
+        if isinstance(inst, ll.PhiInstruction) and inst.incoming:
+            _, block = arguments.pick(inst.incoming)
+            return lambda: inst.set_incoming(block, value)
+        if isinstance(inst, ll.SwitchInstruction) and inst.cases:
+            case, _ = arguments.pick(inst.cases)
+            return lambda: inst.remove_case(case)
+        return plan_member(inst or self.module, arguments)
 
     def plan_analysis(self, arguments):
         function, value, at = arguments.function, arguments.value(), arguments.instruction()

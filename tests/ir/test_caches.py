@@ -28,7 +28,7 @@ define i32 @f(i32, i1 %c) noinline {
   %got = call i32 @source() "a#1"="#2"
   %4 = and i32 %got, 255
   %spare = mul i32 %0, 3, !note !2
-  br i1 %c, label %5, label %end
+  switch i32 %0, label %5 [ i32 1, label %end ], !prof !5
 5:
   %6 = phi i32 [ 0, %1 ], [ %7, %5 ]
   %7 = add i32 %6, 1
@@ -49,6 +49,7 @@ define void @last() {
 !2 = distinct !{!0}
 !3 = !{i32 3}
 !4 = !{i32 4}
+!5 = !{!"branch_weights", i32 1, i32 2}
 """
 
 
@@ -78,6 +79,8 @@ def put_back(m, f):
 
 
 EDITS = {
+    "set an incoming value": lambda m, f: f.find("phi")[0].set_incoming(f.entry, 4),
+    "remove a case": lambda m, f: f.find("switch")[0].remove_case(1),
     "append": append_code,
     "insert": lambda m, f: ll.Builder.before(f.instructions[0]).add(f.args[0], 2),
     "insert a call": lambda m, f: ll.Builder.before(first(m)).call(

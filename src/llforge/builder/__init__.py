@@ -4,6 +4,7 @@ from ..hints import HintingBuilder
 from .emit import Emit
 from .exceptions import Exceptions
 from .intrinsics import Intrinsics
+from .methods import explain_wrong_calls
 from .structured import Structured
 
 __all__ = ["Builder"]
@@ -23,3 +24,6 @@ class Builder(Structured, Intrinsics, Exceptions, Emit, metaclass=HintingBuilder
         >>> print(str(b.add(f.args[0], 1, name="sum")).strip())
         %sum = add i32 %0, 1
     """
+
+
+explain_wrong_calls(Builder)

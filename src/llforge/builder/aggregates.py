@@ -33,14 +33,12 @@ class Aggregates(Positioned):
         self, aggregate: Operand, indices: int | Iterable[int], *, name: str = ""
     ) -> Instruction:
         """Take a member of a struct or array."""
-        return _core.build_extractvalue(self._cursor, aggregate, _path(indices), name)
+        path = (indices,) if isinstance(indices, int) else as_tuple(indices, "indices")
+        return _core.build_extractvalue(self._cursor, aggregate, path, name)
 
     def insertvalue(
         self, aggregate: Operand, element: Operand, indices: int | Iterable[int], *, name: str = ""
     ) -> Instruction:
         """Give a struct or array with one member replaced."""
-        return _core.build_insertvalue(self._cursor, aggregate, element, _path(indices), name)
-
-
-def _path(indices: int | Iterable[int]) -> tuple[int, ...]:
-    return (indices,) if isinstance(indices, int) else as_tuple(indices, "indices")
+        path = (indices,) if isinstance(indices, int) else as_tuple(indices, "indices")
+        return _core.build_insertvalue(self._cursor, aggregate, element, path, name)

@@ -35,6 +35,8 @@ def as_pairs(
     items: Mapping[T, U] | Iterable[tuple[T, U]], what: str = "these"
 ) -> tuple[tuple[T, U], ...]:
     """Return a mapping's items, or a collection of pairs, as a tuple of tuples."""
+    if type(items) is tuple and not items:
+        return ()
     pairs: Any = items.items() if isinstance(items, Mapping) else items
     result: Any = tuple(as_tuple(pair, f"each of {what}") for pair in as_tuple(pairs, what))
     if any(len(pair) != 2 for pair in result):

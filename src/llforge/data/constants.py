@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from .. import hints
 from ..errors import OperandError, describe
 from . import floats, types
 from .arguments import as_int, as_tuple
@@ -48,7 +49,7 @@ _EXPRESSION_OPCODES = frozenset(
 T = TypeVar("T")
 
 
-class Constant(Nameless, frozen=True):
+class Constant(Nameless, frozen=True, metaclass=hints.Hintable):
     """The base of all constants. One may hold globals, as handles or as `Global` references."""
 
     if TYPE_CHECKING:
@@ -112,7 +113,8 @@ class ConstantInt(Constant, frozen=True):
     @property
     def signed(self) -> int:
         """The value in two's complement."""
-        return -self.value if self.type.bits == 1 else self.value
+        value = self.value
+        return -1 if value == 1 and self.type.bits == 1 else value
 
     @property
     def unsigned(self) -> int:
@@ -153,6 +155,35 @@ class ConstantFloat(Constant, frozen=True):
         return f"ConstantFloat({self.type!r}, {self.bits:#x})"
 
 
+class MaybeSplat:
+    """Lets a vector that has one integer in all its lanes be read as that `ConstantInt` is."""
+
+    __slots__ = ()
+
+    def _splat_element(self) -> object:
+        raise NotImplementedError
+
+    def _integer(self, attribute: str) -> ConstantInt:
+        if isinstance(element := self._splat_element(), ConstantInt):
+            return element
+        raise AttributeError(f"{describe(self)} has no {attribute!r}: it is not an integer splat")
+
+    @property
+    def value(self) -> int:
+        """The `value` of each lane. Only a vector of equal integers has it."""
+        return self._integer("value").value
+
+    @property
+    def signed(self) -> int:
+        """That integer in two's complement."""
+        return self._integer("signed").signed
+
+    @property
+    def unsigned(self) -> int:
+        """That integer with its top bit counting as positive."""
+        return self._integer("unsigned").unsigned
+
+
 class _Uniform(Constant, frozen=True):
     type: Type
 
@@ -160,13 +191,17 @@ class _Uniform(Constant, frozen=True):
         check_type(self.type, "a constant", (types.void, types.label, types.metadata))
 
 
-class Null(_Uniform, frozen=True):
+class Null(_Uniform, MaybeSplat, frozen=True):
     """All zeros: a pointer's `null`, an aggregate's `zeroinitializer` or a token's `none`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.type == types.x86_amx:
             raise OperandError("x86_amx has no zero value")
+
+    def _splat_element(self) -> object:
+        element = self.type.element if isinstance(self.type, VectorType) else None
+        return ConstantInt(element, 0) if isinstance(element, IntType) else None
 
 
 class Undef(_Uniform, frozen=True):
@@ -177,7 +212,7 @@ class Poison(_Uniform, frozen=True):
     """The result of an operation that went wrong, which taints what is computed from it."""
 
 
-class ConstantData(Constant, frozen=True):
+class ConstantData(Constant, MaybeSplat, frozen=True):
     """An array or vector of 8- to 64-bit numbers, packed as little-endian bytes."""
 
     type: ArrayType | VectorType
@@ -207,6 +242,14 @@ class ConstantData(Constant, frozen=True):
         chunks = (self.data[at : at + stride] for at in range(0, len(self.data), stride))
         return tuple(make(element, int.from_bytes(chunk, "little")) for chunk in chunks)
 
+    def _splat_element(self) -> object:
+        if not (isinstance(self.type, VectorType) and isinstance(self.type.element, IntType)):
+            return None
+        first = self.data[: self._stride]
+        if self.data != first * self.type.count:
+            return None
+        return ConstantInt(self.type.element, int.from_bytes(first, "little"))
+
 
 def element_types(type: Type, count: int) -> Sequence[Type]:
     """Return the type of each element of an aggregate that is given `count` of them."""
@@ -221,7 +264,7 @@ def element_types(type: Type, count: int) -> Sequence[Type]:
     return type.fields or () if isinstance(type, StructType) else [type.element] * count
 
 
-class ConstantAggregate(_Composite, frozen=True):
+class ConstantAggregate(_Composite, MaybeSplat, frozen=True):
     """A struct, array or vector of other constants."""
 
     type: Type
@@ -239,8 +282,12 @@ class ConstantAggregate(_Composite, frozen=True):
         """The elements."""
         return self.elements
 
+    def _splat_element(self) -> object:
+        lanes = self.elements if isinstance(self.type, VectorType) else ()
+        return lanes[0] if lanes and lanes.count(lanes[0]) == len(lanes) else None
 
-class ConstantSplat(_Composite, frozen=True):
+
+class ConstantSplat(_Composite, MaybeSplat, frozen=True):
     """A vector with `element` in every lane. LLVM keeps a fixed vector lane by lane instead."""
 
     type: VectorType
@@ -255,6 +302,9 @@ class ConstantSplat(_Composite, frozen=True):
     def operands(self) -> Sequence[Any]:
         """The element alone."""
         return (self.element,)
+
+    def _splat_element(self) -> object:
+        return self.element
 
 
 class ConstantExpr(_Composite, frozen=True):
@@ -343,3 +393,6 @@ class PtrAuth(_Address, frozen=True):
         """The pointers among its fields."""
         pointers = (self.pointer, self.address_discriminator, self.deactivation_symbol)
         return tuple(pointer for pointer in pointers if pointer is not None)
+
+
+hints.hint_calls(Constant, "it is the base of all constants, so write ll.const(type, value)")

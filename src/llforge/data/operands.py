@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .. import hints
 from ..errors import OperandError, describe
 from . import types
 from .base import Data, set_field
@@ -44,7 +45,7 @@ class Nameless(Operand, frozen=True):
         return ""
 
 
-class InlineAsm(Nameless, frozen=True):
+class InlineAsm(Nameless, frozen=True, metaclass=hints.Hintable):
     """Assembly code, to be called like a function."""
 
     function_type: FunctionType
@@ -89,3 +90,6 @@ class MetadataValue(Nameless, frozen=True):
     def kind(self) -> str:
         """`"metadata"`."""
         return "metadata"
+
+
+hints.hint_calls(InlineAsm, "write InlineAsm(function_type, code, constraints, side_effects=False)")

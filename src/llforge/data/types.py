@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from .. import hints
-from ..errors import OperandError, describe
+from ..errors import OperandError, SignatureError, describe
 from .arguments import as_int, as_tuple
 from .base import MAX_NESTING, Data, set_field
 
@@ -44,6 +44,8 @@ __all__ = [
     "x86_f80",
 ]
 
+_NO_POINTEE = "pointers have no element type; use llforge.ptr, or PointerType(address_space)"
+
 _FLOAT_BITS = {
     "half": 16,
     "bfloat": 16,
@@ -72,9 +74,21 @@ class Type(Data, frozen=True, dict=True):
         if self._depth > MAX_NESTING:
             raise OperandError(f"a type cannot be nested more than {MAX_NESTING} deep")
 
+    if not TYPE_CHECKING:  # Type checkers must go on refusing it.
 
-def check_type(value: object, what: str, unfit: Iterable[Type] = ()) -> None:
+        def __call__(self, /, *args, **keywords):
+            """Refuse, with the way to make a constant."""
+            value = describe(args[0]) if len(args) == 1 else "value"
+            raise SignatureError(
+                f"the type {self} cannot be called, as llvmlite's types can; "
+                f"write ll.const({describe(self)}, {value})"
+            )
+
+
+def check_type(value: object, what: str, unfit: tuple[SpecialType, ...] = ()) -> None:
     """Raise unless `value` is a type that values can have, and none of the `unfit` ones."""
+    if type(value) in _SCALAR_CLASSES:
+        return
     if not isinstance(value, Type):
         raise OperandError(f"{what} must be a type, such as llforge.i32, not {describe(value)}")
     if isinstance(value, FunctionType) or value in unfit:
@@ -97,7 +111,7 @@ class IntType(Type, frozen=True):
         return _NAMES.get(self) or f"IntType({self.bits})"
 
 
-class FloatType(Type, frozen=True):
+class FloatType(Type, frozen=True, metaclass=hints.Hintable):
     """A floating-point number in one of LLVM's seven formats."""
 
     format: Literal["half", "bfloat", "float", "double", "x86_fp80", "fp128", "ppc_fp128"]
@@ -136,14 +150,16 @@ class SpecialType(Type, frozen=True):
     __repr__ = __str__
 
 
-class PointerType(Type, frozen=True):
+class PointerType(Type, frozen=True, metaclass=hints.Hintable):
     """A pointer. It does not say what it points to: loads, stores and `gep` do."""
 
     address_space: int = 0
 
     def __post_init__(self) -> None:
+        if type(self.address_space) is int and 0 <= self.address_space < 1 << 24:
+            return
         if isinstance(self.address_space, Type):
-            raise OperandError("pointers have no element type; use llforge.ptr")
+            raise OperandError(_NO_POINTEE)
         space = as_int(self.address_space, 0, (1 << 24) - 1, "an address space")
         set_field(self, "address_space", space)
 
@@ -152,6 +168,9 @@ class PointerType(Type, frozen=True):
 
     def __repr__(self) -> str:
         return f"PointerType({self.address_space})" if self.address_space else "ptr"
+
+
+_SCALAR_CLASSES = frozenset({IntType, FloatType, PointerType})
 
 
 class ArrayType(Type, frozen=True):
@@ -229,7 +248,7 @@ class StructType(Type, frozen=True):
         return f"<{body}>" if self.packed else body
 
 
-class FunctionType(Type, frozen=True):
+class FunctionType(Type, frozen=True, metaclass=hints.Hintable):
     """A signature."""
 
     result: Type
@@ -270,6 +289,11 @@ class TargetExtensionType(Type, frozen=True):
     def __str__(self) -> str:
         parts = [quote(self.name), *map(str, self.type_params), *map(str, self.int_params)]
         return f"target({', '.join(parts)})"
+
+
+hints.hint_calls(FloatType, "it is the class of all float types, and llvmlite's is llforge.f32")
+hints.hint_calls(PointerType, _NO_POINTEE)
+hints.hint_calls(FunctionType, "write FunctionType(result, params, vararg=False)")
 
 
 def quote(text: str) -> str:

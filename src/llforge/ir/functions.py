@@ -9,6 +9,7 @@ from .. import _core, data, hints
 from ..data import CallingConvention, FunctionType, Opcode
 from ..data.arguments import as_pairs
 from ..data.calling_conventions import as_calling_convention
+from ..errors import OperandError, OutOfRangeError
 from .attributes import ON_RESULT, Attributes
 from .globals import AnyConstant, GlobalObject
 from .instructions import CallInstruction, Instruction, PhiInstruction
@@ -60,6 +61,7 @@ _INFERRED_OF_RESULT = frozenset({"range", "nonnull", "noalias", "nofpclass"})
 
 
 @hints.hinting(hints.BLOCK)
+@hints.made_by("write function.append_block(name)")
 class Block(Value):
     """A basic block: instructions that run in order, up to a terminator."""
 
@@ -124,6 +126,7 @@ class Block(Value):
 
 
 @hints.hinting(hints.FUNCTION)
+@hints.made_by("write module.add_function(name, type)")
 class Function(GlobalObject):
     """A function, which is a declaration until it has a block."""
 
@@ -168,6 +171,16 @@ class Function(GlobalObject):
     def blocks(self) -> NamedView[Block]:
         """Its blocks, of which the first is the entry."""
         return NamedView(self, _BLOCKS, _core.find_local, Block)
+
+    @property
+    def entry(self) -> Block:
+        """The block in which it starts. A declaration has none, and raises `OperandError`."""
+        try:
+            entry: Block = _core.pick_blocks(self, 0)
+        except OutOfRangeError:
+            reason = f"{_core.print_reference(self)} is a declaration, so it has no entry block"
+            raise OperandError(reason) from None
+        return entry
 
     @property
     def instructions(self) -> NamedView[Instruction]:

@@ -127,6 +127,7 @@ class GlobalObject(GlobalValue):
 
 
 @hints.hinting(hints.VARIABLE)
+@hints.made_by("write module.add_global(name, type, initializer)")
 class GlobalVariable(GlobalObject):
     """A global variable. As an operand it is its address."""
 

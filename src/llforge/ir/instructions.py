@@ -11,6 +11,7 @@ from .. import _core, data
 from ..data import DebugRecord, DILocation, Opcode
 from ..errors import OperandError, StaleHandleError, suggestion
 from .attributes import ON_RESULT, Attributes
+from .fields import SETTINGS, Field
 from .metadata import Attachments, Location
 from .settings import Setting
 from .transactions import Transaction
@@ -29,18 +30,85 @@ __all__ = [
     "SwitchInstruction",
 ]
 
-_SETTINGS = frozenset(
-    "nsw nuw exact disjoint nneg samesign inbounds nusw fast_math predicate operation volatile "  # noqa: SIM905
-    "align ordering failure_ordering sync_scope weak inalloca swifterror tail calling_convention "
-    "cleanup".split()
-)
-
 
 class Instruction(Value):
-    """An instruction. Its flags and settings are read from `data`, and changed by `update`."""
+    """An instruction.
+
+    Each field of its `data` can also be read from the handle, as in `inst.predicate`, and raises
+    `AttributeError` if the opcode has none such. `type`, `name`, `metadata` and a call's attributes
+    keep their meaning as members of a handle. Flags and settings are changed by `update`.
+    """
 
     __slots__ = ()
     kind = "instruction"
+
+    # The fields that hold values.
+    address: Field[LiveOperand] = Field()
+    aggregate: Field[LiveOperand] = Field()
+    condition: Field[LiveOperand | None] = Field()
+    count: Field[LiveOperand | None] = Field()
+    element: Field[LiveOperand] = Field()
+    expected: Field[LiveOperand] = Field()
+    if_false: Field[LiveOperand] = Field()
+    if_true: Field[LiveOperand] = Field()
+    index: Field[LiveOperand] = Field()
+    lhs: Field[LiveOperand] = Field()
+    operand: Field[LiveOperand] = Field()
+    pad: Field[LiveOperand] = Field()
+    parent: Field[LiveOperand | None] = Field()
+    pointer: Field[LiveOperand] = Field()
+    replacement: Field[LiveOperand] = Field()
+    rhs: Field[LiveOperand] = Field()
+    va_list: Field[LiveOperand] = Field()
+    value: Field[LiveOperand | None] = Field()
+    vector: Field[LiveOperand] = Field()
+
+    # Those that hold blocks.
+    default: Field[Block] = Field()
+    normal: Field[Block] = Field()
+    otherwise: Field[Block | None] = Field()
+    target: Field[Block] = Field()
+    unwind: Field[Block | None] = Field()
+
+    # Those that hold lists.
+    args: Field[tuple[LiveOperand, ...]] = Field()
+    bundles: Field[tuple[tuple[str, tuple[LiveOperand, ...]], ...]] = Field()
+    clauses: Field[tuple[LiveOperand, ...]] = Field()
+    destinations: Field[tuple[Block, ...]] = Field()
+    handlers: Field[tuple[Block, ...]] = Field()
+    indices: Field[tuple[LiveOperand | int, ...]] = Field()
+    indirect: Field[tuple[Block, ...]] = Field()
+    mask: Field[tuple[int | None, ...]] = Field()
+
+    # Flags and settings.
+    address_space: Field[int] = Field()
+    align: Field[int] = Field()
+    calling_convention: Field[data.CallingConvention | int] = Field(is_keyword=True)
+    cleanup: Field[bool] = Field()
+    disjoint: Field[bool] = Field()
+    exact: Field[bool] = Field()
+    failure_ordering: Field[data.AtomicOrdering] = Field(is_keyword=True)
+    fast_math: Field[tuple[data.FastMath, ...]] = Field()
+    inalloca: Field[bool] = Field()
+    inbounds: Field[bool] = Field()
+    nneg: Field[bool] = Field()
+    nsw: Field[bool] = Field()
+    nusw: Field[bool] = Field()
+    nuw: Field[bool] = Field()
+    operation: Field[data.AtomicOperation] = Field(is_keyword=True)
+    ordering: Field[data.AtomicOrdering | None] = Field(is_keyword=True)
+    predicate: Field[data.IntPredicate | data.FloatPredicate] = Field(is_keyword=True)
+    samesign: Field[bool] = Field()
+    swifterror: Field[bool] = Field()
+    sync_scope: Field[str] = Field()
+    tail: Field[data.TailCall | None] = Field(is_keyword=True)
+    volatile: Field[bool] = Field()
+    weak: Field[bool] = Field()
+
+    # The `type` of the data, where that is not the type of the result.
+    allocated_type: Field[data.Type] = Field(type_of=data.Alloca)
+    function_type: Field[data.FunctionType] = Field(type_of=data.CallBase)
+    source_type: Field[data.Type] = Field(type_of=data.GetElementPtr)
 
     debug_records = Setting[tuple[DebugRecord, ...], Sequence[DebugRecord]](
         _core.get_debug_records,
@@ -114,7 +182,7 @@ class Instruction(Value):
         """Change flags and settings in place, by their names in `data`: `update(nsw=True)`."""
         with Transaction(self.module):
             current = self.data
-            known = _SETTINGS.intersection(current.__struct_fields__)
+            known = SETTINGS.intersection(current.__struct_fields__)
             for name in settings.keys() - known:
                 hint = suggestion(name, known) or f"; it has {', '.join(sorted(known)) or 'none'}"
                 raise OperandError(f"{self.opcode} has no setting {name!r}{hint}")
@@ -140,6 +208,13 @@ class Instruction(Value):
         """Move to just after another instruction of the same function."""
         _core.move_instruction(self, other, True)
 
+    def __dir__(self) -> list[str]:
+        def is_present(name: str) -> bool:
+            member = getattr(type(self), name, None)
+            return not isinstance(member, Field) or (self.is_alive and hasattr(self, name))
+
+        return list(filter(is_present, super().__dir__()))
+
     def _summary(self) -> str:
         return " ".join(str(self).split())
 
@@ -164,7 +239,7 @@ class CallInstruction(Instruction):
         self.operands[-1] = callee
 
     @property
-    def args(self) -> tuple[LiveOperand, ...]:
+    def args(self) -> tuple[LiveOperand, ...]:  # type: ignore[override]
         """The arguments, which are also the first `operands`."""
         return _core.arguments_of(self)
 
@@ -198,6 +273,10 @@ class PhiInstruction(Instruction):
         """Give the phi `value` when control comes from `block`."""
         _core.add_incoming(self, value, block)
 
+    def set_incoming(self, block: Block, value: Operand) -> None:
+        """Change the value that comes from `block`, in each entry that the phi has for it."""
+        _core.set_incoming(self, block, value)
+
     def remove_incoming(self, block: Block) -> None:
         """Drop the values that come from `block`."""
         _core.remove_incoming(self, block)
@@ -216,6 +295,13 @@ class SwitchInstruction(Instruction):
     def add_case(self, value: Operand, block: Block) -> None:
         """Go to `block` for `value`."""
         _core.add_case(self, value, block)
+
+    def remove_case(self, value: Operand) -> None:
+        """Let `value` go to the default. The last case takes the place of its case.
+
+        Its branch weight goes too, and so does its entry in each phi of the block that it led to.
+        """
+        _core.remove_case(self, value)
 
 
 class IndirectBrInstruction(Instruction):

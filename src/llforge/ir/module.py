@@ -294,10 +294,19 @@ class Module(_core.Module):
         else:
             write_file(path, str(self).encode(errors="surrogateescape"))
 
-    def clone(self) -> Module:
-        """Return a copy, in the same context."""
-        copy = Module._blank(self.name, self.context)
-        _core.clone_module(copy, self)
+    def clone(self, *, context: Context | None = None) -> Module:
+        """Return a copy, in the same context or in `context`.
+
+        Only a valid module can be copied to another context; any other raises `VerifyError`. A
+        struct whose name is taken there gets a suffix, as it does in `parse`.
+        """
+        if context is None or context is self.context:
+            copy = Module._blank(self.name, self.context)
+            _core.clone_module(copy, self)
+        else:
+            bitcode = self.to_bitcode()
+            copy = Module._blank(self.name, context)
+            _core.second_reading(copy, bitcode, False, True)
         copy._target = self._target
         return copy
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = ["AddressConstant", "Argument", "Operand", "Operands", "Use", "Value"]
 
 
+@hints.made_by("a Module, Function or Builder makes values, and ll.const makes constants")
 class Value(_core.Handle):
     """A handle to a value in a module, which it keeps alive.
 
@@ -142,10 +143,12 @@ def read_by_core(owner: type, name: str, getter: Callable[[Any], object]) -> Non
     setattr(owner, name, direct)
 
 
+read_by_core(Value, "type", _core.type_of)
 read_by_core(Value, "operands", partial(_core.operand_list, Operands))
 
 
 @hints.hinting(hints.ARGUMENT)
+@hints.made_by("a function has its own, in function.args")
 class Argument(Value):
     """A parameter of a function."""
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NoReturn, Self
 from msgspec.structs import replace
 
 from .. import _core, hints
-from ..data import FunctionType
+from ..data import FunctionType, Type
 from ..errors import (
     Error,
     LinkError,
@@ -186,7 +186,7 @@ class JIT:
             raise OperandError(f"expected a FunctionType, not {describe(type)}")
         given = function_or_address
         type = type or (given.function_type if isinstance(given, JITFunction) else None)
-        if callable(given) and not is_foreign_pointer(given):
+        if callable(given) and not isinstance(given, Type) and not is_foreign_pointer(given):
             from .callbacks import CallbackUnit
 
             return self._add(CallbackUnit(name, given, type, self._compiler))
