@@ -50,7 +50,8 @@ struct PipelineOutcome {
   std::vector<RemarkReport> remarks;
   std::vector<TimeReport> timings;
   std::vector<ChangeReport> changes;
-  LLFORGE_RECORD(PipelineOutcome, changed, remarks, timings, changes)
+  bool is_checked = false; // Only Python passes ran, whose edits are verified as they go.
+  LLFORGE_RECORD(PipelineOutcome, changed, remarks, timings, changes, is_checked)
 };
 
 class Observer {

@@ -66,7 +66,12 @@ public:
 
   /// A change is one in how the IR prints: passes often claim one that a later pass undoes.
   PipelineOutcome take_outcome() {
-    return observer.take_outcome(hash() != hash_before || text() != text_before);
+    bool llvm_has_run = !python || python->llvm_has_run;
+    bool may_differ = llvm_has_run || python->has_edited;
+    PipelineOutcome outcome =
+        observer.take_outcome(may_differ && (hash() != hash_before || text() != text_before));
+    outcome.is_checked = !llvm_has_run;
+    return outcome;
   }
 
   Setup setup;
@@ -188,7 +193,7 @@ PipelineOutcome run_live(Reading module, nb::handle function, const PipelinePlan
   if (interruption)
     throw std::move(*interruption);
   if (run->python)
-    run->python->check_module();
+    run->python->check_outcome();
   raise_reported_errors(owner.context->diagnostics, ErrorKind::Compile);
   return run->take_outcome();
 }

@@ -16,8 +16,11 @@ static constexpr const char *outside_the_walk =
 PythonPasses::PythonPasses(LiveModule &owner, Setup &setup, Observer &observer, nb::handle passes)
     : owner(owner), setup(setup), observer(observer), passes(to_tuple(passes)) {
   setup.python = this;
-  setup.callbacks.registerBeforeNonSkippedPassCallback(
-      [this](StringRef, llvm::Any unit) { before_pass(unit); });
+  setup.callbacks.registerBeforeNonSkippedPassCallback([this](StringRef name, llvm::Any unit) {
+    llvm_has_run |= name != "python" && !name.starts_with("PassManager<") &&
+                    name != "ModuleToFunctionPassAdaptor";
+    before_pass(unit);
+  });
   setup.callbacks.registerAfterPassCallback([this](StringRef, llvm::Any unit, const auto &) {
     if (any_cast<const Module *>(&unit)) {
       graph = nullptr;
@@ -93,6 +96,17 @@ void PythonPasses::check_module() {
   for (Function &function : *owner.module)
     require_optimizable(function, *setup.machine);
   suspect.reset();
+  edits_are_local = true;
+}
+
+void PythonPasses::check_outcome() {
+  // Only through these does the verifier relate one body to the rest of the module.
+  Module &module = *owner.module;
+  bool bodies_are_independent =
+      !module.getNamedMetadata("llvm.dbg.cu") &&
+      !Intrinsic::getDeclarationIfExists(&module, Intrinsic::localrecover);
+  if (!edits_are_local || !bodies_are_independent)
+    check_module();
 }
 
 void PythonPasses::check_function(Function &function) {
@@ -135,6 +149,8 @@ void PythonPasses::before_pass(const llvm::Any &unit) {
   guarded([&] {
     if (any_cast<const Module *>(&unit))
       return check_module();
+    if (edits_are_local)
+      return;
     bool may_inline = any_cast<const LazyCallGraph::SCC *>(&unit);
     for (Function *function : functions_of(unit)) {
       check_function(*function);
@@ -147,13 +163,16 @@ void PythonPasses::before_pass(const llvm::Any &unit) {
   });
 }
 
-bool PythonPasses::call(unsigned index, nb::handle argument) {
+bool PythonPasses::call(unsigned index, nb::handle argument, const Function *function) {
   nb::tuple pass = to_tuple(passes[index], 2);
   std::string name = to_text(pass[0]);
   observer.rename_pass(name);
   if (std::exchange(types_may_have_changed, false))
     owner.context->forget_types();
+  auto edits_of_body = [&] { return owner.bodies.lookup(function).counts[int(Change::InPlace)]; };
   uint64_t edits = ++owner.context->edits;
+  uint64_t local_edits = edits_of_body();
+  uint64_t other_edits = owner.context->edits_outside_bodies();
   {
     CatchFatalErrors not_ours(false);
     Call::Pause pause;
@@ -164,6 +183,9 @@ bool PythonPasses::call(unsigned index, nb::handle argument) {
     fail(ErrorKind::StaleHandle, "the module was lost during the pass '", name, "'");
   if (owner.context->edits == edits)
     return false;
+  has_edited = true;
+  edits_are_local &= owner.context->edits_outside_bodies() == other_edits &&
+                     owner.context->edits - edits == edits_of_body() - local_edits;
   suspect = name;
   checked.clear();
   return true;
@@ -186,7 +208,7 @@ bool PythonPasses::run_on_function(unsigned index, Function &function) {
     WeakVH alive(&function), last(&owner.module->getFunctionList().back());
     std::string name = function.getName().str();
     size_t nodes = walked.size();
-    changed = call(index, handle_to(owner, &function));
+    changed = call(index, handle_to(owner, &function), &function);
     if (!changed)
       return;
     if (!alive || function.isDeclaration())

@@ -33,13 +33,19 @@ public:
   /// Verifies the module, if a Python pass has changed it since it last was.
   void check_module();
 
+  /// The same at the end of the run, where no pass is left to be protected.
+  void check_outcome();
+
+  /// Whether any pass of LLVM's has run, and whether a Python pass has edited anything.
+  bool llvm_has_run = false, has_edited = false;
+
 private:
   struct StayPut : ValueMapConfig<Function *> {
     enum { FollowRAUW = false };
   };
   template <class T> using ByFunction = ValueMap<Function *, T, StayPut>;
 
-  bool call(unsigned index, nb::handle argument);
+  bool call(unsigned index, nb::handle argument, const Function *function = nullptr);
   void check_function(Function &function);
   void check_call_graph(Function &function);
   void before_pass(const llvm::Any &unit);
@@ -55,6 +61,8 @@ private:
   /// can reach any function, and checking them all each time would take quadratic time.
   std::optional<std::string> suspect;
   ByFunction<bool> checked;
+  /// Whether each edit since then was within the body that its pass ran on, which was checked then.
+  bool edits_are_local = true;
 
   /// The pass that added a function, and so must not be run on it without end.
   ByFunction<unsigned> makers;

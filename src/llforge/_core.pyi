@@ -588,6 +588,7 @@ class PipelineOutcome:
     remarks: tuple[RemarkReport, ...]
     timings: tuple[TimeReport, ...]
     changes: tuple[ChangeReport, ...]
+    is_checked: bool
 
 @dataclass(frozen=True, kw_only=True)
 class Optimize(_Job[Optimized]):

@@ -238,6 +238,40 @@ def test_invalid_ir_is_blamed_on_the_pass_before_another_sees_it(point, victim):
     assert victim not in seen
 
 
+ESCAPING = """
+define void @parent() {
+  %slot = alloca i32
+  call void (...) @llvm.localescape(ptr %slot)
+  ret void
+}
+define void @child(ptr %frame) {
+  call ptr @llvm.localrecover(ptr @parent, ptr %frame, i32 0)
+  ret void
+}"""
+
+
+def test_edit_that_only_the_whole_module_shows_to_be_invalid():
+    @ll.function_pass
+    def careless(function):
+        if function.name == "parent":
+            function.find("call")[0].erase()
+
+    with pytest.raises(ll.VerifyError, match="pass 'careless' left invalid IR"):
+        ll.optimize(ll.parse(ESCAPING), careless)
+
+
+def test_pass_on_its_own_that_breaks_a_function_which_it_has_left():
+    @ll.function_pass
+    def careless(function):
+        ll.Builder.before(function.entry.terminator).alloca(i64)
+        if function.previous:
+            function.previous.entry.terminator.erase()
+
+    m = ll.parse("define void @a() { ret void }\ndefine void @b() { ret void }")
+    with pytest.raises(ll.VerifyError, match="pass 'careless' left invalid IR in @a"):
+        ll.optimize(m, careless)
+
+
 @pytest.mark.parametrize("then", [(), ("default<O2>",)])
 def test_module_pass_that_leaves_invalid_ir(then):
     @ll.module_pass(name="detacher")

@@ -21,7 +21,8 @@ def run(plan: Plan, ir: Module | Function) -> OptimizeResult:
         marked = _prepare(plan, module, only)
         outcome = _core.run_pipeline(module, only, plan.for_core, callables)
         warnings = _core.take_warnings(module)
-        _verify_outcome(ir)
+        if not outcome.is_checked:
+            _verify_outcome(ir)
     errors.warn(warnings)
     return _result(plan, outcome, marked, skipped)
 
