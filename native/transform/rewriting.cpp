@@ -83,6 +83,7 @@ void rewrite(LiveModule &owner, Function &function, function_ref<void()> work) {
   owner.count_body_edit(&function, Change::Blocks);
   ++owner.bodies[&function].flow_edits;
   owner.phis_by_block.reset();
+  owner.switch_cases.reset();
   on_large_stack(work);
   if (outline() != before)
     owner.count_addition();

@@ -288,6 +288,7 @@ __all__ = [
     "optimize",
     "parse",
     "passes",
+    "patterns",
     "ppc_f128",
     "ptr",
     "raise_exception",
@@ -304,7 +305,7 @@ __all__ = [
 
 # The later layers are imported when first used, so that a script pays only for what it needs.
 if _typing.TYPE_CHECKING:
-    from . import analysis, batch, cabi, debuginfo, passes, transform
+    from . import analysis, batch, cabi, debuginfo, passes, patterns, transform
     from .builder import Builder
     from .codec import from_data, from_json, json_schema, to_data, to_json
     from .jit import (
@@ -339,6 +340,7 @@ else:
         "analysis": (),
         "batch": (),
         "builder": ("Builder",),
+        "patterns": (),
         "cabi": (),
         "debuginfo": (),
         "transform": (),
