@@ -24,6 +24,7 @@ _COMMANDS = {
     "link": "join modules into one",
     "convert": "translate between text, bitcode and JSON",
     "cfg": "draw control-flow graphs",
+    "prove": "prove that the functions of one module may replace those of another",
     "stats": "count functions, blocks and instructions in many files",
     "targets": "list the architectures, or a target's CPUs and features",
 }
