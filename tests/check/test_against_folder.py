@@ -113,11 +113,11 @@ def vector_cases():
         yield case(v, [t, v, v], f"%r = select {t} %a, {v} %b, {v} %c")
     for index in "i4", "i1":
         yield case("i1", ["<3 x i1>", index], f"%r = extractelement <3 x i1> %a, {index} %b")
-        yield case(
-            "<3 x i1>",
-            ["<3 x i1>", "i1", index],
-            f"%r = insertelement <3 x i1> %a, i1 %b, {index} %c",
-        )
+        # The folder returns zeros for a zero that goes into zeros, wherever it goes.
+        insert = f"insertelement <3 x i1> %a, i1 %b, {index} %c"
+        beyond = f"%at = zext {index} %c to i8; %bad = icmp uge i8 %at, 3"
+        oracle = poison_if(insert, "<3 x i1>", beyond)
+        yield case("<3 x i1>", ["<3 x i1>", "i1", index], f"%r = {insert}", oracle)
     shuffle = f"shufflevector {v} %a, {v} %b, <3 x i32> <i32 3, i32 {{}}, i32 0>".format
     yield case("<3 x i2>", [v, v], f"%r = {shuffle(2)}")
     hole = f"%full = {shuffle(2)}; %r = insertelement <3 x i2> %full, i2 poison, i32 1"

@@ -87,6 +87,17 @@ def test_a_function_that_takes_the_place_of_another_is_proved():
         ll.optimize(ll.parse(SOURCE), proving(rebuild))
 
 
+def test_what_the_pass_has_erased_does_no_harm():
+    @ll.module_pass
+    def rename(module):
+        (store,) = module.functions["stored"].find("store")
+        store.operands[1] = module.add_global("", ll.i32, 0)
+        module.globals["count"].erase()
+
+    with pytest.warns(RuntimeWarning, match="@stored is not proved"):
+        ll.optimize(ll.parse(SOURCE + STORED), proving(rename))
+
+
 def test_a_new_attribute_is_a_change():
     insist = ll.function_pass(lambda function: function.args[0].attributes.add("noundef"))
     with pytest.raises(ll.Error, match="for %x = poison"):

@@ -13,6 +13,7 @@ from .values import count_scalars, scalars_of
 
 _MOST_LANES = 4096
 _MOST_BITS = 4096
+_MOST_BITS_IN_ALL = 1 << 16
 
 
 class Unmodelled(Exception):
@@ -70,6 +71,8 @@ def widths_of(type: Type) -> tuple[int, ...]:
                 raise Unmodelled(f"the type {type}", "scalable vectors")
             case _:
                 raise Unmodelled(f"the type {type}")
+    if sum(widths) > _MOST_BITS_IN_ALL:
+        raise Unmodelled(f"the type {type}", f"values of more than {_MOST_BITS_IN_ALL} bits")
     return tuple(widths)
 
 

@@ -154,7 +154,7 @@ class Machine:
         if not isinstance(call.callee, Global):
             raise Unmodelled("an indirect call or inline assembly", "calls")
         name = str(call.callee.name)
-        if not name.startswith("llvm."):
+        if not (name.startswith("llvm.") and name in self.snapshot.callees):
             raise Unmodelled(f"a call of @{name}", "calls")
         callee, intrinsic = self.snapshot.callees[name], find_intrinsic(name)
         for type in (callee.result, *callee.function_type.params):

@@ -75,7 +75,7 @@ class _Question:
         before = encode(self._source, self.args, choose) if choose else self.before
         pairs = zip(before.result, self.after.result, strict=True)
         differs = any_of(~a.poison & (b.poison | ~a.bits.equals(b.bits)) for a, b in pairs)
-        return ~before.is_undefined & (self.after.is_undefined | differs)
+        return ~(before.is_undefined | before.breaks_returned) & (self.after.is_undefined | differs)
 
 
 def find_counterexample(before: Snapshot, after: Snapshot, solver: Solver) -> Counterexample | None:
@@ -107,11 +107,13 @@ def _search(question: _Question, solver: Solver) -> dict[str, int] | None:
     model = solver.find(violation, for_all)
     if model is None:
         return None
-    # The best counterexample can be run: it has no poison, and shows two different numbers.
-    has_poison = any_of(lane.poison for arg in question.args for lane in arg or ())
+    # The best counterexample can be run, shows two different numbers, and is easy to follow.
+    lanes = [lane for arg in question.args for lane in arg or ()]
+    has_poison = any_of(lane.poison for lane in lanes)
+    is_large = any_of(~(lane.bits + 4).is_less(9) for lane in lanes if lane.bits.width > 3)
     after = question.after
     is_vague = after.is_undefined | any_of(lane.poison for lane in after.result)
-    for flaw in has_poison | is_vague, has_poison:
+    for flaw in has_poison | is_vague | is_large, has_poison | is_vague, has_poison:
         with suppress(Undecided):
             if (better := solver.find(violation & ~flaw, for_all, share=0.25)) is not None:
                 return better
@@ -149,10 +151,10 @@ def _require_same_promises(
             "the functions differ in their calling convention, or in attributes such as zeroext, "
             "which is not modelled"
         )
-    broken = question.after.breaks_returned
+    broken = question.before.breaks_returned | question.after.breaks_returned
     if solver.find(broken & ~question.before.is_undefined) is not None:
         raise Undecided(
-            "after may not return the argument that is marked returned, which is not modelled"
+            "the result may not be the argument that is marked returned, which is not modelled"
         )
 
 
