@@ -1,6 +1,8 @@
 """A peephole pass in Python: `match` finds a pattern, and a builder puts something cheaper there.
 
 python examples/peephole.py [FILE.ll]
+
+It first proves its rules, for which it needs Z3: pip install "llforge[prove]"
 """
 
 import sys
@@ -58,7 +60,29 @@ def peephole(function: ll.Function) -> None:
         simplify(inst)
 
 
+# A case for each rule. Flags and the least integer are where such rules tend to go wrong.
+RULES = {
+    "add_zero": "%r = add nsw i32 %x, 0",
+    "times_one": "%r = mul nuw i32 %x, 1",
+    "sub_self": "%r = sub i32 %x, %x",
+    "xor_self": "%r = xor i32 %x, %x",
+    "add_then_sub": "%sum = add nsw i32 %x, %y  %r = sub i32 %sum, %y",
+    "times_power": "%r = mul nsw i32 %x, -2147483648",
+    "udiv_power": "%r = udiv i32 %x, 16",
+    "urem_power": "%r = urem i32 %x, 16",
+}
+
+
+def prove_rules() -> None:
+    """Run the pass on a function for each rule. A wrong rule raises, with a counterexample."""
+    template = "define i32 @{}(i32 %x, i32 %y) {{ {}  ret i32 %r }}"
+    rules = ll.parse("\n".join(template.format(*rule) for rule in RULES.items()))
+    checked = ll.check.proving(peephole, report=lambda f, proof: print(f"{f.name}: {proof}"))
+    ll.optimize(rules, checked)
+
+
 def main(path: str | None = None) -> None:
+    prove_rules()
     module = ll.load(path) if path else ll.parse(SAMPLE)
     result = ll.optimize(module, ll.passes.Mem2Reg(), peephole, ll.passes.DCE(), changes=True)
     for change in result.changes:

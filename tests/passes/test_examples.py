@@ -42,6 +42,12 @@ def test_peephole_keeps_the_meaning():
     assert "+++ after peephole on @f" in run_example("peephole.py")
 
 
+def test_peephole_proves_each_of_its_rules(capsys):
+    example = runpy.run_path(str(ROOT / "examples" / "peephole.py"))
+    example["prove_rules"]()
+    assert capsys.readouterr().out.splitlines() == [f"{rule}: proved" for rule in example["RULES"]]
+
+
 @pytest.mark.parametrize("level", ["-O0", "-O1"])
 def test_profiler_prints_counts_by_line(tmp_path, level):
     source, bitcode = tmp_path / "program.c", tmp_path / "program.bc"
