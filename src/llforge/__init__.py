@@ -261,6 +261,7 @@ __all__ = [
     "batch",
     "bf16",
     "cabi",
+    "check",
     "const",
     "data",
     "debuginfo",
@@ -305,7 +306,7 @@ __all__ = [
 
 # The later layers are imported when first used, so that a script pays only for what it needs.
 if _typing.TYPE_CHECKING:
-    from . import analysis, batch, cabi, debuginfo, passes, patterns, transform
+    from . import analysis, batch, cabi, check, debuginfo, passes, patterns, transform
     from .builder import Builder
     from .codec import from_data, from_json, json_schema, to_data, to_json
     from .jit import (
@@ -342,6 +343,7 @@ else:
         "builder": ("Builder",),
         "patterns": (),
         "cabi": (),
+        "check": (),
         "debuginfo": (),
         "transform": (),
         "passes": ("OptimizeResult", "Pipeline", "function_pass", "module_pass", "optimize"),
