@@ -12,6 +12,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
              OPTIONAL_COMPONENTS Development.SABIModule)
 find_package(nanobind CONFIG REQUIRED)
 include(native/StaticLLVM.cmake)
+include(native/link/StaticLLD.cmake)
 
 # Debian keeps part of pyconfig.h beside Python's headers, outside a foreign compiler's sysroot.
 list(GET Python_INCLUDE_DIRS 0 python_headers)
@@ -31,6 +32,7 @@ target_compile_options(_core PRIVATE $<$<PLATFORM_ID:Linux>:-fno-plt>)
 # GCC sees uninitialised reads in the unions of LLVM's headers, once they are inlined.
 target_compile_options(_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
 set_target_properties(_core PROPERTIES COMPILE_WARNING_AS_ERROR ${LLFORGE_WERROR})
+link_lld_statically(_core)
 link_llvm_statically(_core)
 leave_out_rpath(_core)
 

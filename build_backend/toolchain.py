@@ -23,6 +23,11 @@ _USUAL_PREFIXES = (
     "/opt/homebrew/opt/llvm",
     "/usr/local/opt/llvm",
 )
+_HOMEBREW_LLD = [
+    f"{prefix}/opt/{formula}"
+    for prefix in ("/opt/homebrew", "/usr/local")
+    for formula in (f"lld@{LLVM_MAJOR}", "lld")
+]
 
 
 class ToolchainError(Exception):
@@ -47,6 +52,9 @@ class Toolchain:
             "LLVM_DIR": self.query("--cmakedir"),
             "LLFORGE_LLVM_PREFIX": self.query("--prefix"),
         }
+        # Homebrew has lld as a formula of its own, beside LLVM's.
+        if formula := next((p for p in _HOMEBREW_LLD if Path(p, "lib/liblldELF.a").exists()), None):
+            definitions["LLFORGE_LLD_PREFIX"] = formula
         if self.compiler_stem:
             # Some systems' linkers miscompile conda-forge's static LLVM, so its own are used.
             definitions["CMAKE_C_COMPILER"] = f"{self.compiler_stem}-gcc"
@@ -74,7 +82,7 @@ def find() -> Toolchain:
             f"  - set LLVM_DIR to an installation of LLVM {LLVM_MAJOR};\n"
             f"  - let the build reach conda-forge, which failed with: {error}\n"
             f"  - install LLVM {LLVM_MAJOR} and a C++ compiler on this machine "
-            f"(Debian: llvm-{LLVM_MAJOR}-dev libzstd-dev zlib1g-dev g++; "
+            f"(Debian: llvm-{LLVM_MAJOR}-dev liblld-{LLVM_MAJOR}-dev libzstd-dev zlib1g-dev g++; "
             f"Homebrew: llvm@{LLVM_MAJOR})."
         ) from None
 
@@ -92,15 +100,16 @@ def _first_usable(prefixes: list[Path]) -> Toolchain | None:
 
 
 def _from_conda_forge() -> Toolchain:
-    llvm, compression = f"llvmdev {LLVM_MAJOR}.1.*", ["zlib", "zstd-static"]
+    llvm = [f"{package} {LLVM_MAJOR}.1.*" for package in ("llvmdev", "lld")]
+    compression = ["zlib", "zstd-static"]
     if sys.platform == "darwin":
         # The compiler is Apple's, as only Apple may hand out the system's headers.
-        return Toolchain(conda.install("toolchain", [llvm, *compression]) / "bin" / "llvm-config")
+        return Toolchain(conda.install("toolchain", [*llvm, *compression]) / "bin" / "llvm-config")
     machine = platform.machine()
     subdir = _LINUX_SUBDIRS.get(machine) if sys.platform == "linux" else None
     if subdir is None:
         raise conda.UnavailableError(f"no toolchain is known for {sys.platform} on {machine}")
-    specs = [llvm, f"gxx_{subdir} 14.*", f"sysroot_{subdir} 2.28.*", *compression]
+    specs = [*llvm, f"gxx_{subdir} 14.*", f"sysroot_{subdir} 2.28.*", *compression]
     tools = conda.install("toolchain", specs) / "bin"
     return Toolchain(tools / "llvm-config", tools / f"{machine}-conda-linux-gnu")
 

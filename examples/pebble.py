@@ -2,7 +2,7 @@
 
     python pebble.py                         a REPL
     python pebble.py primes.pebble           runs a file in the JIT
-    python pebble.py primes.pebble -o primes makes an executable
+    python pebble.py primes.pebble -o primes makes an executable, or WebAssembly if that is a .wasm
 
 It is compiled in one pass, while it is parsed. primes.pebble shows the whole language.
 """
@@ -65,7 +65,7 @@ class Compiler:
     """Compiles a file, or one entry of the REPL. Its top-level statements become `entry`."""
 
     def __init__(
-        self, source: str, path: Path, names: Names, entry: str = "main", optimized: bool = False
+        self, source: str, module: ll.Module, names: Names, entry: str, optimized: bool = False
     ) -> None:
         self.tokens = [
             (match[1], number, match.start() + 1)
@@ -74,10 +74,9 @@ class Compiler:
             if match[1]
         ]
         self.tokens.append(("", source.count("\n") + 1, 1))
-        self.position, self.path, self.echo = 0, path, entry != "main"
+        self.position, self.module, self.echo = 0, module, entry != "main"
         self.names = ChainMap(Names(int=INT, float=FLOAT, bool=BOOL) | names)
-        self.module = ll.Module(str(path))
-        self.debug = debuginfo.DebugInfo(self.module, path, optimized=optimized)
+        self.debug = debuginfo.DebugInfo(module, module.name, optimized=optimized)
         self.debug_types: dict[Type, debuginfo.DebugType] = {}
         self.main = self.function = cabi.define(self.module, entry, ll.i32)
         self.b = self.main.builder
@@ -96,7 +95,7 @@ class Compiler:
 
     def fail(self, message: object, error: type[PebbleError] = PebbleError) -> NoReturn:
         _, line, column = self.tokens[max(self.position - 1, 0)]
-        raise error(f"{self.path}:{line}:{column}: {message}")
+        raise error(f"{self.module.name}:{line}:{column}: {message}")
 
     def take(self, pattern: str = ".+", what: str = "more") -> str:
         if not self.next:
@@ -309,10 +308,8 @@ class Compiler:
             if name not in names:
                 self.fail(f"{value.type.name} has no field {name}")
             index = names.index(name)
-            if value.is_address:
-                field = b.struct_gep(value.type.ir, value.ir, index)
-            else:
-                field = b.extractvalue(value.ir, index)
+            type, ir = value.type.ir, value.ir
+            field = b.struct_gep(type, ir, index) if value.is_address else b.extractvalue(ir, index)
             value = Value(value.type.fields[index][1], field, value.is_address)
         return value
 
@@ -358,7 +355,7 @@ def repl() -> None:
         entry, unit = f"entry{(count := count + 1)}", None
         try:
             source += input(("...... " if source else "pebble> ") * sys.stdin.isatty()) + "\n"
-            compiler = Compiler(source, Path("<input>"), names, entry)
+            compiler = Compiler(source, ll.Module("<input>"), names, entry)
             unit = jit.add(compiler.module)
             jit[entry]()
             names = dict(compiler.names)
@@ -376,16 +373,19 @@ def repl() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Run or compile Pebble; without a file, a REPL.")
     parser.add_argument("file", nargs="?", type=Path)
-    parser.add_argument("-o", "--output", help="make an executable rather than run the file")
+    parser.add_argument("-o", "--output", default="", help="an executable or a .wasm to make")
     parser.add_argument("-O", "--optimize", action="store_true")
     if not (options := parser.parse_args()).file:
         return repl()
     try:
-        source = options.file.read_text(errors="replace")
-        module = Compiler(source, options.file, {}, optimized=options.optimize).module
+        target = "wasm32" if options.output.endswith(".wasm") else None
+        module = ll.Module(str(options.file), target=target)
+        Compiler(options.file.read_text(errors="replace"), module, {}, "main", options.optimize)
         if options.optimize:
             ll.optimize(module)
-        if options.output:
+        if target:  # It imports what it lacks, such as printf; pebble.mjs has those.
+            ll.link_shared(module, options.output, driver="builtin")
+        elif options.output:
             ll.link_executable([module], options.output, libraries=["m"])
         else:
             jit = ll.JIT(ll.Target(level=2 * options.optimize))

@@ -13,6 +13,9 @@ get_target_property(support_needs LLVMSupport INTERFACE_LINK_LIBRARIES)
 list(TRANSFORM support_needs REPLACE "zstd::libzstd_shared" "zstd::libzstd_static")
 set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${support_needs}")
 
+# native/lto/extensions.cpp stands in for the plugins that were built into LLVM.
+set_target_properties(LLVMExtensions PROPERTIES INTERFACE_LINK_LIBRARIES LLVMSupport)
+
 function(link_llvm_statically target)
   llvm_map_components_to_libnames(libraries
     AllTargetsAsmParsers AllTargetsCodeGens AllTargetsDescs AllTargetsDisassemblers AllTargetsInfos

@@ -15,7 +15,7 @@
   PART(callbacks) PART(traps) PART(interrupts) PART(ufuncs) PART(reach) PART(lazy_source)          \
   PART(interface) PART(passing) PART(interpreter) PART(builder_methods) PART(control_flow)         \
   PART(locals) PART(ssa_updater) PART(inlining) PART(outlining) PART(signatures) PART(loops)       \
-  PART(extracting)
+  PART(extracting) PART(lld)
 // clang-format on
 
 namespace llforge {

@@ -66,6 +66,7 @@ def serve(parent: int, answer: Callable[[bytes], bytes]) -> NoReturn: ...
 # options.cpp
 LLVM_VERSION: tuple[int, int, int]
 LLVM_HAS_THREADS: bool
+HAS_LLD: bool
 
 def set_option(name: str, value: str | None) -> None: ...
 def option_arguments() -> list[str]: ...
@@ -481,6 +482,12 @@ class ObjectKind:
     format: str
     architecture: str
     is_relocatable: bool
+
+@dataclass(frozen=True, kw_only=True)
+class RunLld(_Job[bool]):
+    is_wasm: bool
+    arguments: tuple[bytes, ...]
+    log: bytes
 
 @dataclass(frozen=True, kw_only=True)
 class ListSections(_Job[tuple[SectionEntry, ...]]):

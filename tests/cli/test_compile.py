@@ -14,6 +14,7 @@ from tests.support.compilers import gcc
 from tests.support.corpus import comparable
 from tests.support.cross import lld
 from tests.support.tools import clang_ir, path_of, run_tool
+from tests.support.wasm import Instance
 
 pytestmark = pytest.mark.usefixtures("samples", "with_cc")
 
@@ -128,6 +129,23 @@ def test_another_target_overrides_the_modules_with_a_warning():
     done = run("compile -c -target aarch64-linux-gnu", text)
     assert done.stderr.startswith(b"llforge: warning: <stdin>: overriding the module's target risc")
     assert "fmadd   d0" in ll.ObjectFile(done.stdout).disassemble("f")
+
+
+def test_the_builtin_linker_has_clangs_flags(monkeypatch):
+    monkeypatch.setenv("CC", "false")
+    assert output_of("compile -fuse-ld=lld main.ll scale.ll -lm -rdynamic -Wl,--gc-sections") == ""
+    assert status_of("a.out") == 42
+    assert b" scale\n" in run_tool("llvm-nm", "--dynamic", "a.out")
+    assert "undefined symbol: scale" in error_of("compile --driver builtin main.ll")
+    assert "libc.so.6" in error_of("compile -fuse-ld=lld --sysroot=. main.ll scale.ll")
+    assert status_of("a.out") == 42
+
+
+@pytest.mark.parametrize("flags", ["-shared", "-nostdlib -Wl,--no-entry,--export=scale"])
+def test_webassembly_needs_no_driver(flags, monkeypatch):
+    monkeypatch.delenv("CC")
+    assert output_of(f"compile --target=wasm32 -O2 {flags} scale.ll -o a.wasm") == ""
+    assert Instance("a.wasm").scale(21) == 42
 
 
 def test_another_target_links_with_its_own_driver():

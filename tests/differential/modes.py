@@ -89,7 +89,7 @@ def _in_jit(mode, closes, build):
     return _native(build, ways), Outcome(*run(caching="hit" if mode == "cached" else None))
 
 
-def _link_executable(has_objects, build):
+def _link_executable(has_objects, build, is_builtin=False):
     sources = build.program.sources
     # Modules are linked before objects, so they are the first files.
     count = (
@@ -100,9 +100,10 @@ def _link_executable(has_objects, build):
     expected = _native(build, _all_objects(build))
     modules = [ll.load(build.bitcode(source), isolate=False) for source in sources[:count]]
     objects = [*map(build.object, sources[count:]), *build.archives()]
-    path = build.folder / f"linked-{count}"
+    path = build.folder / f"linked-{count}{'-builtin' * is_builtin}"
     try:
-        ll.link_executable(modules, path, objects, build.libraries(), driver())
+        libraries = [*build.libraries(), *["stdc++"] * is_builtin]
+        ll.link_executable(modules, path, objects, libraries, "builtin" if is_builtin else driver())
     except ll.Error as error:
         return expected, Outcome("", -1, f"{type(error).__name__}: {error}")
     return expected, run_executable(path)
@@ -137,6 +138,8 @@ MODES = {
     "O2": partial(_optimised, "-O2"),
     "executable": partial(_link_executable, False),
     "executable-mixed": partial(_link_executable, True),
+    "builtin": partial(_link_executable, False, is_builtin=True),
+    "builtin-mixed": partial(_link_executable, True, is_builtin=True),
     **{mode: partial(_in_jit, mode, False) for mode in JIT_MODES},
     **{f"{mode}+close": partial(_in_jit, mode, True) for mode in JIT_MODES},
 }

@@ -9,6 +9,7 @@ import pytest
 from tests.support.corpus import ROOT
 from tests.support.gdb import debug, needs_gdb
 from tests.support.tools import run_tool
+from tests.support.wasm import needs_node
 
 EXAMPLES = ROOT / "examples"
 PEBBLE = [sys.executable, EXAMPLES / "pebble.py"]
@@ -34,6 +35,17 @@ def test_a_program_runs_in_the_jit_and_as_an_executable(flags, tmp_path):
     output_of([*PEBBLE, PRIMES, *flags, "-o", tmp_path / "primes"])
     assert output_of([tmp_path / "primes"]) == expected
     assert b"No errors" in run_tool("llvm-dwarfdump", "--verify", tmp_path / "primes")
+
+
+@needs_node
+@pytest.mark.parametrize("flags", [[], ["-O"]])
+def test_a_program_prints_the_same_as_webassembly(flags, tmp_path):
+    source = tmp_path / "more.pebble"
+    more = "struct All { on: bool, n: int, x: float } print All(true, -3, 1.0 / 3000000.0);"
+    source.write_text(PRIMES.read_text() + more + "print true; print 7.5 % 2.0;")
+    output_of([*PEBBLE, source, *flags, "-o", tmp_path / "more.wasm"])
+    printed = output_of(["node", EXAMPLES / "pebble.mjs", tmp_path / "more.wasm"])
+    assert printed == output_of([*PEBBLE, source])
 
 
 def test_the_repl_remembers_and_goes_on_after_mistakes():

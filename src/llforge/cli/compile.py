@@ -22,6 +22,12 @@ from .outputs import is_plain_file, require_apart, write_binary, write_text
 from .reports import blaming, show_warning
 
 _FOR_THE_LINKER = re.compile(r".*\.(o|obj|a|lib|dylib|tbd|so(\.[0-9]+)*)", re.DOTALL)
+_DRIVER_FLAGS = {
+    "-nostdlib": "link neither start-up code nor the C library",
+    "-nostartfiles": "link no start-up code",
+    "-rdynamic": "export a program's symbols to the libraries that it loads",
+    "-static": "link no shared libraries",
+}
 _SUFFIXES = {"object": ".o", "assembly": ".s"}
 
 
@@ -59,8 +65,19 @@ def add_arguments(parser: Parser) -> None:
         "--driver",
         type=shlex.split,
         metavar="COMMAND",
-        help="the C compiler that links, by default $CC or cc; another target needs its own",
+        help="the C compiler that links, or builtin; by default $CC or cc, and builtin without "
+        "them or for WebAssembly",
     )
+    parser.add_argument(
+        "--fuse-ld",
+        metavar="LINKER",
+        help="the linker, as -fuse-ld=lld, which is the built-in one unless --driver is given",
+    )
+    parser.add_argument("--sysroot", metavar="DIRECTORY", help="the root of the target's libraries")
+    for flag, text in _DRIVER_FLAGS.items():
+        parser.add_argument(
+            flag, dest="driver_flags", action="append_const", const=flag, default=[], help=text
+        )
 
 
 def execute(options: argparse.Namespace) -> None:
@@ -71,6 +88,8 @@ def execute(options: argparse.Namespace) -> None:
     machine.set_llvm_options(options)
     if options.product in _SUFFIXES:
         linking = {"-l": "libraries", "-L": "directories", "-Wl": "linker_flags"}
+        linking |= {"-fuse-ld": "fuse_ld", "--sysroot": "sysroot"}
+        linking[", ".join(options.driver_flags)] = "driver_flags"
         _warn_of_unused(options, {**linking, "--driver": "driver"}, "nothing is linked")
         _compile_each(options)
     else:
@@ -155,12 +174,13 @@ def _link(options: argparse.Namespace) -> None:
         module.target = its_target
     modules = [module for module, _ in prepared]
     flags = [f"-L{path}" for path in options.directories] + [f"-W{f}" for f in options.linker_flags]
+    driver = _driver(options, flags)
     link = link_shared if options.product == "shared" else link_executable
     target = None if sources else _target_of_objects(options)
     with _file_for(output) as file:
         try:
             link(
-                modules, file, linked, options.libraries, options.driver, target=target, flags=flags
+                modules, file, linked, options.libraries, driver, target=target, flags=flags
             )
         except CompileError:
             # One by one tells which file is at fault.
@@ -171,6 +191,19 @@ def _link(options: argparse.Namespace) -> None:
         except LinkError as error:
             message = error.message.replace(file, output).replace("driver=", "--driver")
             raise LinkError(message) from None
+
+
+def _driver(options: argparse.Namespace, flags: list[str]) -> list[str] | str | None:
+    """Return the driver, and add what the options have for it to `flags`."""
+    flags += options.driver_flags
+    if options.sysroot:
+        flags.append(f"--sysroot={options.sysroot}")
+    if options.fuse_ld in ("lld", "builtin") and options.driver is None:
+        return "builtin"
+    if options.fuse_ld:
+        flags.append(f"-fuse-ld={options.fuse_ld}")
+    driver: list[str] | None = options.driver
+    return driver
 
 
 def _target_of_objects(options: argparse.Namespace) -> Target | None:

@@ -1,4 +1,4 @@
-"""Executables and shared libraries, linked by the system's C compiler."""
+"""Executables and shared libraries, linked by a C compiler or by the built-in linker."""
 
 from __future__ import annotations
 
@@ -14,13 +14,14 @@ from ..ir.files import StrPath, as_path, replacing, write_file
 from ..ir.triples import host_triple, parse_triple
 from ..passes.compiling import Optimization, Optimizer, compile_optimized
 from ..target.compiling import Product, compile_all
-from ..target.file_kinds import is_macho, is_shared_library
+from ..target.file_kinds import is_macho, is_shared_library, is_wasm_object
 from ..target.runtime_libraries import runtime_library_of
 from ..target.target import Target, as_target, target_of
 
 __all__ = ["link_executable", "link_shared"]
 
 Driver: TypeAlias = StrPath | Sequence[StrPath]
+_BUILTIN = "builtin"
 
 
 def link_executable(
@@ -37,8 +38,9 @@ def link_executable(
     """Compile `modules` and link them into a program. If that fails, `path` stays as it was.
 
     `objects` are object files, archives and shared libraries. Each of `libraries` is a name such
-    as `"z"`, or a path. `driver` is a C compiler, alone or in a list with its arguments; it
-    defaults to `$CC` or `cc`, and gets `flags` last. `target` defaults to each module's own.
+    as `"z"`, or a path. `driver` is a C compiler, alone or in a list with its arguments, or
+    `"builtin"` for the linker inside llforge; it gets `flags` last. It defaults to `$CC`, else to
+    `cc`, and to `"builtin"` for WebAssembly or without `cc`. `target` defaults to each module's own.
     `optimize` is a level, passes or a `Pipeline`, for a copy of each module.
 
     Raises `LinkError`, with what the linker said, if a symbol is missing or defined twice.
@@ -63,7 +65,11 @@ def link_shared(
     flags: Iterable[str] = (),
     optimize: Optimization | None = None,
 ) -> None:
-    """Do as `link_executable` does, but make a shared library."""
+    """Do as `link_executable` does, but make a shared library.
+
+    For WebAssembly, the built-in linker makes a standalone module that has its own memory and no
+    entry. It exports the external functions, and imports those that nothing defines.
+    """
     _link("shared", modules, path, objects, libraries, driver, target, flags, optimize)
 
 
@@ -91,10 +97,13 @@ def _link(
     compile = _prepare(list(zip(given, targets, strict=True)), product, optimize)
     if not given and target is not None:
         targets = [as_target(target)]
+    elif not given and driver in (None, _BUILTIN, [_BUILTIN]) and is_wasm_object(files[0]):
+        targets = [Target("wasm32")]
     inputs = [word for file in files for word in _with_run_path(file)]
     inputs += [word for each in as_tuple(libraries, "the libraries") for word in _library(each)]
     extra = _flags(flags)
-    command = [*_driver(driver, targets), *_output_kind(product, targets)]
+    command = _driver(driver, targets)
+    command += _output_kind(product, targets, is_builtin=command[0] == _BUILTIN)
     if product == "shared" and _is_for_macho(targets, files):
         # A dylib records its own path, unless the flags give it an install name.
         command += ["-Xlinker", "-final_output", "-Xlinker", output]
@@ -111,7 +120,14 @@ def _link(
         # The draft has the output's name, which DLLs and WebAssembly modules record.
         draft = os.path.join(folder, "output", os.path.basename(output))
         os.mkdir(os.path.dirname(draft))
-        said = _run([*command, *inputs, *extra, "-o", draft], folder, output)
+        command += [*inputs, *extra, "-o", draft]
+        if command[0] == _BUILTIN:
+            from . import builtin  # It needs the builder, which is slow to import.
+
+            names = [module.name for module in given if optimize is None]
+            said = builtin.run(command, targets, compiled, names, folder, output)
+        else:
+            said = _run(command, folder, output)
         # Drivers for Windows add the suffix to a name that lacks one.
         if not any(map(os.path.isfile, (draft, f"{draft}.exe"))):
             raise LinkError(f"{command[0]} succeeded, but did not write {output}; check its flags")
@@ -177,6 +193,10 @@ def _is_for_macho(targets: list[Target], files: list[str]) -> bool:
     return any(map(is_macho, files))
 
 
+def _is_for_wasm(targets: list[Target]) -> bool:
+    return bool(targets) and parse_triple(targets[0].triple).object_format == "wasm"
+
+
 def _runtime_libraries(objects: list[bytes], has_others: bool) -> list[str]:
     symbols = [symbol for code in objects for symbol in _core.ListSymbols(content=code).run_here()]
     defined = {symbol.name for symbol in symbols if symbol.section is not None}
@@ -198,20 +218,28 @@ def _driver(driver: Driver | None, targets: list[Target]) -> list[str]:
         is_foreign = targets and not parse_triple(targets[0].triple).fits(
             parse_triple(host_triple())
         )
-        if is_foreign:
-            raise LinkError(f"to link for {targets[0].triple}, give its C compiler as driver=")
-        driver = shlex.split(os.environ.get("CC", "")) or ["cc"]
+        driver = shlex.split(os.environ.get("CC", ""))
+        if not driver and (_is_for_wasm(targets) or not shutil.which("cc")):
+            driver = [_BUILTIN]
+        if is_foreign and driver[:1] != [_BUILTIN]:
+            raise LinkError(
+                f"to link for {targets[0].triple}, give its C compiler as driver=, "
+                f"or else {_BUILTIN!r} for Linux and WebAssembly"
+            )
+        driver = driver or ["cc"]
     words = [driver] if isinstance(driver, str | os.PathLike) else as_tuple(driver, "the driver")
     command = [as_path(word) for word in words]
-    if not command or not shutil.which(command[0]):
+    if not command or not (command[0] == _BUILTIN or shutil.which(command[0])):
         raise LinkError(
             f"linking needs a C compiler, and {describe(' '.join(command[:1]))} was not found; "
-            "install gcc or clang, or name one with driver= or $CC"
+            f"install gcc or clang, or name one or {_BUILTIN!r} with driver= or $CC"
         )
     return command
 
 
-def _output_kind(product: Product, targets: list[Target]) -> list[str]:
+def _output_kind(product: Product, targets: list[Target], is_builtin: bool) -> list[str]:
+    if is_builtin and _is_for_wasm(targets):  # Its modules stand alone, so any code will do.
+        return ["-shared"] if product == "shared" else []
     is_pic = all(target.relocation == "pic" for target in targets)
     if product == "shared":
         if not is_pic or any(target.pie for target in targets):

@@ -23,6 +23,16 @@ def is_macho(path: str) -> bool:
     return _header_of(path).startswith(_MACHO)
 
 
+def is_wasm_object(path: str) -> bool:
+    """Whether the file is an object in WebAssembly's format."""
+    return _header_of(path).startswith(b"\0asm")
+
+
+def holds_objects(path: str) -> bool:
+    """Whether the file is in ELF, WebAssembly or bitcode, or is an archive, and so is no script."""
+    return _header_of(path).startswith((b"\x7fELF", b"\0asm", b"BC\xc0\xde", b"!<arch>", b"!<thin>"))
+
+
 def is_shared_library(path: str) -> bool:
     """Whether a program that is linked with the file looks for it when it starts."""
     header = _header_of(path)
