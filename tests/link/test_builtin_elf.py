@@ -288,9 +288,10 @@ def test_a_damaged_or_foreign_file_is_named(fault, is_archived, tmp_path):
     assert_refused(r"bad\.a" if is_archived else r"bad\.o", SEVEN, ["bad.a" if is_archived else "bad.o"])  # fmt: skip
 
 
-def test_random_damage_is_linked_or_blamed_on_its_file(tmp_path):
+@pytest.mark.parametrize("count", [15, pytest.param(250, marks=pytest.mark.slow)])
+def test_random_damage_is_linked_or_blamed_on_its_file(count, tmp_path):
     code, rng, refusals = ll.Target().emit_object(ll.parse(DEFINES_F)), random.Random(0), []
-    for _ in range(int(os.environ.get("LLFORGE_DAMAGED_OBJECTS", "25"))):
+    for _ in range(count):
         damaged = bytearray(code)
         for _ in range(6):
             damaged[rng.randrange(len(code))] = rng.randrange(256)

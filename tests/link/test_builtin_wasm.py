@@ -85,7 +85,9 @@ def test_64_bits():
 
 
 def test_a_stack_overflow_traps():
-    source = "int deep(int n) { volatile char a[9999]; a[0] = 1; return n ? deep(n - 1) + a[0] : 0; }"
+    source = (
+        "int deep(int n) { volatile char a[9999]; a[0] = 1; return n ? deep(n - 1) + a[0] : 0; }"
+    )
     ll.link_shared(from_c(source), "a.wasm")
     assert Instance("a.wasm").deep(90) == 90
     with pytest.raises(wasmtime.Trap, match="out of bounds"):
@@ -152,7 +154,10 @@ def test_bad_input_is_named_and_the_old_file_stays():
         (ll.link_executable, [calls], [], r"mine\.ll.*undefined symbol: g"),
         (ll.link_executable, [good], [], "needs a function main or _start"),
         (ll.link_shared, [good], ["good.o"], r"(?s)duplicate symbol: f.*mine\.ll.*good\.o"),
-        *((ll.link_shared, [], [name], name) for name in ("cut.o", "short.o", "native.o", "wide.o")),
+        *(
+            (ll.link_shared, [], [name], name)
+            for name in ("cut.o", "short.o", "native.o", "wide.o")
+        ),
     ]:
         with pytest.raises(ll.LinkError, match=reason):
             link(modules, "a.wasm", objects, target="wasm32")

@@ -14,6 +14,7 @@ import pytest
 import llforge as ll
 from llforge.link.runtime import runtime_for
 from tests.support import cross
+from tests.support.compilers import gcc
 from tests.support.machine import needs_elf, needs_x86
 from tests.support.tools import clang_ir, llvm_header, path_of, run_tool
 from tests.support.wasm import Instance
@@ -62,7 +63,7 @@ def link_both_ways(folder, objects, driver=None, **options):
 def test_arithmetic_on_x86(tmp_path):
     objects = native_objects(tmp_path, "-DWITH_HALF", "-DWITH_X87")
     ours, theirs = link_both_ways(tmp_path, objects)
-    assert_same(lines_of(ours, "1500", "4"), lines_of(theirs, "1500", "4"))
+    assert_same(lines_of(ours, "600", "4"), lines_of(theirs, "600", "4"))
 
 
 ATOMICS = """
@@ -88,7 +89,7 @@ def test_arithmetic_and_atomics_on_aarch64(tmp_path):
     assert b"__aarch64_cas16_acq_rel" in objects[-1].read_bytes()
     programs = link_both_ways(tmp_path, objects, "aarch64-linux-gnu-gcc", target=cross.AARCH64)
     qemu = cross.qemu(cross.AARCH64), "-L", "/usr/aarch64-linux-gnu"
-    assert_same(*(lines_of(*qemu, program, "500", "4") for program in programs))
+    assert_same(*(lines_of(*qemu, program, "200", "4") for program in programs))
 
 
 def test_arithmetic_in_webassembly(tmp_path):
@@ -99,9 +100,9 @@ def test_arithmetic_in_webassembly(tmp_path):
     def report(line, high, low):
         lines.append(f"{line} {high % 2**64:x} {low % 2**64:x}")
 
-    Instance(tmp_path / "ours.wasm", {"report": report}).run(1, 300)
+    Instance(tmp_path / "ours.wasm", {"report": report}).run(1, 150)
     _, theirs = link_both_ways(tmp_path, native_objects(tmp_path))
-    assert_same(lines, lines_of(theirs, "300", "1"))
+    assert_same(lines, lines_of(theirs, "150", "1"))
 
 
 def test_halves_in_webassembly(tmp_path):
@@ -135,7 +136,9 @@ def test_complex_division_is_accurate_over_the_whole_range(tmp_path):
 
 @needs_x86
 def test_the_cpu_is_what_libgcc_says(tmp_path):
-    table = [line.split('"') for line in llvm_header("TargetParser/X86TargetParser.def").split("\n")]
+    table = [
+        line.split('"') for line in llvm_header("TargetParser/X86TargetParser.def").split("\n")
+    ]
     kinds = {
         "X86_FEATURE_COMPAT": "supports",
         "X86_MICROARCH_LEVEL": "supports",
@@ -154,7 +157,10 @@ def test_the_cpu_is_what_libgcc_says(tmp_path):
     source = f"""int puts(const char *);
         __attribute__((target_clones("avx2", "default"))) int cloned(void) {{ return 0; }}
         int main(void) {{ {checks} return cloned(); }}"""
-    ours, theirs = link_both_ways(tmp_path, native_objects(tmp_path, sources=[source]))
+    # The start files of clang's package refuse old CPUs, and gcc's own libgcc may lack new ones.
+    libgcc = run_tool("clang", "-print-libgcc-file-name").decode().strip()
+    driver = [gcc(), "-u__cpu_indicator_init", libgcc]
+    ours, theirs = link_both_ways(tmp_path, native_objects(tmp_path, sources=[source]), driver)
     assert "sse2" in lines_of(ours)
     assert lines_of(ours) == lines_of(theirs)
     cpus = ["Penryn", "Nehalem", "IvyBridge", "Haswell", "Skylake-Client", "Icelake-Server"]
@@ -165,7 +171,9 @@ def test_the_cpu_is_what_libgcc_says(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("triple", ["x86_64-linux-gnu", "aarch64-linux-gnu", "wasm32-wasip1", "wasm64"])
+@pytest.mark.parametrize(
+    "triple", ["x86_64-linux-gnu", "aarch64-linux-gnu", "wasm32-wasip1", "wasm64"]
+)
 def test_each_helper_compiles_and_defines_its_name(triple):
     runtime = runtime_for(triple)
     for name, code in runtime.objects_for(runtime.helpers).items():

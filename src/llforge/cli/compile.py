@@ -179,9 +179,7 @@ def _link(options: argparse.Namespace) -> None:
     target = None if sources else _target_of_objects(options)
     with _file_for(output) as file:
         try:
-            link(
-                modules, file, linked, options.libraries, driver, target=target, flags=flags
-            )
+            link(modules, file, linked, options.libraries, driver, target=target, flags=flags)
         except CompileError:
             # One by one tells which file is at fault.
             for path, (module, own) in zip(sources, prepared, strict=True):

@@ -44,7 +44,7 @@ def link(lld: Lld, request: Request, triple: Triple, modules: Sequence[bytes], p
     if request.is_static:
         arguments.insert(0, "-static")
     arguments = with_versioned_names(arguments, folders) + [f"-L{folder}" for folder in folders]
-    arguments += ["--no-whole-archive", "--no-as-needed"]
+    arguments += ["--no-whole-archive", "--no-as-needed"] + ["-Bdynamic"] * bool(libc)
     before, after = [*first, *arguments, *libc], ["--as-needed", *beside_libc, *last, "-o", path]
     try:
         return lld.link(before, after)

@@ -40,8 +40,8 @@ def link_executable(
     `objects` are object files, archives and shared libraries. Each of `libraries` is a name such
     as `"z"`, or a path. `driver` is a C compiler, alone or in a list with its arguments, or
     `"builtin"` for the linker inside llforge; it gets `flags` last. It defaults to `$CC`, else to
-    `cc`, and to `"builtin"` for WebAssembly or without `cc`. `target` defaults to each module's own.
-    `optimize` is a level, passes or a `Pipeline`, for a copy of each module.
+    `cc`, and to `"builtin"` for WebAssembly or without `cc`. `target` defaults to each module's
+    own. `optimize` is a level, passes or a `Pipeline`, for a copy of each module.
 
     Raises `LinkError`, with what the linker said, if a symbol is missing or defined twice.
 

@@ -30,7 +30,9 @@ def is_wasm_object(path: str) -> bool:
 
 def holds_objects(path: str) -> bool:
     """Whether the file is in ELF, WebAssembly or bitcode, or is an archive, and so is no script."""
-    return _header_of(path).startswith((b"\x7fELF", b"\0asm", b"BC\xc0\xde", b"!<arch>", b"!<thin>"))
+    return _header_of(path).startswith(
+        (b"\x7fELF", b"\0asm", b"BC\xc0\xde", b"!<arch>", b"!<thin>")
+    )
 
 
 def is_shared_library(path: str) -> bool:
