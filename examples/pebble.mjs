@@ -33,8 +33,14 @@ function puts(address) {
   return 0;
 }
 
+// A struct is returned through an address.
+function ldiv(result, x, y) {
+  new BigInt64Array(program.memory.buffer, result, 2).set([x / y, x % y]);
+}
+
 const maths = Object.getOwnPropertyNames(Math).map((name) => [name, Math[name]]);
-const env = { ...Object.fromEntries(maths), fabs: Math.abs, fmod: (x, y) => x % y, printf, puts };
+maths.push(["fabs", Math.abs], ["fmod", (x, y) => x % y]);
+const env = { ...Object.fromEntries(maths), printf, puts, ldiv };
 const { instance } = await WebAssembly.instantiate(readFileSync(process.argv[2]), { env });
 const program = instance.exports;
 process.exitCode = program.main();

@@ -116,6 +116,9 @@ def test_exceptions_need_no_tag_of_their_own():
 def test_a_program_without_a_system_exports_main():
     ll.link_executable(ll.parse("define i32 @main() { ret i32 7 }"), "a.wasm", target="wasm32")
     assert Instance("a.wasm").main(0, 0) == 7
+    ll.Target("wasm32").emit_archive(ll.parse("define i32 @main() { ret i32 8 }"), "main.a")
+    ll.link_executable([], "a.wasm", ["main.a"], target="wasm32")
+    assert Instance("a.wasm").main(0, 0) == 8
 
 
 @pytest.mark.parametrize(

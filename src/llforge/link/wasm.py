@@ -45,7 +45,8 @@ def link(lld: Lld, request: Request, triple: Triple, modules: Sequence[bytes], p
     mains = sorted(defined & {"main", MAIN_WITH_ARGUMENTS})
     if "_start" in defined or (has_wasi(triple) and not request.has_start_files):
         return lld.link(arguments, ["-o", path])
-    if not mains:
+    files = [word for word in request.arguments if os.path.isfile(word)]
+    if not mains and all(map(is_wasm_object, files)):  # Else an archive may have it.
         raise LinkError(
             "a WebAssembly program needs a function main or _start, and has neither; "
             "link a shared library to export functions"
@@ -53,7 +54,8 @@ def link(lld: Lld, request: Request, triple: Triple, modules: Sequence[bytes], p
     if has_wasi(triple):
         lld.expect([], ["_start"])
         return lld.link(arguments, ["-o", path])
-    return _link_without_entry(lld, [*arguments, f"--export={mains[-1]}"], path)[0]
+    main = mains[-1] if mains else "main"
+    return _link_without_entry(lld, [*arguments, f"--export={main}"], path)[0]
 
 
 def _link_library(lld: Lld, request: Request, arguments: list[str], path: str) -> str:
