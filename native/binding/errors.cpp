@@ -10,12 +10,39 @@ static void write_shortened(raw_ostream &out, StringRef text) {
   out << text.take_front(longest_description) << (text.size() > longest_description ? "..." : "");
 }
 
+/// LLVM would number the whole module to find it.
+static std::optional<unsigned> number_of(const Value *local) {
+  auto *inst = dyn_cast<Instruction>(local);
+  auto *block = inst ? inst->getParent() : dyn_cast<BasicBlock>(local);
+  if (!block || !block->getParent() || local->hasName())
+    return std::nullopt;
+  auto takes_number = [](const Value &each) {
+    return !each.hasName() && !each.getType()->isVoidTy();
+  };
+  unsigned number = count_if(block->getParent()->args(), takes_number);
+  for (const BasicBlock &each : *block->getParent()) {
+    if (&each == local)
+      return number;
+    number += takes_number(each);
+    for (const Instruction &member : each) {
+      if (&member == local)
+        return number;
+      number += takes_number(member);
+    }
+  }
+  return std::nullopt;
+}
+
 void describe(raw_ostream &out, const Value *value) {
   if (auto *inst = dyn_cast<Instruction>(value); inst && !inst->hasName())
     if (inst->getType()->isVoidTy() || !inst->getParent()) {
       out << "the " << inst->getOpcodeName();
       return;
     }
+  if (auto number = number_of(value)) {
+    out << '%' << *number;
+    return;
+  }
   std::string text;
   raw_string_ostream stream(text);
   on_large_stack([&] { value->printAsOperand(stream, /*PrintType=*/false); });

@@ -6,6 +6,8 @@
 #include "target/parts.h"
 #include "transform/rewriting.h"
 
+#include <llvm/IR/InstIterator.h>
+
 namespace llforge {
 namespace {
 
@@ -149,6 +151,10 @@ private:
 
   void copy_body(Function &function, Function &made) {
     require_valid(owner, function);
+    for (Instruction &inst : instructions(function))
+      if (auto *call = dyn_cast<CallInst>(&inst);
+          call && call->getIntrinsicID() == Intrinsic::localrecover)
+        want_all_in(*cast<Constant>(call->getArgOperand(0)));
     Cloning lost_addresses(owner, &function);
     for (auto [parameter, copy] : zip(function.args(), made.args())) {
       copy.setName(parameter.getName());

@@ -148,9 +148,19 @@ static nb::object demote(Live<Instruction> inst) {
 
 // To registers
 
+/// LLVM crashes on an assignment whose value is gone. Poison says the same.
+static void poison_lost_values(Function &function) {
+  for (Instruction &inst : instructions(function))
+    for (DbgVariableRecord &record : filterDbgVars(inst.getDbgRecordRange()))
+      if (record.isDbgAssign() && !record.hasArgList() && !record.getValue())
+        record.setRawLocation(
+            ValueAsMetadata::get(PoisonValue::get(Type::getInt1Ty(function.getContext()))));
+}
+
 static void move_to_registers(LiveModule &owner, ArrayRef<AllocaInst *> slots) {
   Function &function = *slots.front()->getFunction();
   rewrite(owner, function, [&] {
+    poison_lost_values(function);
     DominatorTree dominators(function);
     AssumptionCache assumptions(function);
     PromoteMemToReg(slots, dominators, &assumptions);

@@ -8,6 +8,7 @@
 #include <llvm/IR/EHPersonalities.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Statepoint.h>
 #include <llvm/Transforms/Utils/CodeExtractor.h>
 
 namespace llforge {
@@ -68,7 +69,7 @@ static void require_movable(Instruction &inst, const Blocks &blocks) {
       because("a musttail call must end its own function");
     if (works_on_frame(*call))
       because("the call of ", call->getCalledOperand(), " works on the frame of its function");
-    if (call->hasInAllocaArgument() || call->hasDeoptState())
+    if (call->hasInAllocaArgument() || call->hasDeoptState() || isa<GCStatepointInst>(call))
       because("the call of ", call->getCalledOperand(), " needs the frame of its function");
   }
   if (auto *slot = dyn_cast<AllocaInst>(&inst); slot && !slot->isStaticAlloca())
@@ -89,6 +90,8 @@ static void require_movable(const Blocks &blocks) {
   Function &function = *blocks.front()->getParent();
   if (function.isPresplitCoroutine() || function.hasFnAttribute(Attribute::Naked))
     because(&function, function.isPresplitCoroutine() ? " is a coroutine" : " is naked");
+  if (DISubprogram *described = function.getSubprogram(); described && !described->getUnit())
+    because("the debug info of ", &function, " does not describe a definition");
   if (has_funclets(function))
     if (ColorVector funclets = colorEHFunclets(function).lookup(blocks.front());
         funclets.size() != 1 || !funclets.front()->isEntryBlock())
@@ -141,6 +144,8 @@ static Function *move_out(const Blocks &blocks) {
         return isa<CallBase>(inst) && cast<CallBase>(inst).isConvergent();
       }))
     made->setConvergent();
+  if (function.hasGC())
+    made->setGC(function.getGC());
   return made;
 }
 

@@ -1,6 +1,6 @@
 #include "transform/rewriting.h"
+#include "ir/inspecting.h"
 #include "ir/ir.h"
-#include "platform/stacks.h"
 
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/IR/CFG.h>
@@ -134,16 +134,19 @@ std::optional<std::string> rehearse(LiveModule &owner, Function &function,
     for (Function &each : make_early_inc_range(added()))
       each.eraseFromParent();
   });
-  std::string findings;
   on_large_stack([&] {
     Counterparts counterparts;
     copy_plainly(function, counterparts);
     work(counterparts);
-    raw_string_ostream out(findings);
-    for (Function &each : added())
-      if (!each.isDeclaration() && verifyFunction(each, &out))
-        break;
   });
+  std::string findings;
+  raw_string_ostream out(findings);
+  if (!read_without_crashing([&] {
+        for (Function &each : added())
+          if (!each.isDeclaration() && verifyFunction(each, &out))
+            break;
+      }))
+    return "LLVM's verifier would not get through the result";
   if (findings.empty())
     return std::nullopt;
   return message("the result would not be valid (", StringRef(findings).split('\n').first, ")");

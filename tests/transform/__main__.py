@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+import warnings
 from collections import Counter, defaultdict
 
 import llforge as ll
@@ -11,6 +12,7 @@ from tests.transform.sweep import PLACES, sweep
 
 def sweep_all(module):
     results = {}
+    warnings.simplefilter("ignore", ll.DiagnosticWarning)
     for name in PLACES:
         with module.clone() as copy:
             try:

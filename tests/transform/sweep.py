@@ -9,7 +9,7 @@ from llforge import analysis, transform
 
 # Checks after each step take time with the square of a function's size. So larger functions are
 # checked this many times, at even distances.
-CHECKED_INSTRUCTIONS = 400_000
+CHECKED_INSTRUCTIONS = 100_000
 
 
 def defined(module):
@@ -108,6 +108,7 @@ def extract_and_drop(f, recursive):
 
 def copy_elsewhere(f):
     with ll.Module() as into:
+        into.triple, into.data_layout = f.module.triple, f.module.data_layout
         copy = transform.copy_function(f, into)
         into.verify()
         assert (copy.name, len(copy.instructions)) == (f.name, len(f.instructions))

@@ -72,11 +72,16 @@ def copy_function(function: Function, into: Module) -> Function:
     if function.is_declaration:
         raise TransformError(f"@{function.name} is a declaration, so it has no body to copy")
     with _copy_out(function.module, [function], _Reach.LOCAL_CONSTANTS) as part, Transaction(into):
+        copy, *others = [each for each in part.functions if not each.is_declaration]
+        if others:
+            raise TransformError(
+                f"@{function.name} refers to the blocks or the frame of @{others[0].name}; "
+                "use extract to take both"
+            )
         _keep_only_debug_info(part, into)
         # The linker would merge what has one name, and keep apart what is internal. So all go in
         # under names of their own, and are then replaced.
         prefix = f"llforge.{secrets.token_hex(8)}."
-        copy = part.functions[0]
         needed = [each for each in (*part.functions, *part.globals) if each.is_declaration]
         declared = _namesake(copy, into)
         if declared is not None and not declared.is_declaration:
