@@ -73,6 +73,7 @@ nav:
           - passes.md
           - python-passes.md
           - analyses.md
+          - source-view.md
       - Running and compiling:
           - jit.md
           - calls.md
@@ -111,6 +112,7 @@ nav:
       - examples/calculator.py.md
       - examples/peephole.py.md
       - examples/profiler.py.md
+      - examples/unchecked_malloc.py.md
       - examples/exceptions.py.md
       - examples/generator.py.md
       - examples/python_api.py.md

@@ -27,7 +27,7 @@ CatchFatalErrors::~CatchFatalErrors() {
 }
 
 /// Making the subtarget touches no IR, so nothing is lost if LLVM gives up here.
-static void require_fitting_processor(const Function &function, const TargetMachine &machine) {
+void require_fitting_processor(const Function &function, const TargetMachine &machine) {
   try {
     CatchFatalErrors scope;
     machine.getSubtargetImpl(function);

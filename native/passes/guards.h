@@ -23,6 +23,9 @@ private:
   const void *stack_trace;
 };
 
+/// Raises CompileError if the CPU or features that `function` asks for do not fit the machine.
+void require_fitting_processor(const Function &function, const TargetMachine &machine);
+
 /// Raises CompileError for what the verifier accepts, but passes are known to exit on.
 void require_optimizable(const Function &function, const TargetMachine &machine);
 

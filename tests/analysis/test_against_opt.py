@@ -1,15 +1,13 @@
 """Each analysis, beside what `opt` prints of it."""
 
 import re
-import subprocess
 from collections import defaultdict
 
 import pytest
 
 import llforge as ll
-from tests.support.corpus import corpus_files, load_quietly
 from tests.support.passes import sample
-from tests.support.tools import path_of
+from tests.support.printers import load_for_opt, printed, sampled_corpus, with_plain_names
 
 PRINTERS = (
     "print<domtree>,print<postdomtree>,print<domfrontier>,print<loops>,print<scalar-evolution>"
@@ -17,30 +15,6 @@ PRINTERS = (
 ALIAS_RESULTS = {"NoAlias": "no", "MayAlias": "may", "PartialAlias": "partial", "MustAlias": "must"}
 MOD_REFS = {"NoModRef": "none", "Just Ref": "read", "Just Mod": "write", "Both ModRef": "readwrite"}
 MOST_PAIRS = 200_000  # Of instructions; `opt` prints a line for each pair of accesses.
-
-
-def printed(module, passes, *flags):
-    command = [path_of("opt"), "-disable-output", f"-passes={passes}", *flags]
-    try:
-        source = module.to_bitcode()
-        done = subprocess.run(command, input=source, capture_output=True, check=True, timeout=15)
-    except subprocess.TimeoutExpired:
-        pytest.skip("opt prints shared formulas as trees, which can take for ever")
-    return done.stderr.decode(errors="replace")
-
-
-def with_plain_names(module):
-    """Give everything a name that is easy to find in the printers' text."""
-    functions = [f for f in module.functions if not f.is_declaration]
-    for number, value in enumerate([*functions, *module.globals, *module.aliases]):
-        if not value.name.startswith("llvm."):
-            value.name = f"renamed.global.{number}"
-    for number, function in enumerate(functions):
-        function.attributes.discard("optnone")
-        for index, value in enumerate([*function.args, *function.blocks, *function.instructions]):
-            if value.type != ll.void:
-                value.name = f"local.{number}.{index}"
-    return functions
 
 
 def parents_in_trees(text, title):
@@ -201,17 +175,6 @@ def test_sample(stage):
     check_all(ll.parse(sample(stage)))
 
 
-@pytest.mark.parametrize(
-    "path",
-    [
-        pytest.param(path, id=path.name, marks=[pytest.mark.slow] * (number % 8 > 0))
-        for number, path in enumerate([*corpus_files("runnable"), *corpus_files("valid")])
-    ],
-)
+@sampled_corpus
 def test_corpus(path):
-    module = load_quietly(path)
-    try:
-        ll.optimize(module, [])  # `opt` would choose a layout.
-    except ll.CompileError:
-        pytest.skip("LLVM has no target for it")
-    check_all(module)
+    check_all(load_for_opt(path))

@@ -14,6 +14,7 @@ from hypothesis import strategies
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
 import llforge as ll
+from tests.fuzz.analyses import plan_analysis
 from tests.fuzz.arguments import KINDS, Arguments
 from tests.fuzz.front_end import plan_c_call, plan_construct, plan_debug_info, plan_intrinsic
 from tests.fuzz.members import plan_member
@@ -51,7 +52,7 @@ class World:
         try:
             arguments = Arguments(random, self.pick_function(random), self.kept)
             plans = [self.plan_build] * 7 + [self.plan_use] * 9 + [self.plan_whole] * 2
-            call = random.choice([*plans, self.plan_analysis, self.plan_around_steps])(arguments)
+            call = random.choice([*plans, plan_analysis, self.plan_around_steps])(arguments)
         except ll.Error:  # Even drawing arguments can meet a stale handle.
             return
         before = text_of(self.module)
@@ -111,34 +112,6 @@ class World:
         part = arguments.pick([*edits] + [None] * 8)
         return (
             edits[part] if part and hasattr(type(holder), part) else plan_member(holder, arguments)
-        )
-
-    def plan_analysis(self, arguments):
-        function, value, at = arguments.function, arguments.value(), arguments.instruction()
-        first, second, size = (
-            arguments.draw("other"),
-            arguments.draw("other"),
-            arguments.draw("align"),
-        )
-        index = arguments.draw("index")
-
-        def loops():
-            return [(each.trip_count, each.backedge_count) for each in ll.analysis.loops(function)]
-
-        return arguments.pick(
-            [
-                loops,
-                lambda: ll.analysis.dominators(function).dominates(first, second),
-                lambda: ll.analysis.post_dominators(function).frontier(first),
-                lambda: ll.analysis.call_graph(self.module).callees(function),
-                lambda: ll.analysis.control_flow(function).to_dot(),
-                lambda: ll.analysis.known_bits(value, at),
-                lambda: ll.analysis.value_range(value, at),
-                lambda: ll.analysis.alias_analysis(function).alias(value, first, size),
-                lambda: ll.analysis.alias_analysis(function).accesses_alias(first, at),
-                lambda: ll.analysis.alias_analysis(function).mod_ref(at, value, size),
-                lambda: [function.instructions[index], function.blocks[index]],
-            ]
         )
 
     def plan_around_steps(self, arguments):

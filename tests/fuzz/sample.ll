@@ -18,6 +18,7 @@ define i32 @sum(ptr noalias %list, i32 %n) nounwind !dbg !4 {
 entry:
   %slot = alloca %Node
     #dbg_declare(ptr %slot, !6, !DIExpression(), !8)
+    #dbg_value(ptr %list, !10, !DIExpression(), !8)
   br label %loop
 loop:
   %i = phi i32 [ 0, %entry ], [ %next, %loop ]
@@ -73,3 +74,8 @@ end:
 !7 = !DIBasicType(name: "int", size: 32, encoding: DW_ATE_signed)
 !8 = !DILocation(line: 3, column: 1, scope: !5)
 !9 = distinct !{!9, !{!"llvm.loop.mustprogress"}}
+!10 = !DILocalVariable(name: "list", arg: 1, scope: !4, type: !11)
+!11 = !DIDerivedType(tag: DW_TAG_pointer_type, baseType: !12, size: 64)
+!12 = distinct !DICompositeType(tag: DW_TAG_structure_type, name: "Node", size: 256, elements: !{!13})
+!13 = !DIDerivedType(tag: DW_TAG_member, name: "numbers", baseType: !14, size: 128, offset: 128)
+!14 = !DICompositeType(tag: DW_TAG_array_type, baseType: !7, size: 128, elements: !{!DISubrange(count: 4)})

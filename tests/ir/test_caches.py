@@ -139,6 +139,9 @@ def facts(f, tree, loops):
         [[blocks.index(child) for child in tree.children(block)] for block in blocks],
         [(blocks.index(loop.header), loop.trip_count) for loop in loops],
         [analysis.value_range(inst) for inst in f.instructions if inst.type == i32],
+        [repr(analysis.evolution(inst)) for inst in f.instructions if inst.type == i32],
+        [analysis.cost(inst) for inst in f.instructions],
+        list(analysis.block_frequency(f).values()),
     )
 
 

@@ -1,3 +1,3 @@
 """Ordinary mistakes, each for a process of its own: `python -m tests.mistakes NAME`."""
 
-from . import compiling, handles, inputs, internals, processes  # noqa: F401
+from . import analyses, compiling, handles, inputs, internals, processes  # noqa: F401

@@ -76,6 +76,12 @@ class DominatorTree(Graph):
         """The entry; for post-dominators, the blocks that no other post-dominates."""
         return tuple(self._tree.get().children[None])
 
+    @property
+    def edges(self) -> tuple[tuple[Block, Block], ...]:
+        """Each pair of an immediate dominator and its child."""
+        parents = self._tree.get().parents
+        return tuple((parent, block) for block, parent in parents.items() if parent is not None)
+
     def __contains__(self, block: object) -> bool:
         """Whether `block` is in the tree; among dominators, whether it can be reached."""
         return isinstance(block, Block) and block in self._tree.get().parents
@@ -90,7 +96,7 @@ class DominatorTree(Graph):
         return (
             f"{'post-' * self._post}dominators of {_core.print_reference(self._function)}",
             [Box(block, _core.print_reference(block)) for block in parents],
-            [Arrow(parent, block) for block, parent in parents.items() if parent is not None],
+            [Arrow(*edge) for edge in self.edges],
         )
 
     def __repr__(self) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import Error, OperandError, describe
 from ..ir.files import StrPath, as_path, write_file
@@ -44,6 +44,11 @@ class Graph(ABC):
     @abstractmethod
     def _picture(self) -> tuple[str, list[Box], Iterable[Arrow]]:
         """Return a title, the nodes and the edges."""
+
+    @property
+    @abstractmethod
+    def edges(self) -> tuple[tuple[Any, Any], ...]:
+        """Each edge once, as a pair of handles, which is what `networkx.DiGraph` takes."""
 
     def to_dot(self) -> str:
         """Return the graph in Graphviz's language."""

@@ -22,6 +22,12 @@ class ControlFlowGraph(Graph):
     def __init__(self, functions: tuple[Function, ...], instructions: bool) -> None:
         self._functions, self._instructions = functions, instructions
 
+    @property
+    def edges(self) -> tuple[tuple[Block, Block], ...]:
+        """Each pair of a block and a successor, once."""
+        blocks = (block for function in self._functions for block in function.blocks)
+        return tuple(dict.fromkeys((block, to) for block in blocks for to in block.successors))
+
     def _picture(self) -> tuple[str, list[Box], Iterable[Arrow]]:
         names = {function: _core.print_reference(function) for function in self._functions}
         is_alone = len(names) == 1

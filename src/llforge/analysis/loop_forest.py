@@ -3,76 +3,56 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, overload
+from typing import overload
 
 from .. import _core
-from ..errors import OperandError, OutOfRangeError, StaleHandleError, describe
+from ..errors import OperandError, OutOfRangeError, describe
 from ..ir import Block, Function, Instruction
 from .subject import Current, as_function
 
 __all__ = ["Loop", "Loops", "loops"]
 
 
-class _LoopEntry(NamedTuple):
-    blocks: dict[Block, None]
-    parent: Block | None
-    depth: int
-    children: list[Block]
-
-
 class _Forest:
     def __init__(self, function: Function) -> None:
-        self.entries: dict[Block, _LoopEntry] = {}
-        self.innermost: dict[Block, Block] = {}
-        for blocks, parent in _core.loop_forest(function):
-            depth = 1 if parent is None else self.entries[parent].depth + 1
-            self.entries[blocks[0]] = _LoopEntry(dict.fromkeys(blocks), parent, depth, [])
-            self.innermost.update(dict.fromkeys(blocks, blocks[0]))
-            if parent is not None:
-                self.entries[parent].children.append(blocks[0])
-        self.headers = list(self.entries)
+        nests = _core.loop_forest(function)
+        self.headers = [blocks[0] for blocks in nests]
+        self.innermost = {block: blocks[0] for blocks in nests for block in blocks}
 
 
 class Loop:
     """The loop of a header block. It follows edits, and goes stale once that block heads none."""
 
-    __slots__ = ("_forest", "_header")
+    __slots__ = ("_header",)
 
-    def __init__(self, forest: Current[_Forest], header: Block) -> None:
-        self._forest, self._header = forest, header
-
-    @property
-    def _entry(self) -> _LoopEntry:
-        entry = self._forest.get().entries.get(self._header)
-        if entry is None:
-            raise StaleHandleError("an edit has removed this loop, or given it another header")
-        return entry
+    def __init__(self, header: Block) -> None:
+        self._header = header
 
     @property
     def header(self) -> Block:
         """The block through which the loop is entered."""
-        return next(iter(self._entry.blocks))
+        return _core.loop_header(self._header)
 
     @property
     def blocks(self) -> tuple[Block, ...]:
         """Its blocks and those of the loops inside it, the header first."""
-        return tuple(self._entry.blocks)
+        return _core.loop_blocks(self._header)
 
     @property
     def depth(self) -> int:
         """How many loops it lies in, counting itself."""
-        return self._entry.depth
+        return _core.loop_depth(self._header)
 
     @property
     def parent(self) -> Loop | None:
         """The loop around it."""
-        parent = self._entry.parent
-        return None if parent is None else Loop(self._forest, parent)
+        parent = _core.loop_parent(self._header)
+        return None if parent is None else Loop(parent)
 
     @property
     def children(self) -> tuple[Loop, ...]:
         """The loops directly inside it."""
-        return tuple(Loop(self._forest, header) for header in self._entry.children)
+        return tuple(map(Loop, _core.loop_children(self._header)))
 
     @property
     def latches(self) -> tuple[Block, ...]:
@@ -113,14 +93,16 @@ class Loop:
     @property
     def backedge_count(self) -> str | None:
         """One less than the trips, as a formula such as `(-1 + %n)`; None if unknown or vast."""
-        return _core.backedge_formula(self.header.function, self._header)
+        return _core.backedge_formula(self._header)
 
     def _trips(self, *, at_most: bool) -> int | None:
-        count = _core.constant_backedge_count(self.header.function, self._header, at_most)
+        count = _core.constant_backedge_count(self._header, at_most)
         return None if count is None else count + 1
 
     def __contains__(self, item: object) -> bool:
-        return (item.block if isinstance(item, Instruction) else item) in self._entry.blocks
+        block = item.block if isinstance(item, Instruction) else item
+        is_block = isinstance(block, Block) and block.is_alive
+        return is_block and _core.loop_contains(self._header, block)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Loop) and self._header == other._header
@@ -151,13 +133,13 @@ class Loops(Sequence[Loop]):
         if not isinstance(item, Block | Instruction) or item.function != self._function:
             raise OperandError(f"expected a part of @{self._function.name}, not {describe(item)}")
         header = self._forest.get().innermost.get(item if isinstance(item, Block) else item.block)
-        return None if header is None else Loop(self._forest, header)
+        return None if header is None else Loop(header)
 
     def __len__(self) -> int:
         return len(self._forest.get().headers)
 
     def __iter__(self) -> Iterator[Loop]:
-        return (Loop(self._forest, header) for header in self._forest.get().headers)
+        return (Loop(header) for header in self._forest.get().headers)
 
     @overload
     def __getitem__(self, index: int) -> Loop: ...
@@ -169,7 +151,7 @@ class Loops(Sequence[Loop]):
         headers = self._forest.get().headers
         if not isinstance(index, int) or not -len(headers) <= index < len(headers):
             raise OutOfRangeError(f"index {describe(index)} is out of range for {len(self)} loops")
-        return Loop(self._forest, headers[index])
+        return Loop(headers[index])
 
     def __repr__(self) -> str:
         return f"<Loops of {self._function!r}>"

@@ -1,13 +1,14 @@
-"""Alias queries."""
+"""Alias queries, and the bases of pointers."""
 
 from __future__ import annotations
 
 from .. import _core
+from ..data import Constant, PointerType
 from ..data.enums import Keyword
-from ..ir import Function, Instruction, Operand
+from ..ir import Function, Instruction, LiveOperand, Operand
 from .subject import as_function
 
-__all__ = ["AliasAnalysis", "AliasResult", "ModRef", "alias_analysis"]
+__all__ = ["AliasAnalysis", "AliasResult", "ModRef", "alias_analysis", "pointer_base"]
 
 
 class AliasResult(Keyword):
@@ -71,3 +72,24 @@ class AliasAnalysis:
 def alias_analysis(function: Function) -> AliasAnalysis:
     """Return the alias analyses of a function, which must be valid."""
     return AliasAnalysis(function)
+
+
+def pointer_base(pointer: Operand) -> tuple[LiveOperand, int | None]:
+    """Return the pointer that an address is made from, and the bytes from there if constant.
+
+    This looks through `getelementptr`, casts, aliases, and calls that return an argument. It stops
+    at a load, a `select`, and a phi of several values. Raises `OperandError` for what is not a
+    pointer, and `VerifyError` if an instruction's function is not valid.
+
+    Examples:
+        >>> m = ll.parse('''
+        ... define ptr @f(ptr %p) {
+        ...   %field = getelementptr { i32, [4 x i32] }, ptr %p, i64 0, i32 1, i64 2
+        ...   ret ptr %field
+        ... }''')
+        >>> ll.analysis.pointer_base(m.functions["f"].instructions["field"])
+        (<Argument ptr %p>, 12)
+    """
+    if isinstance(pointer, Constant) and isinstance(pointer.type, PointerType):
+        return pointer, 0
+    return _core.pointer_base(pointer)

@@ -13,7 +13,7 @@ from .instructions import (
     PhiInstruction,
     SwitchInstruction,
 )
-from .llvm import LLVM_HAS_THREADS, LLVM_VERSION, set_llvm_option
+from .llvm import LLVM_HAS_THREADS, LLVM_VERSION, demangle, set_llvm_option
 from .metadata import (
     Attachments,
     LiveMetadata,
@@ -64,6 +64,7 @@ __all__ = [
     "Use",
     "Value",
     "View",
+    "demangle",
     "load",
     "parse",
     "set_llvm_option",

@@ -3,16 +3,51 @@
 from __future__ import annotations
 
 from .. import _core, worker
-from ..errors import OperandError, describe
+from ..errors import Error, OperandError, describe
 from .unsupported_options import why_unsupported
 
-__all__ = ["LLVM_HAS_THREADS", "LLVM_VERSION", "set_llvm_option"]
+__all__ = ["LLVM_HAS_THREADS", "LLVM_VERSION", "demangle", "set_llvm_option"]
 
 LLVM_VERSION: tuple[int, int, int] = _core.LLVM_VERSION
 """The version of the LLVM that is linked in."""
 
 LLVM_HAS_THREADS: bool = _core.LLVM_HAS_THREADS
 """Whether that LLVM was built for use from several threads."""
+
+# Back-references let a name's expansion grow exponentially, so longer ones go to a worker.
+_LONGEST_HARMLESS_NAME = 80
+_DEMANGLING_LIMITS = worker.Limits(timeout=10, memory=128 << 20)
+
+
+def demangle(name: str) -> str:
+    """Return a symbol of C++, Rust or MSVC as its source has it, as `llvm-cxxfilt` would.
+
+    Any other name comes back as it is. So does one that LLVM cannot expand within 128 MB.
+
+    Examples:
+        >>> ll.demangle("_ZN5shape4areaEd")
+        'shape::area(double)'
+        >>> ll.demangle("?area@shape@@YANN@Z")
+        'double __cdecl shape::area(double)'
+        >>> ll.demangle("main")
+        'main'
+    """
+    if not isinstance(name, str):
+        raise OperandError(f"expected a symbol's name, not {describe(name)}")
+    job = _core.Demangle(name=name)
+    if len(name) <= _LONGEST_HARMLESS_NAME:
+        return job.run_here() or name
+    try:
+        return (
+            worker.run(job, failure=_TooLarge, doing="demangling", limits=_DEMANGLING_LIMITS)
+            or name
+        )
+    except _TooLarge:
+        return name
+
+
+class _TooLarge(Error):
+    """A name has ended the worker that was to demangle it."""
 
 
 def set_llvm_option(name: str, value: str | int | float | bool | None = True) -> None:

@@ -40,6 +40,7 @@ from .loops import (
 )
 from .pipeline import Pipeline, optimize
 from .python import FunctionPass, ModulePass, function_pass, module_pass
+from .registry import available
 from .results import Change, OptimizeResult, PassTime, Remark, RemarkKind, SourceLocation
 from .scalar import (
     ADCE,
@@ -140,6 +141,7 @@ __all__ = [
     "StripNonDebug",
     "TailCallElim",
     "ThreadSanitizer",
+    "available",
     "function_pass",
     "module_pass",
     "optimize",

@@ -12,7 +12,7 @@ from .. import _core
 from ..errors import OperandError, describe
 from ..ir import Function, Module
 from ..target import LibraryInfo, Target
-from ..target.target import target_of
+from ..target.target import settings_for_analyses, target_of
 from .checks import require_known, with_prerequisites
 from .python import PythonPass
 from .registry import FUNCTION, MODULE
@@ -57,11 +57,9 @@ def make_plan(
     scheduled = schedule(passes, target, on_function=isinstance(ir, Function))
     if isinstance(ir, Function) and ir.is_declaration:
         raise OperandError(f"@{ir.name} is a declaration, so it has no body to optimise")
-    # A triple alone means to us what it means to `opt`.
-    is_generic = target.cpu == "x86-64" and not isinstance(given_target or module.target, Target)
     for_core = _core.PipelinePlan(
         text=scheduled.text,
-        settings=target._settings_for("") if is_generic else target._settings,
+        settings=settings_for_analyses(target, module, given_target),
         wanted=_core.WantedReports(remarks=pattern is not None, timings=timings, changes=changes),
     )
     return Plan(scheduled, target, attributes, pattern, for_core)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from .. import _core
 
+__all__ = ["available"]
+
 
 class Scope(IntEnum):
     """What a pass runs on, from the outside in. Each is named as its adaptor is."""
@@ -72,6 +74,9 @@ OWN_PASSES = {
     "llforge-unroll": Entry((FUNCTION,), ("threshold",), FUNCTION),
 }
 
+_NEED_A_LEVEL = {"default", "function-simplification", "lto", "thinlto"}
+_NEED_A_LEVEL |= {"fatlto-pre-link", "lto-pre-link", "thinlto-pre-link"}
+
 _SECTIONS = {"Module": MODULE, "CGSCC": CGSCC, "Function": FUNCTION, "Loop": LOOP, "LoopNest": LOOP}
 
 
@@ -89,6 +94,20 @@ def registry() -> dict[str, Entry]:
                 scopes = tuple(sorted({*known.scopes, scope}))
                 entries[name] = Entry(scopes, known.parameters + parameters)
     return entries
+
+
+def available() -> tuple[str, ...]:
+    """Return the names of LLVM's passes that a pipeline can have, in alphabetical order.
+
+    Left out are adaptors such as `function`, standard pipelines such as `default<O2>`, and the
+    passes that only one target has.
+
+    Examples:
+        >>> "instcombine" in ll.passes.available()
+        True
+    """
+    names = registry().keys() - _ADAPTORS.keys() - OWN_PASSES.keys() - _NEED_A_LEVEL
+    return tuple(sorted(name for name in names if not name.startswith("view-")))
 
 
 def _listed(line: str, heading: list[str]) -> list[tuple[str, tuple[str, ...]]]:

@@ -248,6 +248,10 @@ class Target(_KeywordOptions, frozen=True, dict=True):
     def _settings(self) -> _core.TargetSettings:
         return self._settings_for(self.cpu)
 
+    @cached_property
+    def _generic_settings(self) -> _core.TargetSettings:
+        return self._settings_for("")
+
     def _settings_for(self, cpu: str) -> _core.TargetSettings:
         switches = {
             "no-infs-fp-math": self.no_infs,
@@ -382,7 +386,7 @@ class Target(_KeywordOptions, frozen=True, dict=True):
         self._check_fits(module)
         return _core.write_bitcode(module, keep_use_order)
 
-    def _check_fits(self, module: Module) -> None:
+    def _check_fits(self, module: Module, check_layout: bool = True) -> None:
         triple = _core.get_triple(module)
         if triple not in UNSET_TRIPLES and not parse_triple(triple).fits(parse_triple(self.triple)):
             raise CompileError(
@@ -393,7 +397,7 @@ class Target(_KeywordOptions, frozen=True, dict=True):
             raise CompileError(
                 f"the module is for the ABI {abi!r}, but the target has {self.abi!r}"
             )
-        if conflict := layout_conflict(module, self.layout):
+        if check_layout and (conflict := layout_conflict(module, self.layout)):
             # As with llc, the code gets the target's layout, which is right unless the IR relies
             # on the other.
             message = (
@@ -426,7 +430,9 @@ def _this_machine() -> tuple[str, str, tuple[str, ...]]:
     return host_triple(), _core.host_cpu(), cpus.host_features()
 
 
-def target_of(module: Module, given: Target | str | None = None) -> Target:
+def target_of(
+    module: Module, given: Target | str | None = None, *, check_layout: bool = True
+) -> Target:
     """Return the target that is given, else the module's own, else one for its triple."""
     triple = _core.get_triple(module)
     if given is None and isinstance(module.target, Target):
@@ -434,8 +440,16 @@ def target_of(module: Module, given: Target | str | None = None) -> Target:
     if given is None:
         return _portable("" if triple in UNSET_TRIPLES else triple, _abi_of(module))
     target = as_target(given, _abi_of(module))
-    target._check_fits(module)
+    target._check_fits(module, check_layout)
     return target
+
+
+def settings_for_analyses(
+    target: Target, module: Module, given: Target | str | None
+) -> _core.TargetSettings:
+    """Return the settings behind the cost model. A triple alone means what it means to `opt`."""
+    is_generic = target.cpu == "x86-64" and not isinstance(given or module.target, Target)
+    return target._generic_settings if is_generic else target._settings
 
 
 def as_target(given: Target | str, abi: str = "") -> Target:
