@@ -12,7 +12,7 @@ from llforge.analysis import describe_address, pointer_base, source_variables
 from llforge.data import And, AtomicRMW, Br, ICmp, Load, Or, Select, SExt, Store, Xor, ZExt
 
 ALLOCATORS = ("malloc", "calloc", "realloc")
-FALSE, TRUE = ll.const(ll.i1, 0), ll.const(ll.i1, 1)
+STRING_FUNCTIONS = ("llvm.mem", "memcpy", "memmove", "memset", "strcpy", "strncpy", "strcat")
 
 
 class Finding(NamedTuple):
@@ -48,16 +48,19 @@ def proves_valid(condition: object, outcome: bool, copies: list[ll.Value]) -> bo
             return proves_valid(value, outcome == (predicate == "ne"), copies)
         case ZExt(value) | SExt(value):
             return proves_valid(value, outcome, copies)
-        case Xor(value, mask) if mask == TRUE:
+        case Xor(value, mask) if mask == ll.const(ll.i1, 1):
             return proves_valid(value, not outcome, copies)
         case And(a, b) if outcome:
             return any(proves_valid(each, True, copies) for each in (a, b))
         case Or(a, b) if not outcome:
             return any(proves_valid(each, False, copies) for each in (a, b))
-        case Select(a, b, c) if c == FALSE and outcome:  # a && b
-            return any(proves_valid(each, True, copies) for each in (a, b))
-        case Select(a, b, c) if b == TRUE and not outcome:  # a || c
-            return any(proves_valid(each, False, copies) for each in (a, c))
+        case Select(test, a, b):
+            return all(
+                proves_valid(test, taken, copies) or proves_valid(arm, outcome, copies)
+                for arm, taken in ((a, True), (b, False))
+            )
+    if isinstance(condition, ll.ConstantInt):
+        return bool(condition.value) != outcome  # Then this cannot happen.
     return outcome and condition in copies
 
 
@@ -88,10 +91,10 @@ def dereferenced(inst: ll.Instruction) -> list[ll.LiveOperand]:
             return [pointer]
     if not isinstance(inst, ll.CallInstruction):
         return []
-    is_copy = inst.callee.name.startswith("llvm.mem")
+    uses_all = inst.callee.name.startswith(STRING_FUNCTIONS)
     arguments = zip(inst.args, inst.arg_attributes, strict=True)
     return [
-        arg for arg, marks in arguments if arg.type == ll.ptr and (is_copy or "nonnull" in marks)
+        arg for arg, marks in arguments if arg.type == ll.ptr and (uses_all or "nonnull" in marks)
     ]
 
 
@@ -114,7 +117,7 @@ def check(module: ll.Module) -> list[Finding]:
     for function in module.functions:
         function.attributes.discard("optnone")
     # Unoptimised code keeps each pointer in memory. These passes follow it there, and drop no use.
-    ll.optimize(module, "lower-expect", "mem2reg", "early-cse<memssa>")
+    ll.optimize(module, "lower-expect", "mem2reg", "early-cse<memssa>", "simplifycfg")
 
     findings: set[Finding] = set()
     for name in ALLOCATORS:

@@ -57,7 +57,7 @@ Value *accessed_pointer(Value *value) {
 }
 
 /// For a load, store or atomic: its pointer, the bits that it covers, the kind of value, and how
-/// many bytes into a struct its `tbaa` says that it lies. None for any other value.
+/// many bytes into a struct its `tbaa` says that it lies, if any. None for any other value.
 nb::object memory_access(Live<Value> value) {
   Value *pointer = accessed_pointer(value);
   if (!pointer)
@@ -71,7 +71,7 @@ nb::object memory_access(Live<Value> value) {
                      : type->isIntegerTy()       ? "integer"
                                                  : "";
   MDNode *tag = inst->getMetadata(LLVMContext::MD_tbaa);
-  auto *depth = tag && tag->getNumOperands() > 2
+  auto *depth = tag && tag->getNumOperands() > 2 && tag->getOperand(0) != tag->getOperand(1)
                     ? mdconst::dyn_extract_or_null<ConstantInt>(tag->getOperand(2))
                     : nullptr;
   const DataLayout &layout = value.owner.module->getDataLayout();
@@ -80,7 +80,7 @@ nb::object memory_access(Live<Value> value) {
                         ? nb::cast(layout.getTypeStoreSizeInBits(type).getFixedValue())
                         : bits_of(type, layout);
   return nb::make_tuple(from_value(value.owner, pointer), bits, kind,
-                        depth ? depth->getLimitedValue() : 0);
+                        depth ? nb::cast(depth->getLimitedValue()) : none());
 }
 
 /// The loads, stores and atomics through `pointer`; none if it has so many uses that asking for

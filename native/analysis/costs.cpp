@@ -39,12 +39,7 @@ const Spellings<TargetTransformInfo::TargetCostKind> cost_kinds{
      {"code-size", TargetTransformInfo::TCK_CodeSize},
      {"size-latency", TargetTransformInfo::TCK_SizeAndLatency}}};
 
-bool has_scalable_type(const Instruction &inst) {
-  auto is_scalable = [](const Value *value) { return value->getType()->isScalableTy(); };
-  return is_scalable(&inst) || any_of(inst.operand_values(), is_scalable);
-}
-
-/// None where the target cannot run the instruction.
+/// None where LLVM says that the cost is invalid.
 nb::object instruction_cost(Live<Instruction> inst, const TargetSettings &settings,
                             nb::handle kind_object) {
   auto kind = cost_kinds.parse(kind_object);
@@ -64,8 +59,6 @@ nb::object instruction_cost(Live<Instruction> inst, const TargetSettings &settin
   });
 
   TargetTransformInfo model = machine->getTargetTransformInfo(function);
-  if (has_scalable_type(*inst) && !model.supportsScalableVectors())
-    return none();
   InstructionCost cost;
   std::string reason = "its cost model does not expect these types";
   bool is_known = false;
@@ -75,6 +68,9 @@ nb::object instruction_cost(Live<Instruction> inst, const TargetSettings &settin
   } catch (const FatalError &error) {
     reason = error.reason;
   }
+  auto is_scalable = [](const Value *value) { return value->getType()->isScalableTy(); };
+  if (!is_known && (is_scalable(inst) || any_of(inst->operand_values(), is_scalable)))
+    return none();
   if (!is_known)
     fail(ErrorKind::Compile, "LLVM has no cost for ", inst, " on ", settings.triple, ": ", reason);
   return cost.isValid() ? nb::cast(cost.getValue()) : none();

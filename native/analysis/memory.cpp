@@ -90,10 +90,14 @@ nb::object clobber(Live<Function> function, nb::handle object) {
   MemoryAccess *found = deeply([&]() -> MemoryAccess * {
     if (!facts.memory_ssa)
       facts.memory_ssa = std::make_shared<MemorySSA>(*function, &facts.aliases, &facts.dominators);
-    MemoryAccess *access = facts.memory_ssa->getMemoryAccess(inst);
-    if (access && !facts.dominators.isReachableFromEntry(inst->getParent()))
+    MemoryUseOrDef *access = facts.memory_ssa->getMemoryAccess(inst);
+    if (!access)
+      return nullptr;
+    if (!facts.dominators.isReachableFromEntry(inst->getParent()))
       return facts.memory_ssa->getLiveOnEntryDef();
-    return access ? facts.memory_ssa->getWalker()->getClobberingMemoryAccess(access) : nullptr;
+    // A fence or a pad is ordered with every write, which LLVM says by giving it back.
+    MemoryAccess *nearest = facts.memory_ssa->getWalker()->getClobberingMemoryAccess(access);
+    return nearest == access ? access->getDefiningAccess() : nearest;
   });
   if (!found)
     refuse(object, " neither reads nor writes memory, so nothing clobbers it");
@@ -125,8 +129,9 @@ std::unique_ptr<Dependence> find_dependence(Facts &facts, Instruction *first, In
   };
   BatchAAResults aliases(facts.aliases);
   aliases.enableCrossIterationMode();
+  bool runs_once = first == second && !facts.loops.getLoopFor(first->getParent());
   if (is_plain(first) && is_plain(second) &&
-      aliases.isNoAlias(whole_object(first), whole_object(second)))
+      (runs_once || aliases.isNoAlias(whole_object(first), whole_object(second))))
     return nullptr;
   return std::make_unique<Dependence>(first, second, SCEVUnionPredicate({}, facts.evolution));
 }

@@ -112,9 +112,12 @@ private:
         if (!by_block.contains(source) && on_entry.try_emplace(source, unset).second)
           pending.push_back(source);
     SmallPtrSet<BasicBlock *, 16> unsolved(from_range, pending);
-    for (BasicBlock *each : pending)
+    for (BasicBlock *each : pending) {
+      State state = each->isEntryBlock() ? conflict : unset;
       for (BasicBlock *source : predecessors(each))
-        on_entry[each] = merge(on_entry.lookup(each), state_on_exit(source));
+        state = merge(state, state_on_exit(source));
+      on_entry[each] = state;
+    }
     while (!pending.empty()) {
       BasicBlock *source = pending.pop_back_val();
       State state = state_on_exit(source);
@@ -161,9 +164,12 @@ public:
     do {
       DILocation *call = location ? location->getInlinedAt() : nullptr;
       size_t start = found.size();
+      // Code that the optimiser has moved or merged has no line, and no scope to go by.
+      bool has_scope = location && location->getLine();
       if (auto own = by_frame.find({value, call}); own != by_frame.end())
         for (Binding &binding : reverse(own->second))
-          if (!binding.record || history_of(binding).holds(binding.record, point))
+          if (!binding.record || ((!has_scope || is_visible(binding.variable, location)) &&
+                                  history_of(binding).holds(binding.record, point)))
             found.push_back(binding);
       std::stable_partition(found.begin() + start, found.end(),
                             [&](Binding &each) { return is_visible(each.variable, location); });

@@ -4,6 +4,7 @@ Each check returns how many answers it has compared.
 """
 
 import re
+import subprocess
 from contextlib import suppress
 from itertools import combinations_with_replacement
 
@@ -33,7 +34,9 @@ def check_clobbers(module, functions):
         for inst in f.instructions:
             with suppress(ll.OperandError):
                 ours[inst] = memory.clobber(inst)
-        rows = re.findall(r"(?m)^; (?:(\d+) = MemoryDef|MemoryUse).* clobbered by (\w+)", text)
+        rows = re.findall(r"(?m)^; (?:(\d+) = MemoryDef|MemoryUse)\((\w+).* clobbered by (\w+)", text)
+        # To `opt`, a fence is its own clobber.
+        rows = [(own, last if clobber == own else clobber) for own, last, clobber in rows]
         phis = re.findall(r"(?m)^(\S+):.*\n; (\d+) = MemoryPhi", text)
         numbered = {number: f.blocks[name] for name, number in phis}
         numbered |= {number: inst for inst, (number, _) in zip(ours, rows, strict=True)}
@@ -134,17 +137,21 @@ def check_frequencies(module, functions):
 
 
 def check_costs(module, functions):
-    # The address of a global costs more in position-independent code, which `opt` does not assume.
-    relocation = f"-relocation-model={ll.Target(module.triple).relocation}"
-    text = printed(module, "function(print<cost-model>)", "-cost-kind=all", relocation)
+    # A triple brings clang's CPU and relocation model with it, and not those of `opt`.
+    target = ll.Target(module.triple)
+    flags = [f"-relocation-model={target.relocation}"]
+    flags += [f"-mcpu={target.cpu}"] * (target.cpu != "x86-64")
     instructions = [inst for f in functions for inst in f.instructions]
+    try:
+        text = printed(module, "function(print<cost-model>)", "-cost-kind=all", *flags)
+    except subprocess.CalledProcessError:  # It dies of scalable vectors that the target lacks.
+        assert None in [analysis.cost(inst, kind=kind) for inst in instructions for kind in KINDS]
+        return 0
     rows = re.findall(r"Cost Model: Found costs of (.*?) for: ", text)
     for inst, row in zip(instructions, rows, strict=True):
         theirs = [None if n == "Invalid" else int(n) for n in re.findall(r"Invalid|-?\d+", row)]
         ours = [analysis.cost(inst, kind=kind) for kind in KINDS]
-        # LLVM prices some scalable vectors even for a target that has none.
-        if any(each is not None for each in ours) or "vscale" not in str(inst):
-            assert ours == (theirs * 4)[:4], inst
+        assert ours == (theirs * 4)[:4], inst
     return len(instructions)
 
 

@@ -120,6 +120,17 @@ def scalable_vectors():
 
 
 @case
+def cost_that_llvm_gives_up_on():
+    f = ll.parse("""
+        define <vscale x 2 x i32> @f(<vscale x 2 x i32> %v) {
+          %turned = call <vscale x 2 x i32> @llvm.vector.reverse(<vscale x 2 x i32> %v)
+          ret <vscale x 2 x i32> %turned
+        }""").functions["f"]
+    for _ in range(3):
+        assert analysis.cost(f.instructions["turned"], "x86_64-linux-gnu") is None
+
+
+@case
 def cost_on_a_processor_that_does_not_fit():
     b, x = start()
     b.ret(x)

@@ -41,7 +41,7 @@ class _Question(NamedTuple):
 
     offset: Offset
     access: Access
-    tbaa_bits: int = 0
+    tbaa_bits: int | None = None
     """How far into a struct the access is known to lie."""
     struct_bits: int = 0
     """The size of the largest struct that the IR indexes on the way."""
@@ -105,7 +105,7 @@ def _question(pointer: object, users: tuple[Instruction, ...] | list[Instruction
     """Ask for what all accesses among `users` agree on, or else for what the IR's type says."""
     rows = [row for row in map(_core.memory_access, users) if row and row[0] == pointer]
     sizes, kinds = {row[1] for row in rows}, {row[2] for row in rows}
-    tbaa_bits = 8 * max((row[3] for row in rows), default=0)
+    tbaa_bits = max((8 * row[3] for row in rows if row[3] is not None), default=None)
     if len(sizes) == 1:
         access = Access(sizes.pop(), kinds.pop() if len(kinds) == 1 else "")
     else:
@@ -214,6 +214,8 @@ class _Namer:
         if left is None or right is None:
             return None
         left, right = (f"({text})" if " " in text else text for text in (left, right))
+        if opcode == "sub" and left == "0":
+            return f"-{right}"
         if opcode == "add" and right.startswith("-"):
             return f"{left} - {right[1:]}"
         text = f"{left} {_OPERATORS[opcode]} {right}"
@@ -290,11 +292,12 @@ def _through(holder: _Place, question: _Question) -> _Place | None:
     is_beyond = not strides and not 0 <= offset.bits < target.bits
     if not (strides or is_beyond or is_slice):
         return None
-    if question.tbaa_bits > offset.bits % target.bits and not offset.terms:
-        return None  # The access lies in a struct that starts before this element does.
+    if is_beyond and target.kind == "record" and not is_slice:
+        # A later element, or a field of a larger struct after a cast? The IR must say so.
+        is_indexed = question.struct_bits == target.bits
+        if not is_indexed and question.tbaa_bits != offset.bits % target.bits:
+            return None
     path = search.among(target, offset)
-    if path is None or (is_beyond and target.kind == "record" and not path.is_exact):
-        return None
     place = _placed(operand.removesuffix(".data_ptr") if is_slice else operand, path, syntax)
     return place and place._replace(is_beyond=is_beyond)
 

@@ -69,8 +69,8 @@ def cost(
     """Return the optimiser's estimate for an instruction, in units of about one simple one.
 
     `target` defaults to the module's. As in `optimize`, a function's own `"target-cpu"` and
-    `"target-features"` come before the target's. The result is None if the target cannot run the
-    instruction at all. Raises `CompileError` if the module is for another target, and `VerifyError`
+    `"target-features"` come before the target's. The result is None where LLVM calls the cost
+    invalid. Raises `CompileError` if the module is for another target, and `VerifyError`
     if the function is not valid.
 
     Examples:

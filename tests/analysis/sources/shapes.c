@@ -128,6 +128,14 @@ int moved_on(struct point *p) {
   return old->at.y; // old->at.y
 }
 
+int siblings(struct header *h) {
+  if (h->kind) { // h->kind
+    struct point *p = (struct point *)h;
+    use(p);
+  }
+  return ((struct body *)h)->second; // -
+}
+
 int walk(struct point *list) {
   int sum = 0;
   for (struct point *p = list; p;) {
