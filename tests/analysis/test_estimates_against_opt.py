@@ -34,7 +34,9 @@ def check_clobbers(module, functions):
         for inst in f.instructions:
             with suppress(ll.OperandError):
                 ours[inst] = memory.clobber(inst)
-        rows = re.findall(r"(?m)^; (?:(\d+) = MemoryDef|MemoryUse)\((\w+).* clobbered by (\w+)", text)
+        rows = re.findall(
+            r"(?m)^; (?:(\d+) = MemoryDef|MemoryUse)\((\w+).* clobbered by (\w+)", text
+        )
         # To `opt`, a fence is its own clobber.
         rows = [(own, last if clobber == own else clobber) for own, last, clobber in rows]
         phis = re.findall(r"(?m)^(\S+):.*\n; (\d+) = MemoryPhi", text)
@@ -63,14 +65,18 @@ def check_dependences(module, functions):
         tree = analysis.dominators(f)
         for pair, (_, theirs) in zip(combinations_with_replacement(touching, 2), rows, strict=True):
             if all(inst.block in tree for inst in pair):
-                count += check_dependence(analysis.dependence(*pair), theirs)
+                count += check_dependence(pair, theirs)
     return count
 
 
-def check_dependence(ours, theirs):
+def check_dependence(pair, theirs):
+    ours = analysis.dependence(*pair)
     if "Runtime Assumptions" in theirs:
         return 0  # We make none.
     if theirs.startswith("none"):
+        # Here `opt` does not print its assumption that offsets are multiples of the size.
+        if ours is not None and any(getattr(inst.data, "align", 0) == 1 for inst in pair):
+            return 0
         assert ours is None
     elif theirs.startswith("confused"):
         assert set(ours.directions) <= {"*"}
@@ -137,10 +143,12 @@ def check_frequencies(module, functions):
 
 
 def check_costs(module, functions):
-    # A triple brings clang's CPU and relocation model with it, and not those of `opt`.
+    # A triple brings clang's CPU, features and relocation model with it; `opt` has others.
     target = ll.Target(module.triple)
     flags = [f"-relocation-model={target.relocation}"]
     flags += [f"-mcpu={target.cpu}"] * (target.cpu != "x86-64")
+    if not any("target-features" in f.attributes for f in functions):
+        flags += [f"-mattr={feature}" for feature in target.features]
     instructions = [inst for f in functions for inst in f.instructions]
     try:
         text = printed(module, "function(print<cost-model>)", "-cost-kind=all", *flags)

@@ -58,9 +58,16 @@ def describe_address(pointer: Operand, at: Instruction | None = None) -> str | N
     Raises `OperandError` for what is not a pointer, and `VerifyError` if its function is not valid.
 
     Examples:
-        >>> m = ll.parse("@counter = global i32 0")
-        >>> print(ll.analysis.describe_address(m.globals["counter"]))  # There is no debug info.
-        None
+        >>> m = ll.Module()
+        >>> info = ll.debuginfo.DebugInfo(m, "vec.c")
+        >>> vec = info.struct_type("vec", dict.fromkeys("xy", info.basic_type("int", ll.i32)))
+        >>> b = ll.Builder(m.add_function("f", ll.FunctionType(ll.ptr, [ll.ptr])).append_block())
+        >>> _ = info.function(b, line=1)
+        >>> slot = info.parameter(b, "v", info.pointer_type(vec), b.function.args[0])
+        >>> address = b.gep(vec.ir_type, b.load(ll.ptr, slot), [0, 1])
+        >>> _ = b.ret(address)
+        >>> ll.analysis.describe_address(address)
+        'v->y'
     """
     handle = as_handle(pointer)
     if not isinstance(getattr(pointer, "type", None), PointerType):

@@ -136,7 +136,7 @@ def _read(table: _core.Formulas, position: int) -> Evolution:
     operator, bits, value, rows = _core.formula_row(table, position)
     if operator in ("constant", "value"):
         return cast("Evolution", value)
-    node: Recurrence | Formula = object.__new__(Recurrence if operator == "recurrence" else Formula)
+    node = object.__new__(Recurrence) if operator == "recurrence" else object.__new__(Formula)
     node._table, node._position = table, position
     node._operator, node._bits, node._value, node._rows = operator, bits, value, rows
     return node

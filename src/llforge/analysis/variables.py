@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .. import _core, data
 from ..data.base import Data
 from ..errors import OperandError, describe
-from ..ir import Instruction, Metadata, Operand, Value
+from ..ir import Instruction, Operand, Value
 from ..ir.transactions import Transaction
 from .debug_types import Shape, fields_of, type_name
 from .members import Access, Offset, Search
@@ -57,9 +57,8 @@ class Binding(NamedTuple):
 
 def bindings(value: object, point: Instruction | None) -> list[Binding]:
     """Return those that hold at `point`, the best first; without a point, all that ever do."""
-    rows: tuple[tuple[Metadata, str, Any, Any], ...]
     rows = _core.variable_bindings(value, point) if isinstance(value, Value) else ()
-    found = (Binding(node.data, *rest) for node, *rest in rows)
+    found = (Binding(row[0].data, *row[1:]) for row in rows)
     return [binding for binding in found if binding.variable.name]
 
 
@@ -106,11 +105,14 @@ def source_variables(value: Operand) -> tuple[SourceVariable, ...]:
 
     Examples:
         >>> m = ll.Module()
-        >>> f = m.add_function("twice", ll.FunctionType(ll.i32, [ll.i32]))
+        >>> info = ll.debuginfo.DebugInfo(m, "same.c")
+        >>> f = m.add_function("same", ll.FunctionType(ll.i32, [ll.i32]))
         >>> b = ll.Builder(f.append_block())
-        >>> _ = b.ret(b.add(*f.args, *f.args))
-        >>> ll.analysis.source_variables(f.args[0])  # There is no debug info.
-        ()
+        >>> _ = info.function(b, line=3)
+        >>> slot = info.parameter(b, "n", info.basic_type("int", ll.i32), f.args[0])
+        >>> _ = b.ret(b.load(ll.i32, slot))
+        >>> ll.analysis.source_variables(f.args[0])
+        (SourceVariable(name='n', type_name='int', file='same.c', line=3),)
     """
     if (handle := as_handle(value)) is None:
         return ()
