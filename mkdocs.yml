@@ -63,6 +63,7 @@ nav:
       - IR:
           - building.md
           - editing.md
+          - patterns.md
           - data.md
           - json-format.md
       - Front ends:
@@ -74,6 +75,7 @@ nav:
           - python-passes.md
           - analyses.md
           - source-view.md
+          - proving.md
       - Running and compiling:
           - jit.md
           - calls.md
@@ -100,6 +102,7 @@ nav:
       - reference/attributes.md
       - reference/data.md
       - reference/instructions.md
+      - reference/patterns.md
       - reference/debug-nodes.md
       - reference/passes.md
       - reference/analysis.md
@@ -107,6 +110,7 @@ nav:
       - reference/jit.md
       - reference/front-ends.md
       - reference/batch.md
+      - reference/check.md
       - reference/errors.md
   - Examples:
       - examples/calculator.py.md

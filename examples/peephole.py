@@ -1,12 +1,14 @@
 """A peephole pass in Python: `match` finds a pattern, and a builder puts something cheaper there.
 
 python examples/peephole.py [FILE.ll]
+
+It first proves its rules, for which it needs Z3: pip install "llforge[prove]"
 """
 
 import sys
 
 import llforge as ll
-from llforge.data import Add, ConstantInt, Mul, Sub, UDiv, URem, Xor
+from llforge.patterns import Add, Int, Mul, Sub, UDiv, URem, Xor
 
 SAMPLE = """
 define i32 @f(i32 %x, i32 %y) {
@@ -24,10 +26,6 @@ define i32 @f(i32 %x, i32 %y) {
 """
 
 
-def data_of(operand: object) -> object:
-    return operand.data if isinstance(operand, ll.Instruction) else operand
-
-
 def replace(inst: ll.Instruction, cheaper: ll.Operand) -> None:
     if cheaper != inst:  # In unreachable code an instruction may be its own operand.
         inst.replace_all_uses_with(cheaper)
@@ -35,20 +33,18 @@ def replace(inst: ll.Instruction, cheaper: ll.Operand) -> None:
 
 
 def simplify(inst: ll.Instruction) -> None:
-    match inst.data:
-        case Add(x, ConstantInt(value=0)) | Mul(x, ConstantInt(value=1)):
+    match inst:
+        case Add(x, Int(0)) | Mul(x, Int(1)):
             replace(inst, x)
         case Sub(x, y) | Xor(x, y) if x == y:
-            replace(inst, ll.const(inst.type, 0))
-        case Sub(total, y):
-            match data_of(total):
-                case Add(x, addend) if addend == y:
-                    replace(inst, x)
-        case Mul(x, ConstantInt(unsigned=n)) if n.bit_count() == 1:
+            replace(inst, ll.const(inst.type, None))
+        case Sub(Add(x, addend), y) if addend == y:
+            replace(inst, x)
+        case Mul(x, Int(unsigned=n)) if n.bit_count() == 1:
             replace(inst, ll.Builder.before(inst).shl(x, n.bit_length() - 1))
-        case UDiv(x, ConstantInt(unsigned=n)) if n.bit_count() == 1:
+        case UDiv(x, Int(unsigned=n)) if n.bit_count() == 1:
             replace(inst, ll.Builder.before(inst).lshr(x, n.bit_length() - 1))
-        case URem(x, ConstantInt(unsigned=n)) if n.bit_count() == 1:
+        case URem(x, Int(unsigned=n)) if n.bit_count() == 1:
             replace(inst, ll.Builder.before(inst).and_(x, n - 1))
 
 
@@ -58,7 +54,29 @@ def peephole(function: ll.Function) -> None:
         simplify(inst)
 
 
+# A case for each rule. Flags and the least integer are where such rules tend to go wrong.
+RULES = {
+    "add_zero": "%r = add nsw i32 %x, 0",
+    "times_one": "%r = mul nuw i32 %x, 1",
+    "sub_self": "%r = sub i32 %x, %x",
+    "xor_self": "%r = xor i32 %x, %x",
+    "add_then_sub": "%sum = add nsw i32 %x, %y  %r = sub i32 %sum, %y",
+    "times_power": "%r = mul nsw i32 %x, -2147483648",
+    "udiv_power": "%r = udiv i32 %x, 16",
+    "urem_power": "%r = urem i32 %x, 16",
+}
+
+
+def prove_rules() -> None:
+    """Run the pass on a function for each rule. A wrong rule raises, with a counterexample."""
+    template = "define i32 @{}(i32 %x, i32 %y) {{ {}  ret i32 %r }}"
+    rules = ll.parse("\n".join(template.format(*rule) for rule in RULES.items()))
+    checked = ll.check.proving(peephole, report=lambda f, proof: print(f"{f.name}: {proof}"))
+    ll.optimize(rules, checked)
+
+
 def main(path: str | None = None) -> None:
+    prove_rules()
     module = ll.load(path) if path else ll.parse(SAMPLE)
     result = ll.optimize(module, ll.passes.Mem2Reg(), peephole, ll.passes.DCE(), changes=True)
     for change in result.changes:

@@ -262,6 +262,7 @@ __all__ = [
     "batch",
     "bf16",
     "cabi",
+    "check",
     "const",
     "data",
     "debuginfo",
@@ -290,6 +291,7 @@ __all__ = [
     "optimize",
     "parse",
     "passes",
+    "patterns",
     "ppc_f128",
     "ptr",
     "raise_exception",
@@ -297,6 +299,7 @@ __all__ = [
     "to_data",
     "to_json",
     "token",
+    "transform",
     "ufunc",
     "void",
     "x86_amx",
@@ -305,7 +308,7 @@ __all__ = [
 
 # The later layers are imported when first used, so that a script pays only for what it needs.
 if _typing.TYPE_CHECKING:
-    from . import analysis, batch, cabi, debuginfo, passes
+    from . import analysis, batch, cabi, check, debuginfo, passes, patterns, transform
     from .builder import Builder
     from .codec import from_data, from_json, json_schema, to_data, to_json
     from .jit import (
@@ -340,8 +343,11 @@ else:
         "analysis": (),
         "batch": (),
         "builder": ("Builder",),
+        "patterns": (),
         "cabi": (),
+        "check": (),
         "debuginfo": (),
+        "transform": (),
         "passes": ("OptimizeResult", "Pipeline", "function_pass", "module_pass", "optimize"),
         "codec": ("from_data", "from_json", "json_schema", "to_data", "to_json"),
         "jit": (
