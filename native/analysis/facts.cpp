@@ -1,5 +1,5 @@
 #include "analysis/facts.h"
-#include "passes/guards.h"
+#include "ir/validity.h"
 
 #include <list>
 
@@ -38,7 +38,8 @@ Facts &facts_of(LiveModule &owner, Function &function) {
   if (function.isDeclaration())
     refuse(&function, " is a declaration, so it has no body to analyse");
   owner.enter(/*editing=*/false);
-  verify_alone(owner, function);
+  settle_detached(owner);
+  verify_once(owner, function);
   if (kept.size() == most_kept)
     kept.pop_back();
   return kept.emplace_front(function, version);

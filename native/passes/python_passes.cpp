@@ -1,5 +1,6 @@
 #include "passes/python_passes.h"
 #include "ir/ir.h"
+#include "ir/validity.h"
 #include "passes/engine.h"
 #include "passes/guards.h"
 #include "passes/observers.h"
@@ -171,6 +172,8 @@ bool PythonPasses::call(unsigned index, nb::handle argument, const Function *fun
     owner.context->forget_types();
   auto edits_of_body = [&] { return owner.bodies.lookup(function).counts[int(Change::InPlace)]; };
   uint64_t edits = ++owner.context->edits;
+  if (function) // No pass is given an invalid one, so what this pass asks need not verify it.
+    note_valid(owner, *function);
   uint64_t local_edits = edits_of_body();
   uint64_t other_edits = owner.context->edits_outside_bodies();
   {

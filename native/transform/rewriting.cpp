@@ -1,5 +1,6 @@
 #include "transform/rewriting.h"
 #include "ir/ir.h"
+#include "ir/validity.h"
 #include "platform/stacks.h"
 
 #include <llvm/ADT/ScopeExit.h>
@@ -11,41 +12,10 @@
 
 namespace llforge {
 
-static bool is_known_valid(LiveModule &owner, const Function &function) {
-  return owner.bodies.lookup(&function).valid_version == owner.version_of(&function);
-}
-
-static void note_valid(LiveModule &owner, const Function &function) {
-  uint64_t version = owner.version_of(&function);
-  owner.bodies[&function].valid_version = version;
-}
-
-/// For one function, the verifier goes through the debug info of its whole unit. So where many are
-/// asked about, it is quicker to verify the module now and then.
-static void verify_all_if_quicker(LiveModule &owner, const Function &function) {
-  constexpr uint64_t first_time = 16;
-  if (!function.getSubprogram())
-    return;
-  if (uint64_t count = ++owner.lone_verifications; count >= first_time && isPowerOf2_64(count))
-    try {
-      verify(owner);
-    } catch (const Failure &) { // The fault may lie in a function that does not matter here.
-    }
-}
-
 void require_valid(LiveModule &owner, Function &function) {
   if (function.isDeclaration())
     decline(&function, " is a declaration, so it has no body to transform");
-  if (is_known_valid(owner, function))
-    return;
-  owner.enter(/*editing=*/false);
-  verify_all_if_quicker(owner, function);
-  if (owner.verified_at == owner.context->edits)
-    for (Function &each : *owner.module)
-      note_valid(owner, each);
-  else
-    verify(owner, function);
-  note_valid(owner, function);
+  verify_once(owner, function);
 }
 
 static bool is_whole(BasicBlock &block) {
