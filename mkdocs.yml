@@ -73,6 +73,7 @@ nav:
       - Optimising:
           - passes.md
           - python-passes.md
+          - transformations.md
           - analyses.md
           - source-view.md
           - proving.md
@@ -105,6 +106,7 @@ nav:
       - reference/patterns.md
       - reference/debug-nodes.md
       - reference/passes.md
+      - reference/transform.md
       - reference/analysis.md
       - reference/targets.md
       - reference/jit.md
@@ -116,6 +118,7 @@ nav:
       - examples/calculator.py.md
       - examples/peephole.py.md
       - examples/profiler.py.md
+      - examples/edge_counts.py.md
       - examples/unchecked_malloc.py.md
       - examples/exceptions.py.md
       - examples/generator.py.md

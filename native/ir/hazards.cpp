@@ -86,6 +86,9 @@ static void for_each_root(const Module &module, const Function *only,
     visit_attachments(function);
     for (const Instruction &inst : instructions(function)) {
       visit_attachments(inst);
+      // The verifier lets it pass, and the bitcode reader crashes.
+      if (MDNode *loop = inst.getMetadata(LLVMContext::MD_loop); loop && !loop->getNumOperands())
+        fail(ErrorKind::Verify, "invalid IR in ", &function, ": an llvm.loop node is empty");
       if (isa<CallBase>(inst))
         for (const Value *operand : inst.operand_values())
           if (auto *wrapper = dyn_cast<MetadataAsValue>(operand))

@@ -1,6 +1,7 @@
 #include "ir/hazards.h"
 #include "ir/inspecting.h"
 #include "ir/ir.h"
+#include "passes/guards.h"
 
 #include <llvm/IR/Verifier.h>
 
@@ -32,7 +33,15 @@ void verify(Module &module, bool *broken_debug_info) {
 
 /// A live module cannot be tried in a worker, since only a valid one can be sent there.
 static void verify_live(function_ref<void()> work) {
-  if (!read_without_crashing(work))
+  auto with_reason = [&] {
+    try {
+      CatchFatalErrors scope;
+      work();
+    } catch (const FatalError &error) { // As for a garbage collector that LLVM does not know.
+      raise_findings(nullptr, error.reason);
+    }
+  };
+  if (!read_without_crashing(with_reason))
     fail(ErrorKind::Verify, "invalid IR, so malformed that LLVM's verifier cannot finish; look for "
                             "metadata that lacks an operand or has one of the wrong kind");
 }

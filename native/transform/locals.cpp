@@ -5,6 +5,7 @@
 
 #include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/InstructionSimplify.h>
+#include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -157,10 +158,18 @@ static void poison_lost_values(Function &function) {
             ValueAsMetadata::get(PoisonValue::get(Type::getInt1Ty(function.getContext()))));
 }
 
+/// LLVM erases a record twice if it is linked to both the slot and a store.
+static void unlink_shared_assignment(AllocaInst &slot) {
+  auto *id = cast_or_null<DIAssignID>(slot.getMetadata(LLVMContext::MD_DIAssignID));
+  if (id && !hasSingleElement(at::getAssignmentInsts(id)))
+    slot.setMetadata(LLVMContext::MD_DIAssignID, nullptr);
+}
+
 static void move_to_registers(LiveModule &owner, ArrayRef<AllocaInst *> slots) {
   Function &function = *slots.front()->getFunction();
   rewrite(owner, function, [&] {
     poison_lost_values(function);
+    for_each(make_pointee_range(slots), unlink_shared_assignment);
     DominatorTree dominators(function);
     AssumptionCache assumptions(function);
     PromoteMemToReg(slots, dominators, &assumptions);

@@ -18,6 +18,7 @@ from tests.fuzz.analyses import plan_analysis
 from tests.fuzz.arguments import KINDS, Arguments
 from tests.fuzz.front_end import plan_c_call, plan_construct, plan_debug_info, plan_intrinsic
 from tests.fuzz.members import plan_member
+from tests.fuzz.transformations import plan_transformation
 
 SAMPLE = Path(__file__).with_name("sample.ll")
 
@@ -52,9 +53,8 @@ class World:
         try:
             arguments = Arguments(random, self.pick_function(random), self.kept)
             plans = [self.plan_build] * 7 + [self.plan_use] * 9 + [self.plan_whole] * 2
-            call = random.choice([*plans, plan_analysis, self.plan_around_steps, self.plan_edge])(
-                arguments
-            )
+            plans += [plan_analysis, plan_transformation] * 2
+            call = random.choice([*plans, self.plan_around_steps, self.plan_edge])(arguments)
         except ll.Error:  # Even drawing arguments can meet a stale handle.
             return
         before = text_of(self.module)

@@ -102,10 +102,9 @@ def test_what_is_missing_is_declared(m):
         ("declare void @f()", "needs @f as i32"),
         ("@helper = global i8 0", "has it as i8"),
         ("@table = thread_local global ptr null", "has it as thread_local ptr"),
-        ('target triple = "wasm32"', "wasm32"),
     ],
 )
 def test_where_a_function_cannot_go(m, text, reason):
-    m.triple, into = "x86_64-unknown-linux-gnu", ll.parse(text)
+    into = ll.parse(text)
     with refused(into, reason, ll.TransformError):
         transform.copy_function(m.functions["f"], into)

@@ -316,7 +316,7 @@ class Module(_core.Module):
         Handles to declarations that get a definition go stale. With `only_needed`, only what this
         module refers to is taken; with `consume`, the others are closed afterwards.
 
-        Raises `LinkError` if two of the modules define one name, or are for different targets.
+        Raises `LinkError` if two of the modules define one name, and warns if their targets differ.
 
         Examples:
             >>> m = ll.parse("declare i32 @f()")

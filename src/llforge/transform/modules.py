@@ -62,8 +62,8 @@ def copy_function(function: Function, into: Module) -> Function:
     that name in `into`, or else is declared there. Only constants with local linkage, such as
     strings, are copied along.
 
-    Raises `TransformError` if `into` defines the function already, has one of these names with
-    another type, or is for another target.
+    Raises `TransformError` if `into` defines the function already, or has one of these names with
+    another type. Warns if it is for another target.
     """
     expect(function, Function, "a function")
     expect(into, Module, "a module")
