@@ -73,6 +73,7 @@ nav:
           - passes.md
           - python-passes.md
           - analyses.md
+          - checking.md
       - Running and compiling:
           - jit.md
           - calls.md
@@ -106,6 +107,7 @@ nav:
       - reference/jit.md
       - reference/front-ends.md
       - reference/batch.md
+      - reference/check.md
       - reference/errors.md
   - Examples:
       - examples/calculator.py.md

@@ -261,6 +261,7 @@ __all__ = [
     "batch",
     "bf16",
     "cabi",
+    "check",
     "const",
     "data",
     "debuginfo",
@@ -303,7 +304,7 @@ __all__ = [
 
 # The later layers are imported when first used, so that a script pays only for what it needs.
 if _typing.TYPE_CHECKING:
-    from . import analysis, batch, cabi, debuginfo, passes
+    from . import analysis, batch, cabi, check, debuginfo, passes
     from .builder import Builder
     from .codec import from_data, from_json, json_schema, to_data, to_json
     from .jit import (
@@ -339,6 +340,7 @@ else:
         "batch": (),
         "builder": ("Builder",),
         "cabi": (),
+        "check": (),
         "debuginfo": (),
         "passes": ("OptimizeResult", "Pipeline", "function_pass", "module_pass", "optimize"),
         "codec": ("from_data", "from_json", "json_schema", "to_data", "to_json"),

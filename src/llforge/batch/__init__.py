@@ -20,7 +20,8 @@ from ..errors import OperandError, describe
 from ..ir import Module
 from ..ir.files import StrPath, as_path
 from ..worker import jobs
-from ..worker.pool import usable_cores
+from ..worker.jobs import check_timeout as check_timeout
+from ..worker.pool import usable_cores as usable_cores
 from . import dispatch, runner
 from .progress import progress_bar
 from .runner import Answer
@@ -62,7 +63,7 @@ def map(
         raise OperandError(f"expected a function, not {describe(function)}")
     if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
         raise OperandError(f"expected a collection of paths, not {describe(paths)}")
-    jobs.check_timeout(timeout)
+    check_timeout(timeout)
     if executor is None:
         runner.require_python()
     cores = usable_cores()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,6 +16,13 @@ from .outputs import write_text
 
 class UsageError(Exception):
     """The arguments do not go together."""
+
+
+def seconds(text: str) -> float:
+    """Read the value of a flag for a time."""
+    if not re.fullmatch(r"[0-9]*\.?[0-9]+", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"expected a positive number of seconds, not {text!r}")
+    return float(text)
 
 
 class Parser(argparse.ArgumentParser):

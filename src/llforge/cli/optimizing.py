@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ..ir import Module
 from ..passes import OptimizeResult, optimize
 from ..target import Target
-from .arguments import Parser
+from .arguments import Parser, seconds
 from .python_passes import PythonPasses
 from .reports import show, show_warning
 
@@ -52,7 +52,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--time-passes", action="store_true", help="show the time of each pass")
     parser.add_argument("--print-changed", action="store_true", help="show each change as a diff")
     parser.add_argument(
-        "--timeout", type=_seconds, metavar="SECONDS", help="give up on passes that take longer"
+        "--timeout", type=seconds, metavar="SECONDS", help="give up on passes that take longer"
     )
 
 
@@ -114,9 +114,3 @@ def _pattern(text: str) -> re.Pattern[str]:
         return re.compile(text)
     except re.error as error:
         raise argparse.ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from None
-
-
-def _seconds(text: str) -> float:
-    if not re.fullmatch(r"[0-9]*\.?[0-9]+", text) or not float(text):
-        raise argparse.ArgumentTypeError(f"expected a positive number of seconds, not {text!r}")
-    return float(text)
