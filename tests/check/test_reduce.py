@@ -116,6 +116,26 @@ def test_unreachable_code_stays_if_it_is_needed():
     assert len(opcodes(small)) == 3
 
 
+def test_a_function_with_a_relocation_keeps_its_collector():
+    module = ll.parse("""
+    define ptr addrspace(1) @f(ptr addrspace(1) %p) gc "statepoint-example" {
+      %point = call token (i64, i32, ptr, i32, i32, ...) @llvm.experimental.gc.statepoint.p0(
+        i64 0, i32 0, ptr elementtype(void ()) null, i32 0, i32 0, i32 0, i32 0) ["gc-live"(ptr addrspace(1) %p)]
+      %moved = call ptr addrspace(1) @llvm.experimental.gc.relocate.p1(token %point, i32 0, i32 0)
+      ret ptr addrspace(1) %moved
+    }""")
+    small = reduce(module, lambda m: "%moved = call" in str(m), isolate=False)
+    assert small.functions["f"].gc == "statepoint-example"
+
+
+def test_a_candidate_that_llvm_cannot_read_back_is_passed_over():
+    module = ll.parse(
+        'define void @f() { br label %l\n l: br label %l, !llvm.loop !0 }\n!0 = !{!"last"}'
+    )
+    small = reduce(module, lambda m: "!llvm.loop" in str(m), isolate=False)
+    assert "!llvm.loop" in str(ll.parse(small.to_bitcode()))
+
+
 def test_the_result_does_not_depend_on_the_number_of_jobs():
     def is_interesting(module):
         text = str(module.functions["caller"]) if "caller" in module.functions else ""

@@ -47,7 +47,7 @@ def tester_here(test: Test, original: Candidate) -> Tester:
 
     def verdicts(candidates: Iterator[Candidate]) -> Generator[bool, None, None]:
         for candidate in candidates:
-            yield _heeded(_call(test, candidate.module())).kind == "true"
+            yield _heeded(_call(test, candidate.module)).kind == "true"
 
     try:
         holds = test(original.module())
@@ -134,10 +134,10 @@ def _heeded(outcome: _Outcome) -> _Outcome:
     return outcome
 
 
-def _call(test: Test, module: Module) -> _Outcome:
+def _call(test: Test, read: Callable[[], Module]) -> _Outcome:
     start = time.monotonic()
     try:
-        return _Outcome("true" if test(module) else "false", seconds=time.monotonic() - start)
+        return _Outcome("true" if test(read()) else "false", seconds=time.monotonic() - start)
     except KeyboardInterrupt:
         return _Outcome("interrupt")
     except (Exception, SystemExit):
@@ -156,7 +156,7 @@ def _call_apart(test: Test, name: str, timeout: float | None, module: Module) ->
             redirect_stderr(io.StringIO()),
             warnings.catch_warnings(action="ignore"),
         ):
-            return _call(test, module)
+            return _call(test, lambda: module)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         note.unlink()

@@ -36,7 +36,15 @@ class Candidate(NamedTuple):
 
     def module(self) -> Module:
         """Return a fresh copy. Unlike a clone it has the same order of uses, which passes heed."""
-        return parse(self.bitcode, name=self.name, isolate=False)
+        return parse(self.bitcode, name=self.name)
+
+    def can_be_read(self) -> bool:
+        """Whether `module` works. LLVM's reader crashes on some IR that its verifier accepts."""
+        try:
+            self.module()
+        except Error:
+            return False
+        return True
 
 
 Tester = Callable[[Iterator[Candidate]], Generator[bool, None, None]]
@@ -93,7 +101,7 @@ class Search:
             return
         self._seen.add(trial.digest)
         self.step = STEPS[trial.rest.turn % len(STEPS)].name
-        if is_interesting:
+        if is_interesting and trial.candidate.can_be_read():
             self.best = trial.candidate
             self._trials = self._trials_from(trial.rest, trial.rest.turn + len(STEPS) + 1)
 

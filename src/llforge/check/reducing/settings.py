@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from ...data import CallingConvention, Linkage, Visibility
-from ...ir import Attributes, CallInstruction, Function, Module
+from ...ir import Attributes, CallInstruction, Function, GlobalValue, Module
 from .step import Edit, instructions_of
 from .symbols import symbols_of
 
@@ -54,10 +54,18 @@ def of_globals(module: Module) -> Iterator[Edit]:
             yield partial(setattr, module, name, "")
     for symbol in symbols_of(module):
         for name, plain in _PLAIN_GLOBAL.items():
-            if getattr(symbol, name, plain) != plain and symbol.linkage != Linkage.APPENDING:
+            if getattr(symbol, name, plain) != plain and not _is_needed(symbol, name):
                 yield partial(setattr, symbol, name, plain)
         if isinstance(symbol, Function) and symbol.calling_convention != CallingConvention.C:
             yield partial(_use_c_convention, symbol)
+
+
+def _is_needed(symbol: GlobalValue, setting: str) -> bool:
+    if setting == "gc" and isinstance(symbol, Function):
+        # LLVM's verifier ends the process at a relocation in a function without a collector.
+        calls = symbol.find("call", "invoke")
+        return any(call.callee.name.startswith("llvm.experimental.gc.") for call in calls)
+    return symbol.linkage == Linkage.APPENDING
 
 
 def _attribute_sets(module: Module) -> Iterator[Attributes]:

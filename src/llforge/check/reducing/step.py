@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
-from ...data import Constant, IntType, Null, Poison, TargetExtensionType, Type, const, void
+from ...data import Constant, IntType, Null, Opcode, Poison, TargetExtensionType, Type, const, void
 from ...ir import AddressConstant, Block, CallInstruction, Instruction, Module, Value
 
 Edit = Callable[[], object]
@@ -53,7 +53,8 @@ def replace_by_zero(value: Value) -> None:
 
 def drop_lifetime_markers(value: Value) -> None:
     """Erase the calls that are valid only with this very `alloca`."""
-    for user in value.users:
+    is_slot = isinstance(value, Instruction) and value.opcode == Opcode.ALLOCA
+    for user in value.users if is_slot else ():
         if isinstance(user, CallInstruction) and user.callee.name.startswith("llvm.lifetime."):
             user.erase()
 
