@@ -74,6 +74,7 @@ nav:
           - python-passes.md
           - analyses.md
           - checking.md
+          - proving.md
       - Running and compiling:
           - jit.md
           - calls.md

@@ -1,7 +1,31 @@
 """Checking that a pass is right, and finding where it is not. It uses only public names."""
 
-from .bisection import bisect
-from .diffing import Diff, diff
-from .reducing import reduce
+from typing import TYPE_CHECKING
 
-__all__ = ["Diff", "bisect", "diff", "reduce"]
+from ..importing import import_on_use
+
+__all__ = ["Diff", "Difference", "Proof", "bisect", "compare", "diff", "prove", "proving", "reduce"]
+
+# A process that runs tests starts anew after each crash, and needs few of these.
+if TYPE_CHECKING:
+    from .bisection import bisect
+    from .checked_passes import proving
+    from .comparisons import Difference, compare
+    from .diffing import Diff, diff
+    from .proofs import Proof, prove
+    from .reducing import reduce
+else:
+    __getattr__ = import_on_use(
+        __name__,
+        {
+            "bisection": ["bisect"],
+            "checked_passes": ["proving"],
+            "comparisons": ["Difference", "compare"],
+            "diffing": ["Diff", "diff"],
+            "proofs": ["Proof", "prove"],
+            "reducing": ["reduce"],
+        },
+    )
+
+    def __dir__():
+        return __all__

@@ -27,6 +27,7 @@ _COMMANDS = {
     "diff": "show how two modules differ",
     "reduce": "make a module small while a test still holds",
     "cfg": "draw control-flow graphs",
+    "prove": "prove that the functions of one module may replace those of another",
     "stats": "count functions, blocks and instructions in many files",
     "targets": "list the architectures, or a target's CPUs and features",
 }
