@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .comparisons import Difference, compare
     from .diffing import Diff, diff
     from .proofs import Proof, prove
-    from .reducing import reduce
+    from .reducing.reduction import reduce
 else:
     __getattr__ = import_on_use(
         __name__,
@@ -23,7 +23,7 @@ else:
             "comparisons": ["Difference", "compare"],
             "diffing": ["Diff", "diff"],
             "proofs": ["Proof", "prove"],
-            "reducing": ["reduce"],
+            "reducing.reduction": ["reduce"],
         },
     )
 

@@ -2,39 +2,26 @@
 
 from __future__ import annotations
 
-import io
 import os
 import re
 import signal
 import time
-import traceback
-import warnings
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, redirect_stderr, redirect_stdout, suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ... import batch
 from ...errors import Error, OperandError, ParseError, VerifyError
-from ...ir import Module
+from .outcomes import Outcome, Test, call, call_apart
 from .search import Candidate, Tester
 
-Test = Callable[[Module], object]
 Expected = Literal["true", "crash", "timeout"]
 
 _DEATH = re.compile(r"its worker ([^:]*)")
 _GRACE = 60
-_LONGEST_ALARM = 10**8
-
-
-class _Outcome(NamedTuple):
-    kind: Literal["true", "false", "exception", "crash", "timeout", "interrupt"]
-    how: str = ""
-    """For a crash, what tells it from others: the signal or the exit status."""
-    details: str = ""
-    seconds: float = 0
 
 
 def time_limit_after(seconds: float) -> float:
@@ -47,14 +34,14 @@ def tester_here(test: Test, original: Candidate) -> Tester:
 
     def verdicts(candidates: Iterator[Candidate]) -> Generator[bool, None, None]:
         for candidate in candidates:
-            yield _heeded(_call(test, candidate.module)).kind == "true"
+            yield _heeded(call(test, candidate.module)).kind == "true"
 
     try:
         holds = test(original.module())
     except Exception as error:
-        raise _refusal(_Outcome("exception", details=f"{error!r}"), "true") from error
+        raise _refusal(Outcome("exception", details=f"{error!r}"), "true") from error
     if not holds:
-        raise _refusal(_Outcome("false"), "true")
+        raise _refusal(Outcome("false"), "true")
     return verdicts
 
 
@@ -78,7 +65,7 @@ def tester_apart(
 
 def _outcomes(
     test: Test, name: str, candidates: Iterator[Candidate], jobs: int, timeout: float | None
-) -> Generator[_Outcome, None, None]:
+) -> Generator[Outcome, None, None]:
     with TemporaryDirectory(prefix="llforge-reduce-") as directory:
 
         def paths() -> Iterator[Path]:
@@ -88,7 +75,7 @@ def _outcomes(
                 yield path
 
         results = batch.map(
-            partial(_call_apart, test, name, timeout),
+            partial(call_apart, test, name, timeout),
             paths(),
             timeout=timeout and timeout + _GRACE,
             in_flight=jobs,
@@ -114,55 +101,27 @@ def _end_children(note: Path) -> None:
         os.killpg(group, signal.SIGKILL)
 
 
-def _death(error: BaseException | None) -> _Outcome:
+def _death(error: BaseException | None) -> Outcome:
     """The test's own exceptions come back as values, so this one is about its process."""
     if isinstance(error, ParseError | VerifyError):
-        return _Outcome("exception", details=repr(error))
+        return Outcome("exception", details=repr(error))
     found = _DEATH.search(str(error)) if type(error) is Error else None
     if found is None:
         raise Error(
             f"the test cannot run in another process: {error}; try isolate=False"
         ) from error
     if found[1] == f"crashed ({signal.strsignal(signal.SIGALRM)})" or "time limit" in found[1]:
-        return _Outcome("timeout")
-    return _Outcome("crash", found[1], str(error)[found.start(1) :])
+        return Outcome("timeout")
+    return Outcome("crash", found[1], str(error)[found.start(1) :])
 
 
-def _heeded(outcome: _Outcome) -> _Outcome:
+def _heeded(outcome: Outcome) -> Outcome:
     if outcome.kind == "interrupt":
         raise KeyboardInterrupt
     return outcome
 
 
-def _call(test: Test, read: Callable[[], Module]) -> _Outcome:
-    start = time.monotonic()
-    try:
-        return _Outcome("true" if test(read()) else "false", seconds=time.monotonic() - start)
-    except KeyboardInterrupt:
-        return _Outcome("interrupt")
-    except (Exception, SystemExit):
-        return _Outcome("exception", details=traceback.format_exc().rstrip())
-
-
-def _call_apart(test: Test, name: str, timeout: float | None, module: Module) -> _Outcome:
-    note, module.name = Path(f"{module.name}.pid"), name
-    note.write_text(str(os.getpid()))
-    # The alarm ends this process. The limit of `batch` would also count the start of Python.
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.setitimer(signal.ITIMER_REAL, min(timeout or 0, _LONGEST_ALARM))
-    try:
-        with (
-            redirect_stdout(io.StringIO()),
-            redirect_stderr(io.StringIO()),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            return _call(test, lambda: module)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        note.unlink()
-
-
-def _refusal(outcome: _Outcome, expect: Expected) -> OperandError:
+def _refusal(outcome: Outcome, expect: Expected) -> OperandError:
     what = {
         "true": "it returns a true value",
         "false": "it returns a false value",

@@ -16,6 +16,8 @@ from .function_tests import tester_apart, tester_here
 from .progress import showing_progress
 from .search import Candidate, Search
 
+__all__ = ["reduce"]
+
 
 def reduce(
     m: Module,
