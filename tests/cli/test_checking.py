@@ -103,7 +103,7 @@ define void @caller() { call i32 @top()  ret void }
         "--rfunc '^[lm]'",
         "--func top --glob count",
         "--rglob i",
-        "--alias second",
+        "--alias second --func leaf",
         "--func leaf --keep-const-init",
         "--func middle --recursive --keep-const-init",
         "--func middle --delete",

@@ -19,7 +19,6 @@ STEPS = (
     Step("passes", optimizing.simplifications, one_at_a_time=True),
     Step("blocks", control_flow.unreachable),
     Step("blocks", control_flow.blocks, dropping_unreachable),
-    Step("blocks", control_flow.merges),
     Step("instructions", instructions.erasures),
     Step("branches", partial(control_flow.branches, choice=0), dropping_unreachable),
     Step("branches", partial(control_flow.branches, choice=-1), dropping_unreachable),

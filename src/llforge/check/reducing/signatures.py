@@ -7,7 +7,7 @@ from functools import partial
 
 from ... import data as d
 from ...codec import from_data, to_data
-from ...ir import Function, Instruction, Module
+from ...ir import CallInstruction, Function, Instruction, Module
 from ...transform import add_parameter, remove_parameter, remove_unreachable_blocks
 from .control_flow import keep_edges
 from .instructions import is_removable
@@ -17,7 +17,9 @@ from .step import Edit, drop_lifetime_markers, instructions_of, replace_by_zero,
 def new_parameters(module: Module) -> Iterator[Edit]:
     """Put a new parameter in an instruction's place. Passes cannot see through it, unlike zero."""
     for inst in instructions_of(module):
-        if is_removable(inst) and inst.uses:
+        # A recursive call would be built anew, and stay.
+        is_recursion = isinstance(inst, CallInstruction) and inst.callee == inst.function
+        if is_removable(inst) and inst.uses and not is_recursion:
             yield partial(_make_parameter, inst)
 
 
