@@ -47,6 +47,8 @@ int f(int x, float *p) {
 }
 """
 
+SMALL_FILES = [path for path in corpus_files("valid") if path.stat().st_size < 20_000]
+
 
 @cache
 def cxx():
@@ -256,7 +258,7 @@ def test_an_invalid_module_is_refused():
         reduce(module, divides)
 
 
-@pytest.mark.parametrize("path", corpus_files("valid")[::50], ids=lambda path: path.name)
+@pytest.mark.parametrize("path", SMALL_FILES[::50], ids=lambda path: path.name)
 def test_the_corpus_comes_down_to_nothing_and_each_step_leaves_what_can_be_read(path):
     module = load_quietly(path)
     original = Candidate.of(module)

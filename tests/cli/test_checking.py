@@ -120,6 +120,21 @@ def test_extract_defines_what_llvm_extract_does(flags):
     assert defined(ours) == defined(theirs)
 
 
+def test_extract_keeps_unnamed_constants_and_constructors():
+    source = """
+    @0 = private constant i8 7
+    @1 = private constant ptr @0
+    @2 = private constant i8 8
+    @llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 1, ptr @g, ptr null }]
+    define ptr @f() { ret ptr @1 }
+    define internal void @g() { ret void }
+    """
+    taken = output_of("extract --func f --keep-const-init", source)
+    assert ("i8 7" in taken, "i8 8" in taken) == (True, False)
+    rest = output_of("extract --func f --delete", source)
+    assert ("i8 8" in rest, "appending" in rest, "define ptr" in rest) == (True, True, False)
+
+
 def test_mistakes_with_extract():
     assert "did you mean 'scale'" in error_of("extract --func scales scale.ll")
     assert "no function has a name that matches 'z'" in error_of("extract --rfunc z scale.ll")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 from collections.abc import Iterator
+from itertools import count
 
 from ..errors import Error
 from ..ir import GlobalValue, Module, NamedView
@@ -48,14 +49,37 @@ def execute(options: argparse.Namespace) -> None:
     with blaming(name_of(options.file)):
         names = list(_chosen(module, options))
         if options.delete:
-            gone = set(_defined(extract(module, names, True)) if options.recursive else names)
-            names = [name for name in _defined(module) if name not in gone]
-        result = extract(module, names, options.recursive and not options.delete)
-        if options.keep_const_init and not options.delete:
-            names = _defined(result)
-            constants = [each.name for each in module.globals if each.is_constant]
-            result = extract(module, [*names, *filter(None, constants)])
+            result = _without(module, names, options.recursive)
+        elif options.keep_const_init and not options.recursive:
+            result = _with_constants(module, names)
+        else:
+            result = extract(module, names, options.recursive)
     write_module(result, options.output, options.form)
+
+
+def _without(module: Module, names: list[str], recursive: bool) -> Module:
+    _name_all(module)
+    gone = set(_defined(extract(module, names, recursive=True)) if recursive else names)
+    return extract(module, [name for name in _defined(module) if name not in gone])
+
+
+def _with_constants(module: Module, names: list[str]) -> Module:
+    _name_all(module)
+    constants = {each.name for each in module.globals if each.is_constant} & {*_defined(module)}
+    while True:
+        result = extract(module, names)
+        missing = [each.name for each in result.globals if each.is_declaration]
+        if constants.isdisjoint(missing):
+            return result
+        names = [*names, *filter(constants.__contains__, missing)]
+
+
+def _name_all(module: Module) -> None:
+    """Only what has a name can be asked for."""
+    free = (name for number in count() if not module.get(name := f"anon.{number}"))
+    for symbol in _symbols(module):
+        if not symbol.name:
+            symbol.name = next(free)
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -76,6 +100,9 @@ def _chosen(module: Module, options: argparse.Namespace) -> Iterator[str]:
             yield from found
 
 
+def _symbols(module: Module) -> list[GlobalValue]:
+    return [*module.functions, *module.globals, *module.aliases, *module.ifuncs]
+
+
 def _defined(module: Module) -> list[str]:
-    symbols = [*module.functions, *module.globals, *module.aliases, *module.ifuncs]
-    return [each.name for each in symbols if not each.is_declaration]
+    return [each.name for each in _symbols(module) if not each.is_declaration]

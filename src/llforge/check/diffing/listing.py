@@ -23,7 +23,7 @@ _RESULT = re.compile(rf"\n  (%{_NAME}) = ", re.ASCII)
 _PARAMETER = re.compile(rf"{_STRING}| (%{_NAME})[,)]", re.ASCII)
 _HEAD = re.compile(rf"(?:attributes )?([%@$#]{_NAME}|![^ ]+) = |target \w+|module asm", re.ASCII)
 _UNIT_LIST = re.compile(rf"({_STRING})|, (?:enums|retainedTypes|globals|imports|macros): !\d+")
-_LINE_OR_BODY = re.compile(r"(?m)^define .*(?:\n(?!\}$).*)*+\n\}|^[^;\n].*")
+_LINE_OR_BODY = re.compile(r"(?m)^define .*\n(?:[^}\n].*\n|\n)*\}|^[^;\n].*")
 
 Key = str
 """What a definition defines, as the text spells it: `@f`, `%point`, `!3` or `#0`."""
