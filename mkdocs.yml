@@ -76,6 +76,7 @@ nav:
           - transformations.md
           - analyses.md
           - source-view.md
+          - checking.md
           - proving.md
       - Running and compiling:
           - jit.md

@@ -1,0 +1,1 @@
+"""Making a module small while a test still holds for it."""
