@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import llforge as ll
-from llforge import analysis, i8, i32, ptr, void
+from llforge import analysis, i8, i32, ptr, transform, void
 from tests.support.jit import calling, returning
 
 from .harness import Figure, fastest, large_bitcode_with_debug_info, times
@@ -157,6 +157,24 @@ def add_arm(s: Scene, value: int) -> None:
     s.phi.add_incoming(value, block)
 
 
+def count_edge(s: Scene, block: ll.Block) -> None:
+    ll.Builder.before(transform.split_edge(block, block).instructions[0]).store(s.x, s.f.args[1])
+
+
+def split_and_merge(s: Scene, block: ll.Block) -> None:
+    after = block.successors[1]
+    transform.split_edge(block, after)
+    transform.merge_into_predecessor(after)
+
+
+def use_variable(s: Scene, block: ll.Block) -> None:
+    if block == s.items[0]:
+        s.variable = transform.SSAUpdater(i32)
+        s.variable.define(block, block.instructions[1])
+    store = block.instructions[2]
+    store.operands[0] = s.variable.value_at(store)
+
+
 def first(function: ll.Function) -> ll.Instruction:
     return function.instructions[0]
 
@@ -252,6 +270,11 @@ TABLE = [
         "dominators of each function": lambda s, f: analysis.dominators(f),
         "control_flow of each function": lambda s, f: analysis.control_flow(f).to_dot(),
     }),
+    Loops(functions, {
+        "extract": lambda s, f: transform.extract(s.m, f.name),
+        "add_parameter": lambda s, f: transform.add_parameter(f, i32, 0),
+        "outline": lambda s, f: transform.outline(f.blocks, ""),
+    }, 100),
     Loops(long_block, {
         "str of an instruction": lambda s, i: str(i),
         "update, then str": lambda s, i: (i.update(nsw=True), str(i)),
@@ -269,6 +292,8 @@ TABLE = [
         "detach": lambda s, i: i.detach(),
         "move_before": lambda s, i: i.move_before(first(s.f)),
         "Instruction.erase": lambda s, i: i.erase(),
+        "simplify, then erase": lambda s, i: (transform.simplify(i), i.erase()),
+        "demote": lambda s, i: transform.demote(i),
     }),
     Loops(positions, {
         "instructions[k] and len": lambda s, k: (s.f.instructions[k], len(s.f.instructions)),
@@ -303,6 +328,10 @@ TABLE = [
         "value_range": lambda s, b: analysis.value_range(b.instructions[1]),
         "mod_ref": lambda s, b: s.aa.mod_ref(b.instructions[2], s.f.args[1]),
         "Block.split": lambda s, b: b.split(b.instructions[1]),
+        "split_edge, then count": count_edge,
+        "split_edge, then merge": split_and_merge,
+        "clone_blocks": lambda s, b: transform.clone_blocks([b]),
+        "SSAUpdater": use_variable,
     }, 100),
     Loops(called, {
         "callers and callees": lambda s, f: (s.graph.callers(f), s.graph.callees(f)),

@@ -40,7 +40,10 @@ def seconds(work, bitcode, rounds):
 
 
 def measure():
-    for title, work in ("Splitting all edges", split_all_edges), ("Inlining all calls", inline_all_calls):
+    for title, work in (
+        ("Splitting all edges", split_all_edges),
+        ("Inlining all calls", inline_all_calls),
+    ):
         small, large = seconds(work, large_bitcode(), 3), seconds(work, tenfold_bitcode(), 2)
         described = seconds(work, large_bitcode_with_debug_info(), 2)
         name = f"{title} of ten times the large module"

@@ -159,7 +159,10 @@ static nb::dict clone_blocks(Region region) {
   auto &[owner, function, blocks] = region;
   if (auto reason = why_not_duplicable(blocks))
     because(*reason);
-  if (has_funclets(*function) || any_of(blocks, HasLoopOrEntryConvergenceToken))
+  auto makes_token = [](BasicBlock *block) {
+    return any_of(*block, [](Instruction &inst) { return inst.getType()->isTokenTy(); });
+  };
+  if (has_funclets(*function) || any_of(blocks, makes_token))
     if (auto fault = rehearse(*owner, *function, [&](const Counterparts &counterpart) {
           ValueToValueMapTy copies;
           copy_blocks(Blocks(from_range, map_range(region.blocks, std::cref(counterpart))), copies);

@@ -121,7 +121,7 @@ static nb::object demote(Live<Instruction> inst) {
   Type *type = inst->getType();
   if (type->isVoidTy())
     because("it has no result");
-  if (!type->isSized() || type->isX86_AMXTy() || type->containsNonLocalTargetExtType())
+  if (!fits_on_stack(type))
     because("a value of type ", type, " cannot be kept on the stack");
   BasicBlock *block = inst->getParent();
   for (CallInst *call :

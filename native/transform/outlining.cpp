@@ -79,8 +79,15 @@ static void require_movable(Instruction &inst, const Blocks &blocks) {
   if (auto *invoke = dyn_cast<InvokeInst>(&inst);
       invoke && !blocks.contains(invoke->getUnwindDest()))
     because("an invoke unwinds to ", invoke->getUnwindDest(), ", which is not one of them");
-  if (inst.getType()->isTokenTy() && any_of(inst.users(), is_outside))
-    because("the token ", &inst, " is used outside, and cannot be returned");
+  // Results come back on the stack. A ret stays behind, and a phi outside may be split in two.
+  auto leaves = [&](User *user) { return is_outside(user) || isa<ReturnInst>(user); };
+  if (!fits_on_stack(inst.getType()) && any_of(inst.users(), leaves))
+    because(with_type(&inst), ", which cannot be returned, and is used outside");
+  if (inst.isTerminator())
+    for (BasicBlock *next : successors(&inst))
+      for (PHINode &phi : next->phis())
+        if (is_outside(&phi) && !fits_on_stack(phi.getType()))
+          because("they lead to a phi of ", phi.getType(), ", which cannot be returned");
   for (Value *operand : inst.operand_values())
     if (operand->getType()->isTokenTy() && is_outside(operand))
       because("the token ", operand, " comes from outside, and cannot be passed");

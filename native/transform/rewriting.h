@@ -64,6 +64,10 @@ std::optional<std::string> why_not_duplicable(const Blocks &blocks);
 /// Puts a block on all edges from `source` to `target`, which is not an exception pad.
 BasicBlock *split_plain_edges(BasicBlock &source, BasicBlock &target);
 
+inline bool fits_on_stack(Type *type) {
+  return type->isSized() && !type->isX86_AMXTy() && !type->containsNonLocalTargetExtType();
+}
+
 TargetLibraryInfo library_of(const Function &function);
 
 } // namespace llforge

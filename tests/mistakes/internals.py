@@ -197,3 +197,25 @@ def damaged_objects():
         except ll.LinkError:
             outcomes.append(False)
     assert min(outcomes.count(True), outcomes.count(False)) > 20
+
+
+@case
+def linking_a_loop_with_an_empty_node():
+    m = ll.parse("define void @f() { entry: br label %loop  loop: br label %loop }")
+    m.functions["f"].blocks["loop"].terminator.metadata["llvm.loop"] = ()
+    with raises(ll.VerifyError, "llvm.loop node is empty"):
+        ll.Module().link(m)
+
+
+@case
+def relocating_without_a_collector():
+    m = ll.parse("""
+    declare void @g()
+    define ptr addrspace(1) @f(ptr addrspace(1) %p) gc "statepoint-example" {
+      %token = call token (i64, i32, ptr, i32, i32, ...) @llvm.experimental.gc.statepoint.p0(i64 0, i32 0, ptr elementtype(void ()) @g, i32 0, i32 0, i32 0, i32 0) ["gc-live"(ptr addrspace(1) %p)]
+      %moved = call ptr addrspace(1) @llvm.experimental.gc.relocate.p1(token %token, i32 0, i32 0)
+      ret ptr addrspace(1) %moved
+    }""")
+    m.functions["f"].gc = ""
+    with raises(ll.VerifyError, "unsupported GC"):
+        m.verify()

@@ -25,7 +25,7 @@ def sweep_all(module):
 if __name__ == "__main__":
     totals, failures = defaultdict(Counter), 0
     paths = sys.argv[1:] or corpus_files("valid") + corpus_files("runnable")
-    for result in ll.batch.map(sweep_all, paths):
+    for result in ll.batch.map(sweep_all, paths, timeout=1800 if sys.argv[1:] else 300):
         outcomes = {"all": str(result.error)} if result.error else result.value
         for name, outcome in outcomes.items():
             if isinstance(outcome, str):

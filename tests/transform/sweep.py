@@ -162,8 +162,9 @@ def sweep(module, name, thorough=True):
                     step()
                     counts["applied"] += 1
             except ll.TransformError as error:
-                assert not isinstance(error, ll.VerifyError), error
-                assert not is_checked or state_of(module, f) == before, error
+                is_unchanged = not is_checked or state_of(module, f) == before
+                if isinstance(error, ll.VerifyError) or not is_unchanged:
+                    raise
                 counts["refused"] += 1
     module.verify()
     assert whole_text in (None, str(module))

@@ -149,7 +149,9 @@ def test_clones_are_wired_like_their_originals():
     m, f, blocks = parsed(DIAMOND)
     before = results(m)
     copies = transform.clone_blocks([blocks["other"]])
-    assert (copies[f.instructions["doubled"]], copies[blocks["other"]]) in f.instructions["p"].incoming
+    assert (copies[f.instructions["doubled"]], copies[blocks["other"]]) in f.instructions[
+        "p"
+    ].incoming
     assert results(m) == before
 
     copies = transform.clone_blocks([blocks["other"], blocks["join"]])
@@ -213,7 +215,10 @@ def test_the_updater_follows_new_edges_and_erased_phis():
     variable.value_at(last).erase()
     assert variable.value_at(last).block == blocks["join"]
     blocks["other"].terminator.operands[0] = blocks["end"]
-    assert {block for _, block in variable.value_at(last).incoming} == {blocks["join"], blocks["other"]}
+    assert {block for _, block in variable.value_at(last).incoming} == {
+        blocks["join"],
+        blocks["other"],
+    }
 
 
 def test_the_updater_is_not_misled_by_unfinished_phis():
@@ -222,7 +227,9 @@ def test_the_updater_is_not_misled_by_unfinished_phis():
     variable = transform.SSAUpdater(i32)
     variable.define(f.entry, 1)
     variable.define(blocks["other"], 2)
-    assert sorted(value.value for value, _ in variable.value_at(f.instructions["next"]).incoming) == [1, 1, 2]
+    assert sorted(
+        value.value for value, _ in variable.value_at(f.instructions["next"]).incoming
+    ) == [1, 1, 2]
     assert empty.next == f.instructions["p"]
 
 

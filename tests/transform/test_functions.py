@@ -170,7 +170,9 @@ def test_a_wrong_argument_leaves_the_function_and_its_handles(m, argument, error
 
 
 def test_a_new_parameter_comes_before_the_variadic_ones():
-    m = ll.parse("declare void @g(i8, ...)  define void @f() { call void (i8, ...) @g(i8 1, i64 noundef 3) ret void }")
+    m = ll.parse(
+        "declare void @g(i8, ...)  define void @f() { call void (i8, ...) @g(i8 1, i64 noundef 3) ret void }"
+    )
     transform.add_parameter(m.functions["g"], i32, 2)
     assert "@g(i8 1, i32 2, i64 noundef 3)" in str(m)
 

@@ -92,7 +92,10 @@ def test_what_is_missing_is_declared(m):
     into = ll.Module(context=m.context)
     transform.copy_function(m.functions["f"], into)
     into.verify()
-    assert {name for name, (is_declared, *_) in symbols(into).items() if is_declared} == {"helper", "table"}
+    assert {name for name, (is_declared, *_) in symbols(into).items() if is_declared} == {
+        "helper",
+        "table",
+    }
 
 
 @pytest.mark.parametrize(

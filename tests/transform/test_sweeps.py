@@ -17,8 +17,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::llforge.DiagnosticWarning")
 
 TESTS = Path(__file__).parents[1]
 REWRITES = [name for name in PLACES if name not in READ_ONLY]
-# Each of these has crashed LLVM, or made it write invalid IR.
-ALWAYS = "compatibility.ll DISubprogram-v4 dbg-intrinsics-autoupgrade gc.relocate marker-funclet"
+# Each of these has crashed or hung LLVM, or made it write invalid IR.
+ALWAYS = """compatibility.ll DISubprogram-v4 dbg-intrinsics-autoupgrade gc.relocate marker-funclet
+non-token-test Verifier-statepoint"""
 
 
 def sampled(folder, period):
@@ -46,7 +47,9 @@ def test_the_corpus_stays_valid(path):
     sweep_each(load_quietly(path))
 
 
-@pytest.mark.parametrize("path", ["fuzz/sample.ll", "passes/sample.ll", "codec/fixtures/everything.ll"])
+@pytest.mark.parametrize(
+    "path", ["fuzz/sample.ll", "passes/sample.ll", "codec/fixtures/everything.ll"]
+)
 def test_our_samples_stay_valid(path):
     sweep_each(ll.load(TESTS / path))
 

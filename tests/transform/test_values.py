@@ -22,7 +22,9 @@ def unoptimised(*flags):
 def test_promote_is_mem2reg():
     m = ll.parse(text := unoptimised("-g"))
     assert transform.promote(m.functions["f"]) == 6
-    assert comparable(m) == comparable(run_tool("opt", "-S", "-passes=mem2reg", stdin=text).decode())
+    assert comparable(m) == comparable(
+        run_tool("opt", "-S", "-passes=mem2reg", stdin=text).decode()
+    )
 
 
 def test_promoting_named_slots_is_all_or_nothing():
@@ -81,7 +83,9 @@ def test_simplify_changes_nothing():
 
 
 def test_simplify_does_not_trust_a_loop_that_is_yet_to_be_closed():
-    m = ll.parse("define i8 @f() { entry: br label %loop  loop: %i = phi i8 [0, %entry]  ret i8 %i }")
+    m = ll.parse(
+        "define i8 @f() { entry: br label %loop  loop: %i = phi i8 [0, %entry]  ret i8 %i }"
+    )
     f = m.functions["f"]
     assert transform.simplify(f.instructions["i"]) == ll.const(ll.i8, 0)
     f.blocks["loop"].terminator.erase()
@@ -114,7 +118,9 @@ def test_dead_code_includes_cycles_and_unused_slots():
 
 
 def test_a_dead_variable_stays_visible_to_the_debugger():
-    text = clang_ir("int f(int x) { int y = x + 5; return x; }", "-g", "-Xclang", "-disable-O0-optnone")
+    text = clang_ir(
+        "int f(int x) { int y = x + 5; return x; }", "-g", "-Xclang", "-disable-O0-optnone"
+    )
     f = ll.parse(text).functions["f"]
     transform.promote(f)
     assert transform.remove_dead_code(f) == 1

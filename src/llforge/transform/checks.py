@@ -36,10 +36,10 @@ def expect(value: object, kind: type[T], what: str) -> T:
     return value
 
 
-def one_or_more(items: T | Iterable[T], kind: type | tuple[type, ...], what: str) -> list[T]:
+def one_or_more(items: object, kind: type[T], what: str) -> list[T]:
     """Return the items as a list, where one of the class `kind` stands for itself."""
     if isinstance(items, kind):
-        return [items]  # type: ignore[list-item]
+        return [items]
     if not isinstance(items, Iterable):
         raise OperandError(f"expected {what}, not {describe(items)}")
     return list(items)

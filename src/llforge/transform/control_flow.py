@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from .. import _core
 from ..ir import Block, Function, Value
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     class Copies(Mapping[Value, Value]):
         """Tells a type checker that a copy is of its original's class."""
 
-        def __getitem__(self, original: V) -> V: ...  # noqa: D102
+        def __getitem__(self, original: V) -> V: ...
 
 
 @needs_valid_ir
@@ -57,4 +57,4 @@ def clone_blocks(blocks: Iterable[Block]) -> Copies:
     for them. Nothing leads to the copies yet, so their phis have no entries for other blocks. Once
     you have sent an edge there, an `SSAUpdater` repairs the uses that either version can reach.
     """
-    return _core.clone_blocks(one_or_more(blocks, Block, "blocks"))
+    return cast("Copies", _core.clone_blocks(one_or_more(blocks, Block, "blocks")))

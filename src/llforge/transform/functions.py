@@ -64,7 +64,8 @@ def add_parameter(
     another. Callers outside the module are your concern.
 
     Examples:
-        >>> m = ll.parse("declare void @log()  define void @f(i32 %id) { call void @log() ret void }")
+        >>> m = ll.parse('''declare void @log()
+        ...                 define void @f(i32 %id) { call void @log()  ret void }''')
         >>> log = m.functions["log"]
         >>> log = ll.transform.add_parameter(log, ll.i32, lambda call: call.function.args[0])
         >>> print(str(log.users[0]).strip())
