@@ -153,30 +153,51 @@ CaseIndex::Places *CaseIndex::places_in(LiveModule &owner, SwitchInst &inst) {
   return &known;
 }
 
+/// The operands of the switch's `!prof`, which end in a weight for each successor, or else none.
+/// LLVM's own wrapper crashes on weights that do not fit the switch; here they stay as they are,
+/// for the verifier to report.
+static SmallVector<Metadata *> branch_weights(SwitchInst &inst) {
+  MDNode *node = inst.getMetadata(LLVMContext::MD_prof);
+  if (!node)
+    return {};
+  SmallVector<Metadata *> parts(node->operands());
+  size_t labels = find_if_not(parts, IsaAndPresentPred<MDString>) - parts.begin();
+  if (!labels || !node->getOperand(0).equalsStr("branch_weights") ||
+      parts.size() != labels + inst.getNumSuccessors())
+    return {};
+  return parts;
+}
+
+/// Gives the case that is about to be added a weight of zero, since no profile has seen it.
+static void add_weight(SwitchInst &inst) {
+  SmallVector<Metadata *> parts = branch_weights(inst);
+  if (parts.empty())
+    return;
+  LLVMContext &context = inst.getContext();
+  parts.push_back(ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(context), 0)));
+  inst.setMetadata(LLVMContext::MD_prof, MDTuple::get(context, parts));
+}
+
+/// Does to the branch weights what `removeCase` is about to do to the cases.
+static void remove_weight(SwitchInst &inst, unsigned successor) {
+  SmallVector<Metadata *> parts = branch_weights(inst);
+  if (parts.empty())
+    return;
+  parts[parts.size() - inst.getNumSuccessors() + successor] = parts.back();
+  parts.pop_back();
+  inst.setMetadata(LLVMContext::MD_prof, MDTuple::get(inst.getContext(), parts));
+}
+
 bool CaseIndex::add_case(LiveModule &owner, SwitchInst &inst, ConstantInt *value,
                          BasicBlock *target) {
   Places *known = places_in(owner, inst);
   bool is_new = known ? known->try_emplace(value, inst.getNumCases()).second
                       : inst.findCaseValue(value) == inst.case_default();
-  if (is_new)
-    inst.addCase(value, target);
-  return is_new;
-}
-
-/// Does to the branch weights what `removeCase` is about to do to the cases. LLVM's own wrapper for
-/// this crashes on weights that do not fit the switch; here they stay, for the verifier to report.
-static void remove_weight(SwitchInst &inst, unsigned successor) {
-  MDNode *node = inst.getMetadata(LLVMContext::MD_prof);
-  if (!node)
-    return;
-  SmallVector<Metadata *> parts(node->operands());
-  size_t labels = find_if_not(parts, IsaAndPresentPred<MDString>) - parts.begin();
-  if (!labels || !node->getOperand(0).equalsStr("branch_weights") ||
-      parts.size() != labels + inst.getNumSuccessors())
-    return;
-  parts[labels + successor] = parts.back();
-  parts.pop_back();
-  inst.setMetadata(LLVMContext::MD_prof, MDTuple::get(inst.getContext(), parts));
+  if (!is_new)
+    return false;
+  add_weight(inst);
+  inst.addCase(value, target);
+  return true;
 }
 
 /// Walks the list that is likely to be shorter.

@@ -78,6 +78,20 @@ def test_remove_case_keeps_phis_and_weights_right(order, label):
     assert [*map(compiled(str(f.module))["f"], order)] == [0] * 4
 
 
+@pytest.mark.parametrize("label", ["", '!"expected",'])
+def test_add_case_gives_the_case_a_weight_of_zero(label):
+    f, switch, _ = sample(label)
+    for value in (5, 6):
+        switch.add_case(value, f.blocks["four"])
+        f.module.verify()
+    with refused(f.module, "already"):
+        switch.add_case(6, f.blocks["four"])
+    switch.remove_case(1)
+    weights = [w.value for w in switch.metadata["prof"].operands if not isinstance(w, str)]
+    assert weights == [100, 0, 2, 3, 4, 0]
+    assert ("expected" in str(f.module)) == bool(label)
+
+
 def test_remove_case_takes_constants_and_refuses_what_is_not_there():
     f, switch, _ = sample()
     switch.remove_case(switch.cases[0][0])
@@ -100,6 +114,7 @@ def test_a_phi_keeps_the_entries_that_other_edges_need():
 def test_other_profile_data_stays(node):
     _, switch, _ = sample()
     switch.metadata["prof"] = node
+    switch.add_case(5, switch.cases[0][1])
     switch.detach()
     switch.remove_case(2)
     assert list(switch.metadata["prof"].operands) == node

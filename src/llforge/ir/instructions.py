@@ -293,7 +293,7 @@ class SwitchInstruction(Instruction):
         return tuple(cast("data.Switch[Any]", self.data).cases)
 
     def add_case(self, value: Operand, block: Block) -> None:
-        """Go to `block` for `value`."""
+        """Go to `block` for `value`. If the switch has branch weights, the new case's is 0."""
         _core.add_case(self, value, block)
 
     def remove_case(self, value: Operand) -> None:
