@@ -51,6 +51,7 @@ def test_llvmlites_other_methods_take_the_same_arguments_here():
     for name in shared:
         if name[0] != "_" and inspect.isfunction(ours := getattr(ll.Builder, name)):
             inspect.signature(ours).bind(None, *their_parameters(name))
+            inspect.signature(ours).bind(None, **dict.fromkeys(their_parameters(name)))
 
 
 INTEGER = "add sub mul udiv sdiv urem srem shl lshr ashr and_ or_ xor"
@@ -120,6 +121,13 @@ def test_the_form_in_the_error_builds_the_named_instruction(method, by_keyword, 
         ("b.invoke(g, [x], to, pad, fastmath=())", "it has no fast_math"),
         ("b.landingpad(PAIR, 'e', True)", "write landingpad(type, cleanup=True, name='e')"),
         ("b.resume(landingpad=s)", "write resume(value)"),
+        ("b.position_before(instr=x)", "write position_before(instruction)"),
+        ("b.position_after(instr=x)", "instr is called instruction; write position_after("),
+        ("b.br(target=to)", "target is called block; write br(block)"),
+        ("b.cond_br(cond=c, truebr=to, falsebr=pad)", "write cond_br(condition, then, otherwise)"),
+        ("b.cond_br(c, to, falsebr=pad)", "here falsebr is called otherwise; write"),
+        ("b.indirectbr(addr=p)", "write indirectbr(address)"),
+        ("BlockAddress(f, basic_block=to)", "write BlockAddress(function, block)"),
         ("b.if_else(c, likely=True)", "prof metadata); write if_else(condition)"),
         ("b.if_(c, True)", "write if_(condition)"),
         ("b.add(x, x, nsww=True)", "did you mean 'nsw'?"),

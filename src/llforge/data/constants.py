@@ -395,4 +395,5 @@ class PtrAuth(_Address, frozen=True):
         return tuple(pointer for pointer in pointers if pointer is not None)
 
 
+hints.hint_calls(BlockAddress, "write BlockAddress(function, block)")
 hints.hint_calls(Constant, "it is the base of all constants, so write ll.const(type, value)")
