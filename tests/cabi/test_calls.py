@@ -240,9 +240,10 @@ def test_types_that_cannot_be_lowered(c_type, message):
 @pytest.mark.parametrize(
     "triple",
     [
-        "riscv64-linux-gnu",
+        "riscv32-linux-gnu",
         "i686-linux-gnu",
-        "wasm32-unknown-unknown",
+        "wasm64-unknown-unknown",
+        "wasm32-linux-muslwali",
         "x86_64-linux-gnux32",
         "aarch64-pc-windows-msvc",
         "aarch64_be-linux-gnu",

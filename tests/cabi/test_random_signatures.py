@@ -1,12 +1,13 @@
-"""Random signatures: run against gcc and under qemu, and compared with clang's declarations."""
+"""Random signatures: run against gcc, qemu and wasmtime, and compared with clang's declarations."""
 
+import ctypes as c
 import subprocess
 
 import pytest
 
 import llforge as ll
-from tests.support import cross
-from tests.support.c_signatures import Signatures
+from tests.support import cross, freestanding
+from tests.support.c_signatures import Function, Signatures, SmallStructs
 from tests.support.compilers import gcc
 from tests.support.tools import run_tool
 
@@ -35,6 +36,53 @@ def test_calls_agree_with_clang_on_aarch64(tmp_path):
     assert cross.run(cross.AARCH64, program).stdout == "checked\n"
 
 
+RISCV_ABIS = ["lp64d", "lp64f", "lp64", "lp64e"]
+WASM = ["wasm32-unknown-unknown", "wasm32-unknown-emscripten"]
+
+
+def target_of(name):
+    return ll.Target(cross.RISCV64, abi=name) if name in RISCV_ABIS else ll.Target(name)
+
+
+def assert_calls_agree_with_clang(name, signatures, folder, optimize):
+    target = target_of(name)
+    module = signatures.module(target)
+    source = signatures.c_program(module)
+    if optimize:
+        ll.optimize(module)
+    assert freestanding.output_of(target, module, source, folder) == "checked\n"
+
+
+@pytest.mark.parametrize("kind", [Signatures, SmallStructs])
+@pytest.mark.parametrize("name", RISCV_ABIS + WASM)
+def test_calls_agree_with_clang_on_riscv_and_wasm(name, kind, tmp_path):
+    count = 30 if name in (RISCV_ABIS[0], WASM[0]) else 10
+    assert_calls_agree_with_clang(name, kind(name, count), tmp_path, kind is SmallStructs)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [Signatures, SmallStructs])
+@pytest.mark.parametrize("name", RISCV_ABIS + WASM)
+def test_many_more_calls_agree_on_riscv_and_wasm(name, kind, tmp_path):
+    assert_calls_agree_with_clang(name, kind(name, 150), tmp_path, kind is Signatures)
+
+
+class PackedScalars(Signatures):
+    def _function(self, name):
+        records = [
+            self._named_record(c.Structure, [("m0", scalar)], pack)
+            for scalar in (c.c_double, c.c_int64, c.c_longdouble)
+            for pack in (1, 4, 8)
+        ]
+        varargs = [type for record in records for type in (c.c_int32, record, c.c_double, record)]
+        return Function(name, None, [c.c_int32], varargs)
+
+
+@pytest.mark.parametrize("name", WASM)
+def test_va_arg_finds_a_packed_scalar_on_wasm(name, tmp_path):
+    assert_calls_agree_with_clang(name, PackedScalars(0, 1), tmp_path, optimize=False)
+
+
 def scalars(type):
     match type:
         case ll.StructType(fields=fields):
@@ -58,6 +106,8 @@ def how_it_is_declared(function):
     layout, type = ll.DataLayout(function.module.data_layout), function.function_type
     # Struct results are compared by what they hold, as their names and nesting mean nothing.
     result = scalars(type.result) if isinstance(type.result, ll.StructType) else type.result
+    if function.module.triple.startswith("riscv"):
+        result = type.result
     args = [(arg.type, passing(arg.attributes, layout)) for arg in function.args]
     return result, passing(function.result_attributes, layout), args, type.vararg
 
@@ -74,7 +124,7 @@ def how_it_is_called(module, name):
     return args, [casts.get(arg) for arg in call.args[len(call.callee.args) :] if arg.type in WIDE]
 
 
-def with_clangs_callers(signatures, triple):
+def with_clangs_callers(signatures, target):
     lines = [*signatures.typedefs()]
     for f in signatures.functions:
         types = f.params + (f.varargs or [])
@@ -82,17 +132,27 @@ def with_clangs_callers(signatures, triple):
         args = ", ".join(f"{f.name}_{n}" for n in range(len(types)))
         lines.append(f"{signatures.prototype(f, f.name)};")
         lines.append(f"void call_{f.name}(void) {{ {f.name}({args}); }}")
-    flags = ["--no-default-config", f"--target={triple}", "-S", "-emit-llvm", "-o-", "-w"]
+    flags = [*freestanding.clang_flags(target), "-S", "-emit-llvm", "-o-", "-w"]
     return ll.parse(run_tool("clang", *flags, "-xc", "-", stdin="\n".join(lines)))
 
 
-def assert_equal_to_clang(triple, seed, count):
-    signatures = Signatures(seed, count)
-    theirs, ours = with_clangs_callers(signatures, triple), signatures.module(triple)
+def clang_misplaces(module, c_type):
+    """Whether clang's caller aligns this variadic argument more than its own `va_arg` expects."""
+    [carrier] = ll.cabi.Signature(module, None, [c_type]).function_type.params
+    align = ll.DataLayout(module.data_layout).align_of(carrier)
+    return align > max(ll.cabi.align_of(module, c_type), 4)
+
+
+def assert_equal_to_clang(name, seed, count, kind=Signatures):
+    signatures, target = kind(seed, count), target_of(name)
+    ours = signatures.module(target if name in RISCV_ABIS else name)
+    theirs = with_clangs_callers(signatures, target)
     for f in signatures.functions:
         prototype = signatures.prototype(f, f.name)
         got, expected = (how_it_is_declared(each.functions[f.name]) for each in (ours, theirs))
         assert got == expected, prototype
+        if "wasm" in name and any(clang_misplaces(ours, type) for type in f.varargs or ()):
+            continue
         assert how_it_is_called(ours, f.name) == how_it_is_called(theirs, f.name), prototype
     ours.verify()
 
@@ -104,7 +164,9 @@ CONVENTIONS = """
 OTHER_TRIPLES = """
     x86_64-linux-musl x86_64-unknown-freebsd x86_64-unknown-netbsd x86_64-unknown-openbsd
     x86_64-apple-darwin aarch64-linux-android aarch64-linux-ohos arm64-apple-ios
-    arm64-apple-ios-simulator x86_64-pc-windows x86_64-w64-mingw32
+    arm64-apple-ios-simulator x86_64-pc-windows x86_64-w64-mingw32 riscv64-linux-gnu
+    riscv64-linux-musl riscv64-linux-android riscv64-unknown-elf riscv64-unknown-freebsd
+    riscv64-unknown-netbsd riscv64-unknown-openbsd wasm32-wasi wasm32-wasip1 wasm32-wasip2
 """.split()  # noqa: SIM905
 
 
@@ -114,12 +176,25 @@ def test_declarations_and_calls_match_clang(triple):
     assert ll.Target(triple).emit_object(Signatures(21, 20).module(triple))
 
 
+@pytest.mark.parametrize("kind", [Signatures, SmallStructs])
+@pytest.mark.parametrize("name", RISCV_ABIS + WASM)
+def test_riscv_and_wasm_match_clang(name, kind):
+    assert_equal_to_clang(name, name, 80 if name == "lp64d" else 30, kind)
+
+
 @pytest.mark.parametrize("triple", OTHER_TRIPLES)
 def test_each_system_has_clangs_convention(triple):
-    assert_equal_to_clang(triple, 22, 40)
+    assert_equal_to_clang(triple, 22, 15 if triple.startswith(("riscv", "wasm")) else 40)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("triple", CONVENTIONS + OTHER_TRIPLES)
 def test_many_more_signatures_match_clang(triple):
     assert_equal_to_clang(triple, triple, 1500)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [Signatures, SmallStructs])
+@pytest.mark.parametrize("name", RISCV_ABIS + WASM)
+def test_many_more_signatures_match_clang_on_riscv_and_wasm(name, kind):
+    assert_equal_to_clang(name, 23, 750 if name in (RISCV_ABIS[0], WASM[0]) else 250, kind)

@@ -84,8 +84,11 @@ class Signatures:
             field = self._record(palette, depth - 1) if nests else pick(palette)
             fields.append((f"m{index}", field * pick([1, 2, 3]) if pick(range(6)) == 0 else field))
         kind = pick([c.Structure] * (1 if c.c_longdouble in palette[:1] else 4) + [c.Union])
+        return self._named_record(kind, fields, pick([0] * 20 + [1, 2, 4]))
+
+    def _named_record(self, kind, fields, pack):
         members = {"_fields_": fields}
-        if pack := pick([0] * 20 + [1, 2, 4]):
+        if pack:
             members |= {"_pack_": pack, "_layout_": "ms"}
         record = type(f"T{len(self.records)}", (kind,), members)
         self.names[record] = record.__name__
@@ -121,6 +124,15 @@ class Signatures:
         size = "LONG_DOUBLE_BYTES" if type is c.c_longdouble else f"sizeof {one}"
         return f"!memcmp(&{one}, &{other}, {size})"
 
+    def _bools(self, type, value):
+        """Yield each `_Bool` in the value, as it may travel as a single bit."""
+        if type is c.c_bool:
+            yield value
+        for name, field in getattr(type, "_fields_", ()):
+            yield from self._bools(field, f"{value}.{name}")
+        for index in range(getattr(type, "_length_", 0)):
+            yield from self._bools(type._type_, f"{value}[{index}]")
+
     def c_program(self, module):
         """Return C that calls `ours_f` and is called by `call_f`, and prints what went wrong."""
         lines, main = [PRELUDE, *self.typedefs()], []
@@ -144,8 +156,9 @@ class Signatures:
                 given, got = f"{f.name}_given{key}", f"{f.name}_got{key}"
                 lines.append(f"{self.names[type]} {given}; {self.names[type]} {got};")
                 # Promotion would change a signalling NaN.
-                mask = {c.c_bool: 1, c.c_float: 0xBF}.get(type, 255)
+                mask = 0xBF if type is c.c_float else 255
                 main.append(f"fill(&{given}, sizeof {given}, {mask});")
+                main += [f"*(char *)&{each} &= 1;" for each in self._bools(type, given)]
                 same = self._same(type, given, got)
                 checks[key] = f'CHECK({same}, "{got}"); fill(&{got}, sizeof {got}, 1);'
                 if key == len(f.params):
@@ -212,3 +225,28 @@ class Signatures:
             else:
                 b.store(arg, got, align=1)
         ours.return_(given(b, "r", f.result) if f.result else None)
+
+
+class SmallStructs(Signatures):
+    """Structs of one or two scalars, after enough numbers to leave about as many registers."""
+
+    def _function(self, name):
+        pick = self.random.choice
+        params = [pick([c.c_float, c.c_double]) for _ in range(pick([0, 0, 5, 6, 7, 8, 10]))]
+        params += [pick([c.c_int32, ll.i128]) for _ in range(pick([0, 0, 3, 4, 5, 6]))]
+        params += [self._small() for _ in range(4)]
+        if self.random.random() < 0.3:
+            return Function(
+                name, self._small(), [*params, c.c_int32], [self._small() for _ in "abc"]
+            )
+        return Function(name, self._small(), params, None)
+
+    def _small(self):
+        pick = self.random.choice
+        types = [pick([c.c_float, c.c_double, pick([*SCALARS])]) for _ in range(pick([1, 2, 2]))]
+        return self._wrapped([pick([t, t, t, t * 1, t * 2, self._wrapped([t])]) for t in types])
+
+    def _wrapped(self, types):
+        kind = self.random.choice([c.Structure] * 9 + [c.Union])
+        fields = [(f"m{index}", type) for index, type in enumerate(types)]
+        return self._named_record(kind, fields, self.random.choice([0] * 8 + [1, 2, 4, 8]))

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 
 from ..builder import Builder
+from ..data import Attribute, StringAttribute
 from ..errors import OperandError
-from ..ir import Function, Module, Operand, Value
+from ..ir import Attributes, Function, Module, Operand, Value
 from .layout import CType
+from .platforms import record_convention
 from .signature import Signature
-from .transfer import checked, pack, unpack, write
+from .steps import Steps
+from .transfer import checked, pack, read, unpack, write
 
 _PASSING_ATTRIBUTES = frozenset({"signext", "zeroext", "byval", "sret", "alignstack"})
 
@@ -47,21 +51,26 @@ class Definition(CFunction):
 
     def __init__(self, function: Function, signature: Signature, by_address: bool) -> None:
         super().__init__(function, signature)
-        self.builder = Builder(function.append_block("entry"))
+        entry = function.append_block("entry")
+        self.builder = Builder(entry)
         """The builder, which stands in the body."""
-        parts, args = iter(function.args[signature._has_hidden_result :]), list[Value]()
+        with ExitStack() as undo:
+            undo.callback(entry.erase)
+            with Steps(self.builder) as steps:
+                self.args: tuple[Value, ...] = tuple(self._receive(steps, by_address))
+                """The arguments as in C."""
+            undo.pop_all()
+
+    def _receive(self, steps: Steps, by_address: bool) -> Iterator[Value]:
+        signature = self.signature
+        parts = iter(self.function.args[signature._has_hidden_result :])
         for c_layout, passing in zip(signature._params, signature._passings, strict=True):
             own = list(islice(parts, len(passing.types)))
             if passing.mode == "as_is":
-                args.append(own[0])
+                yield own[0]
                 continue
-            address = unpack(self.builder, c_layout, passing, own)
-            if by_address and c_layout.members:
-                args.append(address)
-            else:
-                args.append(self.builder.load(c_layout.ir, address, align=c_layout.align))
-        self.args: tuple[Value, ...] = tuple(args)
-        """The arguments as in C."""
+            address = unpack(steps, c_layout, passing, own)
+            yield address if by_address and c_layout.members else read(steps, c_layout, address)
 
     def return_(self, value: object = None) -> None:
         """Return a C value, for which a struct's address may stand. More code may follow."""
@@ -76,11 +85,12 @@ class Definition(CFunction):
             builder.return_()
             return
         result = checked(builder, c_layout, value, "the result")
-        if passing.mode == "by_address":
-            write(builder, c_layout, result, self.function.args[0])
-            builder.return_()
-        else:
-            builder.return_(*pack(builder, c_layout, passing, result))
+        with Steps(builder) as steps:
+            if passing.mode == "by_address":
+                write(steps, c_layout, result, self.function.args[0])
+                builder.return_()
+            else:
+                builder.return_(*pack(steps, c_layout, passing, result))
 
 
 def declare(
@@ -93,7 +103,8 @@ def declare(
 ) -> CFunction:
     """Get or add the function with this name and C signature; `result` is None for `void`."""
     signature = Signature(module, result, params, vararg=vararg)
-    return CFunction(_declare(module, name, signature), signature)
+    with _declaring(module, name, signature) as function:
+        return CFunction(function, signature)
 
 
 def define(
@@ -111,20 +122,38 @@ def define(
     signature = Signature(module, result, params)
     if (known := module.functions.get(name)) and not known.is_declaration:
         raise OperandError(f"@{name} is defined already")
-    return Definition(_declare(module, name, signature), signature, by_address)
+    with _declaring(module, name, signature) as function:
+        return Definition(function, signature, by_address)
 
 
-def _declare(module: Module, name: str, signature: Signature) -> Function:
+@contextmanager
+def _declaring(module: Module, name: str, signature: Signature) -> Iterator[Function]:
+    """Get or add the function. If the `with` block raises, the module is left as it was."""
     is_new = name not in module.functions
     function = module.declare_function(name, signature.function_type)
     places = [function.result_attributes, *(arg.attributes for arg in function.args)]
     wanted = signature._attributes(signature._passings)
-    for place, attributes in zip(places, wanted, strict=True) if not is_new else ():
-        present = {str(each) for each in place if each.name in _PASSING_ATTRIBUTES}
-        if not present <= set(map(str, attributes)):
-            raise OperandError(
-                f"@{name} has another C signature already, with {', '.join(sorted(present))}"
-            )
-    for place, attributes in zip(places, wanted, strict=True):
-        place.update(attributes)
-    return function
+    with ExitStack() as undo:
+        if is_new:
+            undo.callback(function.erase)
+        for place, attributes in zip(places, wanted, strict=True):
+            if not is_new:
+                _check_attributes(name, place, attributes)
+                undo.callback(_restore, place, tuple(place))
+            place.update(attributes)
+        yield function
+        record_convention(module, signature._convention)
+        undo.pop_all()
+
+
+def _check_attributes(name: str, place: Attributes, wanted: Iterable[Attribute]) -> None:
+    present = {str(each) for each in place if each.name in _PASSING_ATTRIBUTES}
+    if not present <= set(map(str, wanted)):
+        raise OperandError(
+            f"@{name} has another C signature already, with {', '.join(sorted(present))}"
+        )
+
+
+def _restore(place: Attributes, attributes: Iterable[Attribute | StringAttribute]) -> None:
+    place.clear()
+    place.update(attributes)

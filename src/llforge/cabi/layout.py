@@ -27,11 +27,11 @@ from .passing import CLayout, Convention, Member
 from .platforms import convention_of
 
 CType: TypeAlias = type | Type
-"""A ctypes type, or an IR type that stands for the C type of that c_layout; integers are signed."""
+"""A ctypes type, or an IR type that stands for the C type of that layout; integers are signed."""
 
 _MAX_NESTING = 100
 _MAX_SIZE = 1 << 60
-_SIZES: dict[Type, int] = {i1: 1, i8: 1, i16: 2, i32: 4, i64: 8, i128: 16, f32: 4, f64: 8, ptr: 8}
+_SIZES: dict[Type, int] = {i1: 1, i8: 1, i16: 2, i32: 4, i64: 8, i128: 16, f32: 4, f64: 8}
 _UNION_PREFIX = "union."
 
 
@@ -84,7 +84,7 @@ class Layout:
                 )
             finally:
                 self._depth -= 1
-            if c_layout.size > _MAX_SIZE:
+            if c_layout.size > min(_MAX_SIZE, 256**self._convention.pointer_size - 1):
                 _refuse(c_type, "it is larger than any memory")
             self._c_layouts[id(c_type)] = c_type, c_layout
         return self._c_layouts[id(c_type)][1]
@@ -103,10 +103,11 @@ class Layout:
         return CLayout(type, size, align, members)
 
     def _scalar(self, type: Type, signed: bool = False) -> CLayout:
-        size = _SIZES.get(type) or (16 if type == self._convention.long_double else 0)
-        if not size:
+        if size := self._convention.pointer_size if type == ptr else _SIZES.get(type):
+            return CLayout(type, size, size, signed=signed)
+        if type != self._convention.long_double:
             _refuse(type, f"it is none of the C types of {self._convention.name}")
-        return CLayout(type, size, size, signed=signed)
+        return CLayout(type, 16, self._convention.long_double_align)
 
     def _of_ctypes(self, c_type: Any) -> CLayout:
         import ctypes  # Whoever has such a type has imported it, and nobody else need wait.
@@ -162,7 +163,7 @@ class Layout:
             ir = StructType([words], name=f"{_UNION_PREFIX}{size}.{align}")
         else:
             ir = _struct_type(members, size, aligns != [c_layout.align for c_layout in c_layouts])
-        c_layout = CLayout(ir, size, align, members)
+        c_layout = CLayout(ir, size, align, members, is_union=is_union)
         _check_against_ctypes(holder, c_layout, types)
         return c_layout
 
@@ -180,7 +181,7 @@ def _check_against_ctypes(record: Any, c_layout: CLayout, types: Sequence[Any]) 
         return (ctypes.sizeof(c_type), ctypes.alignment(c_type)) == (own.size, own.align)
 
     if not all(is_alike(each, m.c_layout) for each, m in zip(types, c_layout.members, strict=True)):
-        return  # The target has another long double or wchar_t than this process.
+        return  # The target has another pointer, long double or wchar_t than this process.
     names = [field[0] for field in record._fields_]
     offsets = {n: m.offset for n, m in zip(names, c_layout.members[-len(names) :], strict=True)}
     if not is_alike(record, c_layout) or any(

@@ -28,21 +28,24 @@ class CLayout:
         members: Sequence[Member] = (),
         *,
         signed: bool = False,
+        is_union: bool = False,
     ) -> None:
         self.ir, self.size, self.align, self.members = ir, size, align, members
-        self.signed = signed
+        self.signed, self.is_union = signed, is_union
 
 
 class Passing(NamedTuple):
     """How one argument or result travels.
 
     A scalar goes `"as_is"`. A struct is either `"reread"` from its bytes as the type `carrier`,
-    `"split"` into an argument for each field of `carrier`, or goes `"by_address"`.
+    `"split"` into an argument for each field of `carrier`, or goes `"by_address"`. If there
+    are `offsets`, each field of `carrier` is read from there, not from where LLVM would put it.
     """
 
     mode: Literal["as_is", "reread", "split", "by_address"]
     carrier: Type
     attributes: tuple[Attribute, ...] = ()
+    offsets: tuple[int, ...] = ()
 
     @property
     def types(self) -> Sequence[Type]:
@@ -74,6 +77,11 @@ class Convention(ABC):
 
     name: ClassVar[str]
     long_double: ClassVar[FloatType]
+    long_double_align: ClassVar[int] = 16
+    """This holds only for one that is wider than a `double`."""
+    pointer_size: ClassVar[int] = 8
+    recorded_abi: ClassVar[str] = ""
+    """What the module flag "target-abi" is set to, where a triple has several conventions."""
     char_is_signed: ClassVar[bool] = True
     wchar: ClassVar[tuple[IntType, bool]] = (i32, True)
 
@@ -84,3 +92,7 @@ class Convention(ABC):
     @abstractmethod
     def argument(self, c_layout: CLayout) -> Passing:
         """Decide how the next argument is passed."""
+
+    def variadic_argument(self, c_layout: CLayout) -> Passing:
+        """Decide how an argument that has no parameter is passed, once it has been promoted."""
+        return self.argument(c_layout)

@@ -12,9 +12,11 @@ from ..errors import OperandError, counted, describe
 from ..ir import Function, Module, Operand, Value
 from .layout import CType, Layout
 from .passing import NO_RESULT, CLayout, Passing
-from .platforms import convention_of
-from .transfer import checked, new_slot, pack, unpack, write
+from .platforms import convention_of, record_convention
+from .steps import Steps
+from .transfer import checked, new_slot, pack, read, unpack, write
 
+# Only its type matters, and that it fits a register.
 _POINTER = CLayout(ptr, 8, 8)
 
 
@@ -54,7 +56,9 @@ class Signature:
     def _lower(self, c_layouts: Sequence[CLayout]) -> tuple[Passing, list[Passing]]:
         rules = self._convention()
         returning = rules.result(self._result) if self._result else NO_RESULT
-        return returning, [rules.argument(c_layout) for c_layout in c_layouts]
+        fixed = len(self._params)
+        passings = [rules.argument(c_layout) for c_layout in c_layouts[:fixed]]
+        return returning, passings + [rules.variadic_argument(each) for each in c_layouts[fixed:]]
 
     def _travelling(self, passings: list[Passing]) -> list[Passing]:
         return [self._returning, *passings] if self._has_hidden_result else passings
@@ -99,34 +103,50 @@ class Signature:
             if self._result is None:
                 raise OperandError("into needs a result to store, but the function returns void")
 
+        with Steps(builder) as steps:
+            call, hidden = self._build_call(steps, callee, c_layouts, values)
+            result = self._receive(steps, call, hidden, into)
+            if self._result and into is None:
+                result.name = name
+            record_convention(builder.module, self._convention)
+        return result
+
+    def _build_call(
+        self, steps: Steps, callee: Operand, c_layouts: list[CLayout], values: list[Operand]
+    ) -> tuple[Value, list[Value]]:
+        """Return the call, and the slot that it writes its result to, if any."""
         for index in range(len(self._params), len(c_layouts)):
-            c_layouts[index], values[index] = _promoted(builder, c_layouts[index], values[index])
+            c_layouts[index], values[index] = _promoted(steps, c_layouts[index], values[index])
         passings = self._lower(c_layouts)[1]
-        hidden = (
-            [new_slot(builder, self._result)] if self._result and self._has_hidden_result else []
-        )
+        hidden: list[Value] = []
+        if self._result and self._has_hidden_result:
+            hidden.append(new_slot(steps, self._result))
         parts: list[Operand] = [*hidden]
         for c_layout, passing, value in zip(c_layouts, passings, values, strict=True):
-            parts += pack(builder, c_layout, passing, value)
+            parts += pack(steps, c_layout, passing, value)
         of_result, *of_args = self._attributes(passings)
+        if isinstance(callee, Function) and callee.module != steps.builder.module:
+            steps.may_declare(callee.name)
         # The builder's own call would take the small pieces of a struct for unpromoted arguments.
-        call = builder.emit(
-            data.Call(
-                callee, parts, self._type, result_attributes=of_result, arg_attributes=of_args
-            )
+        call = data.Call(
+            callee, parts, self._type, result_attributes=of_result, arg_attributes=of_args
         )
+        return steps.add(steps.builder.emit(call)), hidden
+
+    def _receive(
+        self, steps: Steps, call: Value, hidden: list[Value], into: Operand | None
+    ) -> Value:
         if self._result is None:
             return call
-        result: Value = call
+        result = call
         if self._returning.mode != "as_is":
-            result = unpack(builder, self._result, self._returning, hidden or [call])
+            result = unpack(steps, self._result, self._returning, hidden or [call])
             if into is None or not self._result.members:
-                result = builder.load(self._result.ir, result)
-        if into is not None:
-            write(builder, self._result, result, into)
-            return call
-        result.name = name
-        return result
+                result = read(steps, self._result, result)
+        if into is None:
+            return result
+        write(steps, self._result, result, into)
+        return call
 
     def _check_builder(self, builder: Builder) -> None:
         if not isinstance(builder, Builder):
@@ -192,9 +212,11 @@ def _c_type_of(argument: object) -> Type:
     return type
 
 
-def _promoted(builder: Builder, c_layout: CLayout, value: Operand) -> tuple[CLayout, Operand]:
+def _promoted(steps: Steps, c_layout: CLayout, value: Operand) -> tuple[CLayout, Operand]:
+    builder = steps.builder
     if c_layout.ir == f32:
-        return CLayout(f64, 8, 8), builder.fpext(value, f64)
+        return CLayout(f64, 8, 8), steps.add(builder.fpext(value, f64))
     if isinstance(c_layout.ir, IntType) and c_layout.ir.bits < i32.bits:
-        return CLayout(i32, 4, 4), builder.int_cast(value, i32, signed=c_layout.signed)
+        extend = builder.sext if c_layout.signed else builder.zext
+        return CLayout(i32, 4, 4), steps.add(extend(value, i32))
     return c_layout, value
