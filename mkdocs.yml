@@ -73,7 +73,10 @@ nav:
       - Optimising:
           - passes.md
           - python-passes.md
+          - transformations.md
           - analyses.md
+          - source-view.md
+          - checking.md
           - proving.md
       - Running and compiling:
           - jit.md
@@ -104,6 +107,7 @@ nav:
       - reference/patterns.md
       - reference/debug-nodes.md
       - reference/passes.md
+      - reference/transform.md
       - reference/analysis.md
       - reference/targets.md
       - reference/jit.md
@@ -115,6 +119,8 @@ nav:
       - examples/calculator.py.md
       - examples/peephole.py.md
       - examples/profiler.py.md
+      - examples/edge_counts.py.md
+      - examples/unchecked_malloc.py.md
       - examples/exceptions.py.md
       - examples/generator.py.md
       - examples/python_api.py.md
