@@ -13,10 +13,13 @@ get_target_property(support_needs LLVMSupport INTERFACE_LINK_LIBRARIES)
 list(TRANSFORM support_needs REPLACE "zstd::libzstd_shared" "zstd::libzstd_static")
 set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${support_needs}")
 
+# native/lto/extensions.cpp stands in for the plugins that were built into LLVM.
+set_target_properties(LLVMExtensions PROPERTIES INTERFACE_LINK_LIBRARIES LLVMSupport)
+
 function(link_llvm_statically target)
   llvm_map_components_to_libnames(libraries
     AllTargetsAsmParsers AllTargetsCodeGens AllTargetsDescs AllTargetsDisassemblers AllTargetsInfos
-    AsmParser BitReader BitWriter Interpreter Linker OrcDebugging OrcJIT OrcTargetProcess Passes)
+    AsmParser BitReader BitWriter Interpreter Linker LTO OrcDebugging OrcJIT OrcTargetProcess Passes)
   target_include_directories(${target} SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
   target_link_libraries(${target} PRIVATE ${libraries} ${CMAKE_DL_LIBS})
 

@@ -5,6 +5,7 @@
 #include "target/compilable.h"
 #include "target/machine.h"
 #include "target/parts.h"
+#include "target/preemption.h"
 #include "target/wasm_switches.h"
 #include "worker/idle.h"
 #include "worker/jobs.h"
@@ -80,15 +81,6 @@ void write_options_into(Module &module, const TargetSettings &settings) {
         cast<CallBase>(call)->addFnAttr(
             Attribute::get(module.getContext(), "trap-func-name", settings.trap_function));
   }
-}
-
-/// The front end may have assumed another kind of output, in which these symbols would be near.
-void loosen_symbols(Module &module, Product product) {
-  if (product == Product::Shared && module.getPIELevel() != PIELevel::Default)
-    module.setModuleFlag(Module::Max, "PIE Level", uint32_t(PIELevel::Default));
-  for (GlobalValue &global : module.global_values())
-    if (!global.isImplicitDSOLocal() && (product == Product::Shared || global.isDeclaration()))
-      global.setDSOLocal(false);
 }
 
 /// The passes that make code of one module.
@@ -181,7 +173,7 @@ struct Compile {
     }
     write_options_into(*module, settings);
     if (wanted == Product::Executable || wanted == Product::Shared)
-      loosen_symbols(*module, wanted);
+      loosen_symbols(*module, wanted == Product::Shared);
     auto file_type =
         wanted == Product::Assembly ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
     compiled.code = CodeGenerator::run(

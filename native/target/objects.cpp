@@ -136,7 +136,7 @@ struct DescribeObject {
 };
 LLFORGE_JOB(DescribeObject)
 
-/// Gives the name and content of each member.
+/// Gives the name and content of each member. A thin archive has only names.
 struct ReadArchive {
   Bytes content;
   LLFORGE_RECORD(ReadArchive, content)
@@ -146,13 +146,21 @@ struct ReadArchive {
       return check(std::move(result), ErrorKind::Link, "invalid archive: ");
     };
     auto archive = valid(Archive::create(MemoryBufferRef(content, "")));
-    if (archive->isThin())
-      fail(ErrorKind::Link, "a thin archive holds no objects; add those that it names");
     std::vector<std::pair<std::string, Bytes>> members;
     Error error = Error::success();
-    for (const Archive::Child &child : archive->children(error))
-      members.emplace_back(valid(child.getName()), valid(child.getBuffer()));
+    for (const Archive::Child &child : archive->children(error)) {
+      StringRef name = valid(child.getName());
+      StringRef held = archive->isThin() ? StringRef() : valid(child.getBuffer());
+      if (held.size() && held.end() > StringRef(content).end())
+        fail(ErrorKind::Link, "invalid archive: its member ", name, " is cut off");
+      members.emplace_back(name, held);
+    }
     check(std::move(error), ErrorKind::Link, "invalid archive: ");
+    // Only the index shows that an archive was cut off between two members.
+    for (const Archive::Symbol &symbol : archive->symbols())
+      if (errorToBool(symbol.getMember().takeError()))
+        fail(ErrorKind::Link, "invalid archive: the member that defines ", symbol.getName(),
+             " is missing");
     return members;
   }
 };

@@ -665,6 +665,78 @@ def unroll_loop(header: Handle, count: int) -> None: ...
 def peel_loop(header: Handle, count: int) -> None: ...
 def extract(part: Module, module: Module, roots: Sequence[Handle], reach: int) -> None: ...
 
+# lto/
+@dataclass(frozen=True, kw_only=True)
+class WriteForLTO(_Job[bytes]):
+    bitcode: bytes
+    triple: str
+    layout: str
+    is_thin: bool
+    product: str | None
+
+@dataclass(frozen=True, kw_only=True)
+class ReadLinkSymbols(_Job[LinkSymbols]):
+    content: bytes
+    default_triple: str
+
+@dataclass(frozen=True, kw_only=True)
+class LinkSymbols:
+    symbols: tuple[LinkSymbol, ...]
+    needed_libraries: tuple[str, ...]
+    triple: str
+    abi: str
+    has_summary: bool
+
+@dataclass(frozen=True, kw_only=True)
+class LinkSymbol:
+    name: str
+    is_defined: bool
+    is_weak: bool
+    is_common: bool
+    is_hidden: bool
+    is_protected: bool
+    is_omittable: bool
+    has_section: bool
+    size: int
+    align: int
+    comdat: str
+
+@dataclass(frozen=True, kw_only=True)
+class RunLTO(_Job[LTOResult]):
+    inputs: tuple[LTOInput, ...]
+    kept: tuple[str, ...]
+    exported: tuple[str, ...]
+    local: tuple[str, ...]
+    settings: TargetSettings
+    tuning: LTOTuning
+    threads: int
+
+@dataclass(frozen=True, kw_only=True)
+class LTOInput:
+    name: str
+    bitcode: bytes
+    prevailing: tuple[str, ...]
+
+@dataclass(frozen=True, kw_only=True)
+class LTOTuning:
+    level: int
+    vectorize_loops: bool
+    vectorize_slp: bool
+    interleave_loops: bool
+    unroll_loops: bool
+    freestanding: bool
+
+@dataclass(frozen=True, kw_only=True)
+class LTOResult:
+    outputs: tuple[LTOOutput, ...]
+    warnings: tuple[Diagnostic, ...]
+
+@dataclass(frozen=True, kw_only=True)
+class LTOOutput:
+    name: str | None
+    bitcode: bytes
+    outline: Outline
+
 # analysis/
 def check_analysable(function: Handle) -> None: ...
 def dominates(function: Handle, post: bool, first: object, second: object) -> bool: ...

@@ -108,6 +108,27 @@ def _link_executable(has_objects, build):
     return expected, run_executable(path)
 
 
+def _with_lto(lto, build):
+    """Each file is a module, bitcode, machine code or a member of an archive that mixes both."""
+    program = build.program
+    rng = random.Random(f"{program.seed} {lto}")
+    count = rng.randrange(len(program.sources))
+    modules = [ll.load(build.bitcode(source), isolate=False) for source in program.sources[:count]]
+
+    def file_of(source):
+        return build.object(source) if rng.random() < 0.25 else build.bitcode(source)
+
+    objects = [file_of(source) for source in program.sources[count:]]
+    for name, sources in program.archives.items():
+        objects.append(build.archive(f"{lto}-{name}", [*map(file_of, sources)]))
+    expected, path = _native(build, _all_objects(build)), build.folder / f"linked-{lto}"
+    try:
+        ll.link_executable(modules, path, objects, build.libraries(), driver(), lto=lto)
+    except ll.Error as error:
+        return expected, Outcome("", -1, f"{type(error).__name__}: {error}")
+    return expected, run_executable(path)
+
+
 def _gnu_ld(build):
     """Check the generator: a program on which two linkers disagree is no fair test of a third.
 
@@ -137,6 +158,8 @@ MODES = {
     "O2": partial(_optimised, "-O2"),
     "executable": partial(_link_executable, False),
     "executable-mixed": partial(_link_executable, True),
+    "thin": partial(_with_lto, "thin"),
+    "full": partial(_with_lto, "full"),
     **{mode: partial(_in_jit, mode, False) for mode in JIT_MODES},
     **{f"{mode}+close": partial(_in_jit, mode, True) for mode in JIT_MODES},
 }

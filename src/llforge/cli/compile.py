@@ -8,20 +8,21 @@ import re
 import shlex
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 
 from ..errors import CompileError, LinkError
 from ..ir import Module
 from ..link import link_executable, link_shared
 from ..target import Target
 from ..target.target import target_of
-from . import machine, optimizing
+from . import lto, machine, optimizing
 from .arguments import Parser, UsageError
 from .inputs import name_of, read_module
 from .outputs import is_plain_file, require_apart, write_binary, write_text
 from .reports import blaming, show_warning
 
-_FOR_THE_LINKER = re.compile(r".*\.(o|obj|a|lib|dylib|tbd|so(\.[0-9]+)*)", re.DOTALL)
+_FOR_THE_LINKER = re.compile(r".*\.(o|obj|a|lib|rlib|dylib|tbd|so(\.[0-9]+)*)", re.DOTALL)
 _SUFFIXES = {"object": ".o", "assembly": ".s"}
 
 
@@ -36,6 +37,7 @@ def add_arguments(parser: Parser) -> None:
     }
     parser.add_one_of("product", products)
     optimizing.add_arguments(parser)
+    lto.add_arguments(parser)
     machine.add_arguments(parser)
     models = {
         "pic": ("-fPIC -fpic", "make position-independent code, the default on Linux"),
@@ -122,7 +124,10 @@ def _compile_each(options: argparse.Namespace) -> None:
         module, target = _prepared(path, options, optimizer)
         emit = target.emit_object if options.product == "object" else target.emit_assembly
         with module, blaming(name_of(path)), _naming_flags():
-            results[output] = emit(module)
+            if options.lto:
+                results[output] = lto.emit(module, target, options.lto, options.product != "object")
+            else:
+                results[output] = emit(module)
     for output, result in results.items():
         if isinstance(result, str):
             write_text(output, result)
@@ -147,9 +152,10 @@ def _sources_by_output(options: argparse.Namespace) -> dict[str, str]:
 def _link(options: argparse.Namespace) -> None:
     output = "a.out" if options.output is None else options.output
     require_apart([output], options.files)
-    optimizer = optimizing.Optimizer(options)
+    optimizer = optimizing.Optimizer(options, default_level="2" if options.lto else None)
     linked = [path for path in options.files if _FOR_THE_LINKER.fullmatch(path)]
-    sources = [path for path in options.files if not _FOR_THE_LINKER.fullmatch(path)]
+    linked = [path for path in linked if options.lto or not lto.is_bitcode(path)]
+    sources = [path for path in options.files if path not in linked]
     prepared = [_prepared(path, options, optimizer) for path in sources]
     for module, its_target in prepared:
         module.target = its_target
@@ -157,10 +163,18 @@ def _link(options: argparse.Namespace) -> None:
     flags = [f"-L{path}" for path in options.directories] + [f"-W{f}" for f in options.linker_flags]
     link = link_shared if options.product == "shared" else link_executable
     target = None if sources else _target_of_objects(options)
-    with _file_for(output) as file:
+    as_objects: AbstractContextManager[list[str]] = nullcontext([])
+    if options.lto:
+        as_objects, modules = lto.as_objects(sources, prepared, options.lto), []
+        target = prepared[0][1] if prepared else target
+        # The levels for size have left their marks on the functions, and are 2 from here on.
+        level = optimizer.level if optimizer.level in ("0", "1", "3") else "2"
+        link = partial(link, lto=options.lto, optimize=level)
+    with _file_for(output) as file, as_objects as objects:
         try:
+            files = [*objects, *linked]
             link(
-                modules, file, linked, options.libraries, options.driver, target=target, flags=flags
+                modules, file, files, options.libraries, options.driver, target=target, flags=flags
             )
         except CompileError:
             # One by one tells which file is at fault.
@@ -169,12 +183,16 @@ def _link(options: argparse.Namespace) -> None:
                     own.emit_object(module)
             raise
         except LinkError as error:
-            message = error.message.replace(file, output).replace("driver=", "--driver")
+            message = str(error).replace(file, output).replace("driver=", "--driver")
             raise LinkError(message) from None
 
 
 def _target_of_objects(options: argparse.Namespace) -> Target | None:
     """Return what the flags say of a link that has no modules."""
+    if options.lto:
+        if any(step.kind != "level" for step in options.steps):
+            show_warning("there is no module to compile, so there is no use for passes")
+        return lto.target_of_files(options, _relocation(options))
     compiling = {
         "-O or passes": "steps",
         "--cpu": "cpu",

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 from ..ir import Module
 from ..passes import OptimizeResult, optimize
+from ..passes.pipeline import SIZE_ATTRIBUTES
+from ..passes.running import mark
+from ..passes.standard import LTO, as_level
 from ..target import Target
 from .arguments import Parser
 from .python_passes import PythonPasses
@@ -59,7 +62,10 @@ def add_arguments(parser: Parser) -> None:
 class Optimizer:
     """The passes that the flags ask for, ready to run on any number of modules."""
 
-    def __init__(self, options: argparse.Namespace) -> None:
+    def __init__(self, options: argparse.Namespace, default_level: str | None = None) -> None:
+        if default_level and all(step.kind != "level" for step in options.steps):
+            options.steps = [*options.steps, Step("level", default_level)]
+        self._lto: str | None = getattr(options, "lto", None)
         levels = [step for step in options.steps if step.kind == "level"]
         self.level: str | None = levels[-1].value if levels else None
         # As with clang, the last -O counts.
@@ -89,6 +95,10 @@ class Optimizer:
                 return optimize(module, passes, **settings)
         # LLVM's own passes run in a worker, where a crash is only an error.
         settings |= {"isolate": True, "timeout": self._timeout}
+        if step.kind == "level" and self._lto:
+            level = as_level(step.value)
+            mark(module.functions, SIZE_ATTRIBUTES.get(level, ()))
+            return optimize(module, LTO(level, thin=self._lto == "thin", pre_link=True), **settings)
         if step.kind == "level":
             settings["level"] = step.value
             return optimize(module, **settings)

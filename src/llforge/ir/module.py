@@ -283,14 +283,27 @@ class Module(_core.Module):
         """Raise `VerifyError` unless the module is valid."""
         _core.verify(self)
 
-    def to_bitcode(self) -> bytes:
-        """Return the module, which must be valid, as bitcode."""
+    def to_bitcode(self, *, summary: bool = False) -> bytes:
+        """Return the module, which must be valid, as bitcode.
+
+        With `summary`, it is an object for ThinLTO, as from `clang -c -flto=thin`. Its unnamed
+        globals then get names, and if it has no target it gets this machine's.
+        """
+        if summary:
+            from .summaries import bitcode_with_summary
+
+            return bitcode_with_summary(self)
         return _core.write_bitcode(self, True)
 
-    def save(self, path: StrPath) -> None:
-        """Write bitcode if `path` ends in `.bc`, in any letter case, and text otherwise."""
-        if has_suffix(as_path(path), ".bc"):
-            write_file(path, self.to_bitcode())
+    def save(self, path: StrPath, *, summary: bool = False) -> None:
+        """Write bitcode if `path` ends in `.bc`, in any letter case, and text otherwise.
+
+        With `summary`, write bitcode for ThinLTO, as `to_bitcode` does, under any name but `.ll`.
+        """
+        if summary and has_suffix(as_path(path), ".ll"):
+            raise OperandError(f"only bitcode has a summary; name {as_path(path)} with .bc or .o")
+        if summary or has_suffix(as_path(path), ".bc"):
+            write_file(path, self.to_bitcode(summary=summary))
         else:
             write_file(path, str(self).encode(errors="surrogateescape"))
 

@@ -25,6 +25,8 @@ def load(
 ) -> Module:
     """Read a file of IR as text or bitcode, which are told apart by content. See `parse`.
 
+    An archive, a file of several modules or an object with embedded bitcode gives one module with
+    all of its IR. A member that has none raises `ParseError`, and two that clash `LinkError`.
     If the file cannot be read, the `ParseError` is also the `OSError` that `open` would raise.
 
     Examples:
@@ -39,7 +41,7 @@ def load(
     except OSError as error:
         unreadable = _unreadable(name, f"cannot read this file: {error.strerror}")
         raise with_os_error(unreadable, error, name) from None
-    return parse(content, name=name, verify=verify, context=context, isolate=isolate)
+    return _read(content, name, name, verify, context, isolate)
 
 
 def read_input(file: BinaryIO, name: str) -> bytes:
@@ -60,7 +62,7 @@ def parse(
     context: Context | None = None,
     isolate: bool = True,
 ) -> Module:
-    """Read IR from text or bitcode; `name` stands for it in messages.
+    """Read IR from text, or from the bytes of a file that `load` takes; `name` is for messages.
 
     Raises `ParseError`, or `VerifyError` unless `verify` is False. The input is first read in a
     worker process, so that not even a damaged one can end this process; `isolate=False` saves that
@@ -71,6 +73,34 @@ def parse(
         >>> [f.name for f in m.functions]
         ['seven']
     """
+    return _read(source, name, None, verify, context, isolate)
+
+
+def _read(
+    source: str | bytes,
+    name: str,
+    path: str | None,
+    verify: bool,
+    context: Context | None,
+    isolate: bool,
+) -> Module:
+    if isinstance(source, bytes | bytearray | memoryview) and len(source) <= MAX_INPUT_SIZE:
+        from .containers import Piece, is_container
+
+        if is_container(source := bytes(source)):
+            from .joining import read_container
+
+            def read(piece: Piece, is_first: bool) -> Module:
+                home = context if is_first else None
+                return _read_module(piece.content, piece.name, verify, home, isolate)
+
+            return read_container(Piece(str(name), source), path, isolate, read)
+    return _read_module(source, name, verify, context, isolate)
+
+
+def _read_module(
+    source: str | bytes, name: str, verify: bool, context: Context | None, isolate: bool
+) -> Module:
     module = Module._blank(name, context)
     content = _as_bytes(source, name)
     try:

@@ -194,24 +194,22 @@ class JIT:
         return self._add(AddressUnit(name, as_address(given, least=1), signature, given))
 
     def add_object(self, path: StrPath | bytes) -> JITUnit:
-        """Add an object file, by its path or content. It should be position-independent."""
+        """Add an object file, by its path or content: position-independent code, or bitcode."""
         from ..target.objects import content_of
-        from .foreign import ForeignUnit
+        from .members import object_unit
 
         name = "an object" if isinstance(path, bytes) else f"the object {as_path(path)}"
-        return self._add(ForeignUnit(name, content_of(path), self._compiler.isolate))
+        return self._add(object_unit(name, content_of(path), self._compiler))
 
     def add_archive(self, path: StrPath) -> None:
-        """Add a static library, of which only the members that are needed get linked."""
-        from ..target.objects import content_of, read_object
-        from .foreign import ForeignUnit
+        """Add a static library, of which only the members that are needed get linked.
 
-        name, isolate = as_path(path), self._compiler.isolate
-        content = content_of(name)
-        members = [
-            ForeignUnit(f"{member} of {name}", code, isolate)
-            for member, code in read_object(_core.ReadArchive(content=content), content, isolate)
-        ]
+        It may be thin or a Rust `.rlib`. Members of bitcode are compiled when they are needed.
+        """
+        from ..target.objects import content_of
+        from .members import archive_units
+
+        members = archive_units(as_path(path), content_of(as_path(path)), self._compiler)
         with self._lock:
             self._check_open()
             self._linker.add_archive(members)

@@ -53,6 +53,7 @@ class Linker:
 
     def _enter(self, unit: Unit) -> list[Unit]:
         """Return the units that were waiting for what this one defines."""
+        unit.complete(self.resolver)
         resolver, symbols = self.resolver, unit.symbols
         for section, reason in FORMAT.NAMES.refused_sections.items():
             if section in symbols.sections:

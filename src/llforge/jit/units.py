@@ -59,6 +59,9 @@ class Unit:
         """Its place on a linker's command line."""
         self.linked: Linked | None = None
 
+    def complete(self, resolver: Resolver) -> None:
+        """Do what was put off until it is taken into the JIT, or raise `LinkError`."""
+
     def prepare(self, resolver: Resolver) -> None:
         """Get ready to be linked, or raise `LinkError`. This may be asked again."""
 

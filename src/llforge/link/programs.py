@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
+from contextlib import nullcontext
+from typing import Literal, TypeAlias
 
 from .. import _core, errors
 from ..data.arguments import as_tuple
@@ -17,6 +18,7 @@ from ..target.compiling import Product, compile_all
 from ..target.file_kinds import is_macho, is_shared_library
 from ..target.runtime_libraries import runtime_library_of
 from ..target.target import Target, as_target, target_of
+from .search import has_bitcode
 
 __all__ = ["link_executable", "link_shared"]
 
@@ -33,6 +35,7 @@ def link_executable(
     target: Target | str | None = None,
     flags: Iterable[str] = (),
     optimize: Optimization | None = None,
+    lto: Literal["thin", "full"] | None = None,
 ) -> None:
     """Compile `modules` and link them into a program. If that fails, `path` stays as it was.
 
@@ -40,6 +43,10 @@ def link_executable(
     as `"z"`, or a path. `driver` is a C compiler, alone or in a list with its arguments; it
     defaults to `$CC` or `cc`, and gets `flags` last. `target` defaults to each module's own.
     `optimize` is a level, passes or a `Pipeline`, for a copy of each module.
+
+    Objects and archives may be of bitcode. `lto` optimises all bitcode and `modules` as a whole:
+    `"thin"` on all cores, `"full"` as one module. `optimize` is then a level, by default 2, or a
+    `passes.Default`.
 
     Raises `LinkError`, with what the linker said, if a symbol is missing or defined twice.
 
@@ -49,7 +56,7 @@ def link_executable(
         >>> subprocess.call("./seven")
         7
     """
-    _link("executable", modules, path, objects, libraries, driver, target, flags, optimize)
+    _link("executable", modules, path, objects, libraries, driver, target, flags, optimize, lto)
 
 
 def link_shared(
@@ -62,9 +69,10 @@ def link_shared(
     target: Target | str | None = None,
     flags: Iterable[str] = (),
     optimize: Optimization | None = None,
+    lto: Literal["thin", "full"] | None = None,
 ) -> None:
     """Do as `link_executable` does, but make a shared library."""
-    _link("shared", modules, path, objects, libraries, driver, target, flags, optimize)
+    _link("shared", modules, path, objects, libraries, driver, target, flags, optimize, lto)
 
 
 def _link(
@@ -77,6 +85,7 @@ def _link(
     target: Target | str | None,
     flags: Iterable[str],
     optimize: Optimization | None,
+    lto: str | None,
 ) -> None:
     import tempfile  # Slow to import.
 
@@ -88,26 +97,37 @@ def _link(
     files = [_existing(file) for file in as_tuple(objects, "the objects")]
     if not given and not files:
         raise OperandError("there is nothing to link")
-    compile = _prepare(list(zip(given, targets, strict=True)), product, optimize)
+    sources = list(zip(given, targets, strict=True))
     if not given and target is not None:
         targets = [as_target(target)]
     inputs = [word for file in files for word in _with_run_path(file)]
     inputs += [word for each in as_tuple(libraries, "the libraries") for word in _library(each)]
-    extra = _flags(flags)
+    extra, bitcode = _flags(flags), None
+    if lto is not None or has_bitcode(inputs, extra):
+        from .bitcode import BitcodeLink
+
+        bitcode = BitcodeLink(product, sources, inputs, extra, target, optimize, lto)
+        targets = targets if given or bitcode.target is None else [bitcode.target]
+    else:
+        compile = _prepare(sources, product, optimize)
     command = [*_driver(driver, targets), *_output_kind(product, targets)]
     if product == "shared" and _is_for_macho(targets, files):
         # A dylib records its own path, unless the flags give it an install name.
         command += ["-Xlinker", "-final_output", "-Xlinker", output]
 
-    compiled, warnings = compile() if given else ([], [])
-    errors.warn(warnings)
-    if all(parse_triple(each.triple).system == "linux" for each in targets):
-        inputs += _runtime_libraries(compiled, has_others=bool(inputs))
-
-    with tempfile.TemporaryDirectory(prefix="llforge-") as folder:
-        for index, code in enumerate(compiled):
-            command.append(os.path.join(folder, f"module{index}.o"))
-            write_file(command[-1], code)
+    explaining = bitcode.explaining() if bitcode else nullcontext()
+    with tempfile.TemporaryDirectory(prefix="llforge-") as folder, explaining:
+        has_others = bool(inputs)
+        if bitcode:
+            compiled, inputs = bitcode.compile(command, folder)
+        else:
+            compiled, warnings = compile() if given else ([], [])
+            errors.warn(warnings)
+            for index, code in enumerate(compiled):
+                command.append(os.path.join(folder, f"module{index}.o"))
+                write_file(command[-1], code)
+        if all(parse_triple(each.triple).system == "linux" for each in targets):
+            inputs += _runtime_libraries(compiled, has_others)
         # The draft has the output's name, which DLLs and WebAssembly modules record.
         draft = os.path.join(folder, "output", os.path.basename(output))
         os.mkdir(os.path.dirname(draft))
@@ -115,6 +135,7 @@ def _link(
         # Drivers for Windows add the suffix to a name that lacks one.
         if not any(map(os.path.isfile, (draft, f"{draft}.exe"))):
             raise LinkError(f"{command[0]} succeeded, but did not write {output}; check its flags")
+        said = bitcode.with_own_names(said) if bitcode else said
         errors.warn([Diagnostic("warning", said)] if said else [])
         _install(draft, output)
 

@@ -38,7 +38,7 @@ class Objects(NamedTuple):
 class Optimizer:
     """What `optimize=` asks for one module, which it reads once. Nothing here changes that.
 
-    No pass relies on the body of a function that is `replaceable`.
+    No pass relies on the body of a function that is `replaceable`. Each function gets `attributes`.
     """
 
     def __init__(
@@ -50,6 +50,7 @@ class Optimizer:
         *,
         isolate: bool = True,
         timeout: float | None = None,
+        attributes: tuple[str, ...] = (),
     ) -> None:
         if isinstance(how, bool):
             raise OperandError(f"optimize is a level, such as 2, or passes, not {how}")
@@ -57,6 +58,7 @@ class Optimizer:
         self.level = as_level(how) if is_level else None
         """That of the standard pipeline, which keeps what a module offers as it is."""
         self._plan = _plan_for(module, how, self.level, target)
+        self._plan = self._plan._replace(attributes=self._plan.attributes + attributes)
         self._name, self._target, self._replaceable = module.name, target, tuple(replaceable)
         self._isolate, self._timeout = isolate, timeout
         if not isolate:
@@ -115,6 +117,12 @@ class Optimizer:
         for value in map(module.get, self._replaceable):
             if value is not None and not value.is_declaration and value.linkage == old:
                 value.linkage = new
+
+
+def optimize_each(optimizers: Sequence[Optimizer]) -> tuple[list[bytes], list[Diagnostic]]:
+    """Return the bitcode of each whole module, and LLVM's warnings. No pass may be in Python."""
+    done = optimizers[0]._run(each._job(None) for each in optimizers) if optimizers else []
+    return [each.bitcode for each in done], [warning for each in done for warning in each.warnings]
 
 
 def compile_optimized(
