@@ -35,9 +35,9 @@ def is_inlined():
 def test_objects_for_lto_link_here_and_with_clang(flag, summary):
     succeed("compile", "-c", "-O2", flag, "main.ll", "answer.ll")
     assert summary in run_tool("llvm-bcanalyzer", "-dump", "answer.o")
-    succeed("compile", flag, "main.o", archived("lib.a", "answer.o"))
+    succeed("compile", flag, "-Wl,--gc-sections", "main.o", archived("lib.a", "answer.o"))
     assert is_inlined()
-    run_tool("clang", "-O2", flag, f"--ld-path={lld()}", "main.o", "answer.o")
+    run_tool("clang", "-O2", flag, f"--ld-path={lld()}", "-Wl,--gc-sections", "main.o", "answer.o")
     assert is_inlined()
 
 

@@ -91,6 +91,11 @@ class Build:
         inputs = [*inputs, *self.archives(), *self.libraries()]
         return self._make(name, driver(linker), *inputs, "-Wl,-rpath,$ORIGIN")
 
+    def executable_by_lto(self, name, files, archives):
+        """Have lld merge the bitcode among them. clang would compile a file that ends in .bc."""
+        inputs = [*(f"-Wl,{file}" for file in files), *archives, *self.libraries()]
+        return self._make(name, driver(), *inputs, "-Wl,-rpath,$ORIGIN")
+
     def _library(self, library):
         needed = [self._library(library.dependency)] if library.dependency else []
         flags = ["-shared", f"--ld-path={lld()}", f"-Wl,-soname,{library.name},-rpath,$ORIGIN"]

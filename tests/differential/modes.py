@@ -108,25 +108,48 @@ def _link_executable(has_objects, build):
     return expected, run_executable(path)
 
 
-def _with_lto(lto, build):
+def _linked_with_lto(lto, build, module_count, files, archives):
+    modules = [ll.load(path, isolate=False) for path in files[:module_count]]
+    objects, path = [*files[module_count:], *archives], build.folder / f"linked-{lto}"
+    try:
+        ll.link_executable(modules, path, objects, build.libraries(), driver(), lto=lto)
+    except ll.Error as error:
+        return Outcome("", -1, f"{type(error).__name__}: {error}")
+    return run_executable(path)
+
+
+def _thin(build):
     """Each file is a module, bitcode, machine code or a member of an archive that mixes both."""
-    program = build.program
-    rng = random.Random(f"{program.seed} {lto}")
-    count = rng.randrange(len(program.sources))
-    modules = [ll.load(build.bitcode(source), isolate=False) for source in program.sources[:count]]
+    program, rng = build.program, random.Random(f"{build.program.seed} thin")
 
     def file_of(source):
         return build.object(source) if rng.random() < 0.25 else build.bitcode(source)
 
-    objects = [file_of(source) for source in program.sources[count:]]
-    for name, sources in program.archives.items():
-        objects.append(build.archive(f"{lto}-{name}", [*map(file_of, sources)]))
-    expected, path = _native(build, _all_objects(build)), build.folder / f"linked-{lto}"
-    try:
-        ll.link_executable(modules, path, objects, build.libraries(), driver(), lto=lto)
-    except ll.Error as error:
-        return expected, Outcome("", -1, f"{type(error).__name__}: {error}")
-    return expected, run_executable(path)
+    count = rng.randrange(len(program.sources))
+    files = [*map(build.bitcode, program.sources[:count]), *map(file_of, program.sources[count:])]
+    archives = [build.archive(f"thin-{n}", [*map(file_of, s)]) for n, s in program.archives.items()]
+    actual = _linked_with_lto("thin", build, count, files, archives)
+    return _native(build, _all_objects(build)), actual
+
+
+def _full(build):
+    """Merging modules reorders their constructors, so the reference is lld's own LTO.
+
+    Machine code comes first, since the two put the merged module in different places.
+    """
+    program, rng = build.program, random.Random(f"{build.program.seed} full")
+    natives = rng.choice([0, rng.randrange(len(program.sources))])
+    files = [
+        *map(build.object, program.sources[:natives]),
+        *map(build.bitcode, program.sources[natives:]),
+    ]
+    archives = [
+        build.archive(f"full-{name}", [*map(build.bitcode, sources)])
+        for name, sources in program.archives.items()
+    ]
+    expected = run_executable(build.executable_by_lto("native-lto", files, archives))
+    count = 0 if natives else rng.randrange(len(files))
+    return expected, _linked_with_lto("full", build, count, files, archives)
 
 
 def _gnu_ld(build):
@@ -158,8 +181,8 @@ MODES = {
     "O2": partial(_optimised, "-O2"),
     "executable": partial(_link_executable, False),
     "executable-mixed": partial(_link_executable, True),
-    "thin": partial(_with_lto, "thin"),
-    "full": partial(_with_lto, "full"),
+    "thin": _thin,
+    "full": _full,
     **{mode: partial(_in_jit, mode, False) for mode in JIT_MODES},
     **{f"{mode}+close": partial(_in_jit, mode, True) for mode in JIT_MODES},
 }

@@ -69,7 +69,7 @@ def test_a_file_of_several_modules_gives_all(flags):
     for name in "written.bc", "copied.bc", "joined.bc":
         assert defined(ll.load(name)) == {"top", "base"}
         whole = Path(name).read_bytes()
-        with pytest.raises(ll.ParseError, match="cut.bc"):
+        with pytest.raises(ll.ParseError, match=r"cut.bc"):
             ll.parse(whole[: len(whole) * 3 // 4], name="cut.bc")
 
 
@@ -110,7 +110,7 @@ def test_a_partial_link_gives_all_its_modules_and_tells_of_code_without_ir():
     subprocess.run([lld(), "-r", *both("-fembed-bitcode"), "-o", "all.o"], check=True)
     assert defined(ll.load("all.o")) == {"top", "base"}
     subprocess.run([lld(), "-r", "top.o", compiled("base.c", BASE), "-o", "some.o"], check=True)
-    with pytest.warns(ll.DiagnosticWarning, match="some.o: .*no IR for base"):
+    with pytest.warns(ll.DiagnosticWarning, match=r"some.o: .*no IR for base"):
         assert defined(ll.load("some.o")) == {"top"}
 
 
@@ -150,7 +150,7 @@ def test_damage_names_the_file_and_member():
     ]:
         with pytest.raises(ll.ParseError, match=place):
             ll.parse(content, name="lib.a")
-    with pytest.raises(ll.ParseError, match="cut.o: "):
+    with pytest.raises(ll.ParseError, match=r"cut.o: "):
         ll.parse(Path(compiled("base.c", BASE, "-fembed-bitcode")).read_bytes()[:-99], name="cut.o")
 
 
@@ -170,7 +170,7 @@ def test_the_jit_compiles_only_the_members_that_it_needs(options):
     jit = ll.JIT()
     jit.add_archive(archived("lib.a", saved("bad.bc", uncompilable), *members, options=options))
     assert jit["top"]() == 42
-    with pytest.raises(ll.LinkError, match="cannot compile bad.bc of lib.a"):
+    with pytest.raises(ll.LinkError, match=r"cannot compile bad.bc of lib.a"):
         jit["bad"]
     assert jit["top"]() == 42
 
@@ -181,5 +181,5 @@ def test_the_jit_takes_an_object_of_bitcode_and_names_a_damaged_member():
     assert jit["base"]() == 40
     Path("cut.o").write_bytes(Path("base.o").read_bytes()[:200])
     run_tool("llvm-ar", "rcS", "lib.a", "cut.o")
-    with pytest.raises(ll.LinkError, match="cut.o of lib.a"):
+    with pytest.raises(ll.LinkError, match=r"cut.o of lib.a"):
         jit.add_archive("lib.a")

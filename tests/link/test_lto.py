@@ -14,6 +14,7 @@ from tests.support.cross import lld
 from tests.support.tools import run_tool
 
 MODES = ["thin", "full"]
+GC = ["-Wl,--gc-sections"]  # ThinLTO leaves a function in place after it has inlined it elsewhere.
 MAIN = """
 declare i32 @answer()
 define i32 @main() { %x = call i32 @answer()  ret i32 %x }
@@ -66,7 +67,7 @@ def test_clang_and_lld_import_by_our_summaries():
     assert Path("answer.o").read_bytes() == module.to_bitcode(summary=True)
     assert b"^1 = gv:" in run_tool("llvm-dis", "answer.o", "-o", "-")
     main = compiled("main.c", "int answer(void); int main() { return answer(); }", "-flto=thin")
-    flags = ["-O2", "-flto=thin", f"--ld-path={lld()}", "-Wl,--save-temps"]
+    flags = ["-O2", "-flto=thin", f"--ld-path={lld()}", "-Wl,--save-temps", *GC]
     run_tool("clang", *flags, main, "answer.o", "-o", "program")
     assert status() == 42
     imported = ll.load("main.o.3.import.bc").functions["answer"]
@@ -77,7 +78,7 @@ def test_clang_and_lld_import_by_our_summaries():
 def test_what_cannot_have_a_summary_raises():
     with pytest.raises(ll.OperandError, match="only bitcode"):
         ll.parse(ANSWER).save("answer.ll", summary=True)
-    with pytest.raises(ll.CompileError, match="nonsense|mnemonic"):
+    with pytest.raises(ll.CompileError, match="mnemonic"):
         ll.parse('module asm "nonsense here"').save("bad.bc", summary=True)
     assert not os.listdir()
 
@@ -86,11 +87,11 @@ def test_what_cannot_have_a_summary_raises():
 def test_calls_are_inlined_across_modules(lto):
     modules = [ll.parse(MAIN), ll.parse(ANSWER)]
     before = list(map(str, modules))
-    ll.link_executable(modules, "program", lto=lto)
+    ll.link_executable(modules, "program", flags=GC, lto=lto)
     assert status() == 42
     assert "answer" not in symbols()
     assert list(map(str, modules)) == before
-    ll.link_executable(modules, "program", lto=lto, optimize=0)
+    ll.link_executable(modules, "program", flags=GC, lto=lto, optimize=0)
     assert status() == 42
     assert any(name.startswith("answer") for name in symbols())
 
@@ -182,7 +183,7 @@ def test_a_shared_library_exports_what_is_not_hidden(lto):
         ll.parse(calling("entry", "inner") + returning("spare", 3)),
         ll.parse(returning("inner", 42, "hidden") + "@count = dso_local global i32 5"),
     ]
-    ll.link_shared(modules, "lib.so", lto=lto)
+    ll.link_shared(modules, "lib.so", flags=GC, lto=lto)
     library = ctypes.CDLL(os.path.abspath("lib.so"))
     assert (library.entry(), library.spare(), ctypes.c_int.in_dll(library, "count").value) == (
         42,
@@ -232,7 +233,7 @@ def test_clangs_objects_of_any_kind_go_together(lto):
         compiled("one.c", "int one() { return 1; }", "-flto=thin"),
         compiled("fat.c", "int fat() { return 2; }", "-flto", "-ffat-lto-objects"),
     ]
-    ll.link_executable([], "program", objects, lto=lto)
+    ll.link_executable([], "program", objects, flags=GC, lto=lto)
     assert status() == 42
     assert not {"one", "fat"} & symbols()
 

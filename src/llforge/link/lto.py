@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Literal, TypeAlias
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from .. import _core, errors, worker
 from ..errors import CompileError, LinkError, OperandError, describe
 from ..ir import Module
+from ..ir.triples import parse_triple
 from ..passes.compiling import Optimization, Optimizer, optimize_each
 from ..passes.pipeline import SIZE_ATTRIBUTES, Pipeline
 from ..passes.registry import EXTENSION_POINTS
@@ -59,7 +60,7 @@ class Plan:
         to ask than a level for speed.
         """
         standard = self._standard
-        if has_summary and standard == Default(self._tuning.level):
+        if has_summary and standard == Default(as_level(self._tuning.level)):
             return self._target._bitcode_of(module)
         pipeline = LTO(**asdict(standard), thin=self._is_thin, pre_link=True)
         attributes = SIZE_ATTRIBUTES.get(standard.level, ())
@@ -107,6 +108,9 @@ class Plan:
             source, bitcode = by_name.get(output.name or ""), output.bitcode
             (parts,) = cut_into_parts([output.outline], tag_of(b"%d" % number + bitcode))
             pieces += [(source, bitcode, part if parts[1:] else None) for part in parts]
+        if parse_triple(target.triple).object_format == "elf":
+            # As with lld, `--gc-sections` can then drop a function that was inlined everywhere.
+            target = replace(target, function_sections=True, data_sections=True)
         # The symbols that are near have been marked, and must stay so.
         jobs = (target._job(bitcode, "object", part) for _, bitcode, part in pieces)
         compiled, warnings = compile_all(jobs, target.triple)

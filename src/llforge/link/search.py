@@ -6,8 +6,8 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ..ir.containers import ARCHIVES, BITCODE, THIN_ARCHIVE, Piece, members_of
 from ..errors import LinkError
+from ..ir.containers import ARCHIVES, BITCODE, THIN_ARCHIVE, Piece, members_of
 from ..ir.triples import host_triple, parse_triple
 from .flags import LinkFlags
 
