@@ -82,6 +82,7 @@ nav:
           - traps.md
           - targets.md
           - Programs and libraries: programs.md
+          - lto.md
           - batch.md
           - command-line.md
       - Coming from:

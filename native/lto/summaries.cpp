@@ -42,6 +42,15 @@ void settle_flags(Module &module, bool is_thin) {
     module.addModuleFlag(Module::Error, "EnableSplitLTOUnit", uint32_t(1));
 }
 
+/// LLVM writes a summary that refers to such an ifunc, but crashes when it uses one.
+bool takes_address_of_ifunc(const Module &module) {
+  auto is_call = [](const Use &use) {
+    auto *call = dyn_cast<CallBase>(use.getUser());
+    return call && call->isCallee(&use);
+  };
+  return any_of(module.ifuncs(), [&](auto &ifunc) { return !all_of(ifunc.uses(), is_call); });
+}
+
 void write_with_summary(Module &module, bool is_thin, raw_ostream &out) {
   PassBuilder builder;
   LoopAnalysisManager loops;
@@ -87,7 +96,8 @@ struct WriteForLTO {
     }
     Bytes written;
     raw_string_ostream out(written);
-    if (product && !is_thin) // Modules that are about to be merged gain nothing by a summary.
+    // Modules that are about to be merged gain nothing by a summary.
+    if ((product && !is_thin) || takes_address_of_ifunc(*module))
       WriteBitcodeToFile(*module, out);
     else
       write_with_summary(*module, is_thin, out);

@@ -238,6 +238,25 @@ def test_clangs_objects_of_any_kind_go_together(lto):
     assert not {"one", "fat"} & symbols()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs ifuncs")
+def test_the_address_of_an_ifunc_does_not_reach_a_summary():
+    text = (
+        returning("chosen", 42, "internal")
+        + """
+    @picked = ifunc i32 (), ptr @pick
+    @pointer = global ptr @picked
+    define internal ptr @pick() { %f = load volatile ptr, ptr @choice  ret ptr %f }
+    @choice = internal global ptr @chosen
+    define i32 @answer() { %f = load volatile ptr, ptr @pointer  %x = call i32 %f()  ret i32 %x }"""
+    )
+    ll.link_executable([ll.parse(MAIN), ll.parse(text)], "program", lto="thin")
+    assert status() == 42
+    with pytest.warns(ll.DiagnosticWarning, match="no summary"):
+        saved("answer.o", text)
+    run_tool("clang", f"--ld-path={lld()}", saved("main.o", MAIN), "answer.o", "-o", "again")
+    assert status("again") == 42
+
+
 def test_locals_of_one_name_stay_apart():
     def module(name, value):
         return ll.parse(f"""

@@ -112,7 +112,7 @@ class BitcodeLink:
         while True:
             objects = selection.objects
             made = (
-                self._optimized(objects, flags, outside)
+                self._optimized(self._plan, objects, flags, outside)
                 if self._plan
                 else self._plain(objects, flags)
             )
@@ -197,11 +197,10 @@ class BitcodeLink:
         self._prepared.update(zip(sources, self._reader.objects(pieces), strict=True))
 
     def _optimized(
-        self, sources: Sequence[Object], flags: LinkFlags, outside: Surroundings
+        self, plan: Plan, sources: Sequence[Object], flags: LinkFlags, outside: Surroundings
     ) -> dict[Object, Sequence[bytes]]:
         """Compile the modules together. Merged ones take the place of the first."""
-        assert self._plan
-        self._prepare(sources, self._plan)
+        self._prepare(sources, plan)
         objects = [self._prepared.get(each, each) for each in sources]
         winners = prevailing_definitions(objects, flags.allows_duplicates)
         if any(hides_its_symbols(each) for each in objects if not each.is_bitcode):
@@ -209,6 +208,8 @@ class BitcodeLink:
 
         def must_stay_apart(each: Object) -> bool:
             """Only the linker can redirect a symbol, or merge the alignments of a common one."""
+            if plan.is_thin and not each.table.has_summary:  # It cannot have one.
+                return True
             defined = (symbol for symbol in each.symbols if symbol.is_defined)
             return any(s.name in flags.redefined or is_underaligned(s, winners) for s in defined)
 
@@ -227,7 +228,7 @@ class BitcodeLink:
         source_of = dict(zip(objects, sources, strict=True))
         made: dict[Object, list[bytes]] = {}
         for group, visibility in links:
-            for home, code in self._plan.second_half(list(group.items()), visibility):
+            for home, code in plan.second_half(list(group.items()), visibility):
                 made.setdefault(source_of[home or next(iter(group))], []).append(code)
         return dict(made)
 

@@ -34,7 +34,7 @@ class Plan:
     def __init__(self, mode: object, optimize: Optimization | None, target: Target) -> None:
         if mode not in ("thin", "full"):
             raise OperandError(f'lto is "thin", "full" or None, not {describe(mode)}')
-        self._is_thin, self._target = mode == "thin", target
+        self.is_thin, self._target = mode == "thin", target
         self._standard = standard = _as_default(optimize)
         for name in _ONLY_WITHOUT_LTO:
             if getattr(standard, name, None) not in (None, ()):
@@ -62,7 +62,7 @@ class Plan:
         standard = self._standard
         if has_summary and standard == Default(as_level(self._tuning.level)):
             return self._target._bitcode_of(module)
-        pipeline = LTO(**asdict(standard), thin=self._is_thin, pre_link=True)
+        pipeline = LTO(**asdict(standard), thin=self.is_thin, pre_link=True)
         attributes = SIZE_ATTRIBUTES.get(standard.level, ())
         return Optimizer(module, pipeline, self._target, attributes=attributes)
 
@@ -76,7 +76,7 @@ class Plan:
                 bitcode=each if isinstance(each, bytes) else next(optimized),
                 triple=target.triple,
                 layout=str(target.layout),
-                is_thin=self._is_thin,
+                is_thin=self.is_thin,
                 product=product,
             )
             for each in modules
