@@ -14,6 +14,7 @@ from ..errors import CompileError, LinkError, OperandError, ParseError, VerifyEr
 from ..ir import Module, parse
 from ..ir.containers import Piece
 from ..ir.files import write_file
+from ..ir.llvm import demangle
 from ..ir.triples import host_triple, parse_triple
 from ..passes.compiling import Optimization, Optimizer, compile_optimized
 from ..target.compiling import Product, compile_all
@@ -34,7 +35,7 @@ from .search import find_file, find_library, system_directories
 # A driver adds these unasked. A program can define what they use, such as `malloc`.
 _C_LIBRARIES = ("libc.so.6", "libc.so", "libc.a")
 _RUNTIME_LIBRARIES = ("libm.so.6", "libstdc++.so.6", "libc++.so.1", "libgcc_s.so.1")
-_MAIN = ("main", "_main", "__main_argc_argv", "__main_void", "_start")
+_MAIN = {"macho": ["_main"], "wasm": ["main", "__main_argc_argv", "__main_void"]}
 
 
 class BitcodeLink:
@@ -102,7 +103,7 @@ class BitcodeLink:
         directories = [*flags.directories, *usual]
         inputs = list(self._inputs(flags, directories))
         files = [*self._modules, *(each for _, each in inputs if each)]
-        roots = [*flags.roots, *([] if self._product == "shared" else _MAIN)]
+        roots = [*flags.roots, *self._entries(flags)]
         selection = Selection(files, roots, takes_all)
         outside = self._surroundings(files, roots, flags, directories)
         if "exclude-libs" in flags.names and not set(selection.objects) <= set(files):
@@ -134,6 +135,14 @@ class BitcodeLink:
             elif not isinstance(found, Object):
                 words.append(word)
         return compiled, words
+
+    def _entries(self, flags: LinkFlags) -> list[str]:
+        """Return what the start files call, or else the loader."""
+        if self._product == "shared":
+            return []
+        if flags.names & {"nostartfiles", "nostdlib"}:
+            return [] if flags.names & {"e", "entry"} else ["_start"]
+        return _MAIN.get(parse_triple(self._target.triple).object_format, ["main"])
 
     def _surroundings(
         self, files: Sequence[Input], roots: list[str], flags: LinkFlags, directories: list[str]
@@ -278,17 +287,11 @@ class BitcodeLink:
         # After LTO, the object that refers to a symbol need not be the one that did at first.
         words = set(re.findall(r"[\w.$]+", said)) if "undefined" in said.lower() else set()
         notes = [
-            f"{name} is needed by {user.name}"
+            f"{demangle(name)} is needed by {user.name}"
             for name, user in self._users.items()
-            if name in words or (name.startswith("_Z") and _is_spelt_in(name, words))
+            if name in words or (words and (spelt := demangle(name)) != name and spelt in said)
         ]
         return "\n".join([said, *notes[:20]])
-
-
-def _is_spelt_in(mangled: str, words: set[str]) -> bool:
-    """Linkers demangle names. This goes by the first identifier, which has its length before it."""
-    start = re.search(r"[0-9]+", mangled)
-    return bool(start and mangled[start.end() :][: int(start[0])] in words)
 
 
 def _name_of(module: Module, index: int) -> str:

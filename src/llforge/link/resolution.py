@@ -161,14 +161,18 @@ def visibility_of(
         is_used = name in used or is_shared_with_library or _is_reserved(name)
         if is_exported or is_placed or is_used or outside.is_opaque:
             kept.append(name)
-        if winner and (not outside.is_shared or name in hidden or name in protected):
+        is_final = not outside.is_shared or name in hidden or name in protected
+        # What other objects define may be an absolute address, which is not near.
+        if is_final and winner and winner.home in together:
             local.append(name)
     return Visibility(tuple(kept), tuple(exported), tuple(local))
 
 
 def _is_reserved(name: str) -> bool:
     """The start files and runtimes that a driver adds may use these. `_Zn` and `_Zd` allocate."""
-    return name.startswith("_") and (not name.startswith("_Z") or name.startswith(("_Zn", "_Zd")))
+    if name.startswith("_Z"):
+        return name.startswith(("_Zn", "_Zd"))
+    return name.startswith("_") or name == "main"
 
 
 def is_underaligned(symbol: _core.LinkSymbol, winners: dict[str, Definition]) -> bool:
