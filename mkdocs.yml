@@ -73,8 +73,10 @@ nav:
       - Optimising:
           - passes.md
           - python-passes.md
+          - transformations.md
           - analyses.md
           - source-view.md
+          - checking.md
           - proving.md
       - Running and compiling:
           - jit.md
@@ -106,6 +108,7 @@ nav:
       - reference/patterns.md
       - reference/debug-nodes.md
       - reference/passes.md
+      - reference/transform.md
       - reference/analysis.md
       - reference/targets.md
       - reference/jit.md
@@ -117,6 +120,7 @@ nav:
       - examples/calculator.py.md
       - examples/peephole.py.md
       - examples/profiler.py.md
+      - examples/edge_counts.py.md
       - examples/unchecked_malloc.py.md
       - examples/exceptions.py.md
       - examples/generator.py.md
