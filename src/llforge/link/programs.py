@@ -120,6 +120,7 @@ def _link(
         has_others = bool(inputs)
         if bitcode:
             compiled, inputs = bitcode.compile(command, folder)
+            has_others = len(inputs) > len(compiled)
         else:
             compiled, warnings = compile() if given else ([], [])
             errors.warn(warnings)
