@@ -23,9 +23,9 @@ from .flags import LinkFlags
 from .inputs import Archive, Input, Library, Object, Reader, hides_its_symbols
 from .lto import Plan
 from .resolution import (
+    Definition,
     Selection,
     Surroundings,
-    Visibility,
     is_underaligned,
     prevailing_definitions,
     visibility_of,
@@ -215,31 +215,34 @@ class BitcodeLink:
         if any(hides_its_symbols(each) for each in objects if not each.is_bitcode):
             outside = outside._replace(is_opaque=True)
 
-        def must_stay_apart(each: Object) -> bool:
-            """Only the linker can redirect a symbol, or merge the alignments of a common one."""
-            if plan.is_thin and not each.table.has_summary:  # It cannot have one.
-                return True
-            defined = (symbol for symbol in each.symbols if symbol.is_defined)
-            return any(s.name in flags.redefined or is_underaligned(s, winners) for s in defined)
-
-        apart = [each for each in objects if each.is_bitcode and must_stay_apart(each)]
-        together: dict[Object, list[str]] = {
-            each: [] for each in objects if each.is_bitcode and each not in apart
+        made: dict[Object, list[bytes]] = {}
+        source_of = dict(zip(objects, sources, strict=True))
+        natives = {
+            each: self._compiled_alone(source_of[each], plan)
+            for each in objects
+            if each.is_bitcode and _must_stay_apart(each, winners, flags, plan)
         }
+        if natives:
+            made = {source_of[each]: [n.content for n in own] for each, own in natives.items()}
+            objects = [native for each in objects for native in natives.get(each, [each])]
+            winners = prevailing_definitions(objects, flags.allows_duplicates)
+
+        together: dict[Object, list[str]] = {each: [] for each in objects if each.is_bitcode}
         for name, winner in winners.items():
             if winner.home in together:
                 together[winner.home].append(name)
-        links = [(together, visibility_of(together, objects, winners, outside))] if together else []
-        for each in apart:
-            own = tuple(symbol.name for symbol in each.symbols)
-            links.append(({each: list(own)}, Visibility(kept=own, exported=own, local=())))
-
-        source_of = dict(zip(objects, sources, strict=True))
-        made: dict[Object, list[bytes]] = {}
-        for group, visibility in links:
-            for home, code in plan.second_half(list(group.items()), visibility):
-                made.setdefault(source_of[home or next(iter(group))], []).append(code)
+        if together:
+            visibility = visibility_of(together, objects, winners, outside)
+            for home, code in plan.second_half(list(together.items()), visibility):
+                made.setdefault(source_of[home or next(iter(together))], []).append(code)
         return dict(made)
+
+    def _compiled_alone(self, source: Object, plan: Plan) -> list[Object]:
+        with self._opened(source) as (module, _):
+            optimizer = plan.alone(module)
+        [(codes, _)], warnings = compile_optimized([optimizer], self._product)
+        errors.warn(warnings)
+        return self._reader.objects([Piece(source.name, code) for code in codes])
 
     def _label(self, source: Object, made: dict[Object, Sequence[bytes]]) -> str:
         stands_for_others = source.is_bitcode and len(made) < len(self._prepared)
@@ -292,6 +295,16 @@ class BitcodeLink:
             if name in words or (words and (spelt := demangle(name)) != name and spelt in said)
         ]
         return "\n".join([said, *notes[:20]])
+
+
+def _must_stay_apart(
+    bitcode: Object, winners: dict[str, Definition], flags: LinkFlags, plan: Plan
+) -> bool:
+    """Only the linker can redirect a symbol, or merge the alignments of a common one."""
+    if plan.is_thin and not bitcode.table.has_summary:  # It cannot have one.
+        return True
+    defined = (symbol for symbol in bitcode.symbols if symbol.is_defined)
+    return any(s.name in flags.redefined or is_underaligned(s, winners) for s in defined)
 
 
 def _name_of(module: Module, index: int) -> str:

@@ -66,6 +66,11 @@ class Plan:
         attributes = SIZE_ATTRIBUTES.get(standard.level, ())
         return Optimizer(module, pipeline, self._target, attributes=attributes)
 
+    def alone(self, module: Module) -> Optimizer:
+        """Read a module that can take no part, and return what optimises it as without LTO."""
+        attributes = SIZE_ATTRIBUTES.get(self._standard.level, ())
+        return Optimizer(module, self._standard, self._target, attributes=attributes)
+
     def write(self, modules: Sequence[Optimizer | bytes], product: Product) -> list[bytes]:
         """Finish the first half, and return the bitcode as the second takes it."""
         done, warnings = optimize_each([each for each in modules if isinstance(each, Optimizer)])
