@@ -109,6 +109,50 @@ def _link_executable(has_objects, build, is_builtin=False):
     return expected, run_executable(path)
 
 
+def _linked_with_lto(lto, build, module_count, files, archives):
+    modules = [ll.load(path, isolate=False) for path in files[:module_count]]
+    objects, path = [*files[module_count:], *archives], build.folder / f"linked-{lto}"
+    try:
+        ll.link_executable(modules, path, objects, build.libraries(), driver(), lto=lto)
+    except ll.Error as error:
+        return Outcome("", -1, f"{type(error).__name__}: {error}")
+    return run_executable(path)
+
+
+def _thin(build):
+    """Each file is a module, bitcode, machine code or a member of an archive that mixes both."""
+    program, rng = build.program, random.Random(f"{build.program.seed} thin")
+
+    def file_of(source):
+        return build.object(source) if rng.random() < 0.25 else build.bitcode(source)
+
+    count = rng.randrange(len(program.sources))
+    files = [*map(build.bitcode, program.sources[:count]), *map(file_of, program.sources[count:])]
+    archives = [build.archive(f"thin-{n}", [*map(file_of, s)]) for n, s in program.archives.items()]
+    actual = _linked_with_lto("thin", build, count, files, archives)
+    return _native(build, _all_objects(build)), actual
+
+
+def _full(build):
+    """Merging modules reorders their constructors, so the reference is lld's own LTO.
+
+    Machine code comes first, since the two put the merged module in different places.
+    """
+    program, rng = build.program, random.Random(f"{build.program.seed} full")
+    natives = rng.choice([0, rng.randrange(len(program.sources))])
+    files = [
+        *map(build.object, program.sources[:natives]),
+        *map(build.bitcode, program.sources[natives:]),
+    ]
+    archives = [
+        build.archive(f"full-{name}", [*map(build.bitcode, sources)])
+        for name, sources in program.archives.items()
+    ]
+    expected = run_executable(build.executable_by_lto("native-lto", files, archives))
+    count = 0 if natives else rng.randrange(len(files))
+    return expected, _linked_with_lto("full", build, count, files, archives)
+
+
 def _gnu_ld(build):
     """Check the generator: a program on which two linkers disagree is no fair test of a third.
 
@@ -140,6 +184,8 @@ MODES = {
     "executable-mixed": partial(_link_executable, True),
     "builtin": partial(_link_executable, False, is_builtin=True),
     "builtin-mixed": partial(_link_executable, True, is_builtin=True),
+    "thin": _thin,
+    "full": _full,
     **{mode: partial(_in_jit, mode, False) for mode in JIT_MODES},
     **{f"{mode}+close": partial(_in_jit, mode, True) for mode in JIT_MODES},
 }

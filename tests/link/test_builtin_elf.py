@@ -96,6 +96,12 @@ def test_the_same_on_aarch64(relocation):
     assert outcome(*qemu, "./program", "word") == LIFETIME_OUTCOME
 
 
+@pytest.mark.parametrize("lto", ["thin", "full"])
+def test_the_same_with_lto(lto):
+    link(lifetime(ll.Target().triple), libraries=["stdc++"], lto=lto)
+    assert outcome("./program", "word") == LIFETIME_OUTCOME
+
+
 def test_a_sysroot_with_an_old_glibc():
     source = """#include <stdio.h>\n#include <pthread.h>\n#include <sys/stat.h>
         static void *other(void *_) { puts("thread"); return 0; }

@@ -165,3 +165,13 @@ def test_bad_input_is_named_and_the_old_file_stays():
         with pytest.raises(ll.LinkError, match=reason):
             link(modules, "a.wasm", objects, target="wasm32")
         assert Instance("a.wasm").f() == 1
+
+
+@pytest.mark.parametrize("lto", ["thin", "full"])
+def test_lto_keeps_the_exports(lto):
+    first = from_c("static int n; int next(void) { return ++n; }", "-O1")
+    second = from_c("int next(void); long long f(long long x) { return ((__int128)x << 64) / (x + next()) >> 32; }", "-O1")  # fmt: skip
+    ll.link_shared([first, second], "a.wasm", lto=lto)
+    instance = Instance("a.wasm")
+    assert instance.exported == {"memory", "next", "f"}
+    assert (instance.f(3), instance.next()) == (3 << 30, 2)

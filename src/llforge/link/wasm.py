@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 
 from .. import _core
@@ -19,6 +20,8 @@ from .wasm_file import WasmFile
 _CONSTRUCTORS = "__wasm_call_ctors"
 _STACK_POINTER = "__stack_pointer"
 _STACK_SIZE = 1 << 20
+# The names of private functions that the parts of a module, or ThinLTO's modules, share.
+_PROMOTED = re.compile(r"^llforge\.|\.llvm\.[0-9]+$")
 
 
 def machine_options(triple: Triple) -> list[str]:
@@ -63,8 +66,7 @@ def _link_library(lld: Lld, request: Request, arguments: list[str], path: str) -
     said, exported = _link_without_entry(lld, arguments, path)
     # For this target clang hides every function, unless its flags say otherwise.
     if exported <= {b"_initialize"} and not request.has_option("no-export-dynamic"):
-        # Such names are those of private functions that the parts of a module share.
-        names = sorted(name for name in _functions_in(request) if not name.startswith("llforge."))
+        names = sorted(name for name in _functions_in(request) if not _PROMOTED.search(name))
         if names:
             said, _ = _link_without_entry(lld, arguments + [f"--export={n}" for n in names], path)
     return said
