@@ -103,7 +103,13 @@ static void require_movable(const Blocks &blocks) {
     if (ColorVector funclets = colorEHFunclets(function).lookup(blocks.front());
         funclets.size() != 1 || !funclets.front()->isEntryBlock())
       because("they lie in a handler of exceptions");
+  bool tests_types = any_of(instructions(function), [](Instruction &inst) {
+    auto *call = dyn_cast<CallInst>(&inst);
+    return call && call->getIntrinsicID() == Intrinsic::eh_typeid_for;
+  });
   for (BasicBlock *block : blocks) {
+    if (tests_types && block->isLandingPad() && block->getLandingPadInst()->getNumClauses())
+      because(block, " catches by type, and each function numbers those types in its own way");
     if (block->hasAddressTaken())
       because("the address of ", block, " is taken");
     for (Instruction &inst : *block)

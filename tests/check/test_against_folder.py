@@ -15,13 +15,13 @@ import pytest
 
 import llforge as ll
 from llforge import data
-from llforge.check.encoding import encode
-from llforge.check.intrinsics import INTRINSICS
-from llforge.check.lanes import Lane
-from llforge.check.operations import INTEGER_OPERATIONS
-from llforge.check.snapshots import take_snapshot
-from llforge.check.solver import Solver
-from llforge.check.terms import BOOLEAN, FALSE, TRUE, Term, any_of, number, truth, variable
+from llforge.check.model.encoding import encode
+from llforge.check.model.intrinsics import INTRINSICS
+from llforge.check.model.lanes import Lane
+from llforge.check.model.operations import INTEGER_OPERATIONS
+from llforge.check.model.snapshots import take_snapshot
+from llforge.check.model.solver import Solver
+from llforge.check.model.terms import BOOLEAN, FALSE, TRUE, Term, any_of, number, truth, variable
 from tests.support.checking import function
 
 

@@ -8,11 +8,11 @@ import pytest
 
 import llforge as ll
 from llforge.check import prove
-from llforge.check.encoding import encode
-from llforge.check.evaluation import evaluate
-from llforge.check.lanes import Lane
-from llforge.check.snapshots import take_snapshot
-from llforge.check.terms import FALSE, number, variable
+from llforge.check.model.encoding import encode
+from llforge.check.model.evaluation import evaluate
+from llforge.check.model.lanes import Lane
+from llforge.check.model.snapshots import take_snapshot
+from llforge.check.model.terms import FALSE, number, variable
 from tests.support.checking import optimized
 from tests.support.corpus import corpus_files, load_quietly
 from tests.support.random_functions import random_function

@@ -91,6 +91,10 @@ def on_whole(change):
     return lambda f: [partial(change, f)]
 
 
+def one_more_parameter(f):
+    return [partial(transform.add_parameter, f, ll.i64, 7, "extra")] * (f.name != "main")
+
+
 def own_parameters(f):
     """From the last, as each removal gives a new function."""
     holder = [f]
@@ -132,7 +136,7 @@ PLACES = {
     "outline of blocks": on_each(lambda f: f.blocks, lambda block: transform.outline([block], "")),
     "outline of loops": on_loops(lambda loop: transform.outline(loop.blocks, "")),
     "outline of subtrees": dominated,
-    "add_parameter": on_whole(lambda f: transform.add_parameter(f, ll.i64, 7, "extra")),
+    "add_parameter": one_more_parameter,
     "remove_parameter": own_parameters,
     "unroll": on_loops(lambda loop: transform.unroll(loop, 3)),
     "peel": on_loops(lambda loop: transform.peel(loop, 2)),

@@ -26,8 +26,8 @@ def sampled(folder, period):
     """All files, of which most are marked slow."""
 
     def is_sampled(index, path):
-        is_small = path.stat().st_size < 30_000
-        return (is_small and index % period == 0) or any(s in path.name for s in ALWAYS.split())
+        is_quick = path.stat().st_size < 30_000 and "SampleProfile" not in path.name
+        return (is_quick and index % period == 0) or any(s in path.name for s in ALWAYS.split())
 
     cases = [
         pytest.param(path, id=path.name, marks=[] if is_sampled(index, path) else pytest.mark.slow)
@@ -70,7 +70,7 @@ def program(level):
 
 
 def output_of(module, folder):
-    ll.Target(opt_level=0).emit_object(module, folder / "program.o")
+    ll.Target(level=0).emit_object(module, folder / "program.o")
     subprocess.run([path_of("clang++"), "program.o", "-o", "program"], cwd=folder, check=True)
     return subprocess.check_output([folder / "program"], timeout=60)
 

@@ -10,7 +10,7 @@ __all__ = ["Diff", "Difference", "Proof", "bisect", "compare", "diff", "prove", 
 if TYPE_CHECKING:
     from .bisection import bisect
     from .checked_passes import proving
-    from .comparisons import Difference, compare
+    from .comparing.comparisons import Difference, compare
     from .diffing import Diff, diff
     from .proofs import Proof, prove
     from .reducing.reduction import reduce

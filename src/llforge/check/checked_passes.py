@@ -12,10 +12,10 @@ from ..data.types import spell_name
 from ..errors import Error, OperandError, describe
 from ..ir import Function, Module
 from ..passes import FunctionPass, ModulePass
+from .model.snapshots import Snapshot, take_snapshot
+from .model.solver import require_z3
 from .pairs import as_seconds, without_names
 from .proofs import Proof, prove_snapshots
-from .snapshots import Snapshot, take_snapshot
-from .solver import require_z3
 
 __all__ = ["proving"]
 

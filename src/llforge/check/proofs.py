@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from ..data.base import Data
 from ..ir import Function
+from .model.refinement import UNDEFINED, find_counterexample
+from .model.snapshots import Snapshot, take_snapshot
+from .model.solver import Solver, Undecided
 from .pairs import as_seconds, require_pair
-from .refinement import UNDEFINED, find_counterexample
-from .snapshots import Snapshot, take_snapshot
-from .solver import Solver, Undecided
 from .values import show, show_arguments
 
 __all__ = ["Proof", "prove"]

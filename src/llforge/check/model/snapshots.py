@@ -7,11 +7,11 @@ from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple
 
-from .. import data, ir
-from ..data import Global, Local, Phi, Type, void
-from ..data.types import spell_name
-from ..errors import CompileError
-from ..target import DataLayout, Target
+from ... import data, ir
+from ...data import Global, Local, Phi, Type, void
+from ...data.types import spell_name
+from ...errors import CompileError
+from ...target import DataLayout, Target
 
 # These kinds say nothing of what the code computes.
 _INERT_METADATA = frozenset(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import mmap
 
-from ..errors import Error
+from ...errors import Error
 
 _libc = ctypes.CDLL(None)
 _libc.mmap.restype = ctypes.c_ssize_t

@@ -10,7 +10,7 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
-from ..errors import Error
+from ...errors import Error
 from .terms import BOOLEAN, FALSE, Term, in_order
 
 _HARD = frozenset({"bvmul", "bvudiv", "bvsdiv", "bvurem", "bvsrem"})

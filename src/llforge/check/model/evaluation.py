@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from .. import data
-from ..data import ConstantInt, Local, Type
+from ... import data
+from ...data import ConstantInt, Local, Type
 from .attributes import names_of
 from .encoding import instructions_of
 from .lanes import Lane, Lanes, Unmodelled, widths_of

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from .. import data
-from ..data import Global, Local, Opcode, Range, Type, ptr
+from ... import data
+from ...data import Global, Local, Opcode, Range, Type, ptr
 from . import attributes, operations
 from .intrinsics import find_intrinsic
 from .lanes import Lane, Lanes, Unmodelled, constant_lanes, widths_of

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from ..builder import Builder
-from ..data import (
+from ...builder import Builder
+from ...data import (
     FunctionType,
     IntType,
     PointerType,
@@ -18,9 +18,9 @@ from ..data import (
     i64,
     ptr,
 )
-from ..ir import Function, GlobalObject, GlobalVariable, Module, Operand
-from ..passes import optimize
-from .values import members_of, scalars_of
+from ...ir import Function, GlobalObject, GlobalVariable, Module, Operand
+from ...passes import optimize
+from ..values import members_of, scalars_of
 
 ENTRY = "llforge.compare"
 """Takes the bits of each scalar of the arguments, and returns those of the result as a struct."""

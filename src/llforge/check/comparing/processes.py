@@ -12,12 +12,14 @@ from multiprocessing.connection import Connection, Pipe
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from ..errors import Error
-from ..ir import Function
+from ...errors import Error
+from ...ir import Function
 from .calls import Input, Outcome, Program
 
 # It must find llforge as its parent does, so it gets that one's search path.
-_START = "import sys; sys.path[:] = sys.argv[1:-1]; import llforge.check.runner as r; r.main()"
+_START = (
+    "import sys; sys.path[:] = sys.argv[1:-1]; import llforge.check.comparing.runner as r; r.main()"
+)
 
 
 class Runner:

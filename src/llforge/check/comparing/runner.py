@@ -18,14 +18,14 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
-from ..data import PointerType
-from ..errors import Error, TrapKind
-from ..ir import parse
-from ..jit import JIT
+from ...data import PointerType
+from ...errors import Error, TrapKind
+from ...ir import parse
+from ...jit import JIT
+from ..values import scalars_of
 from .arenas import Arena
 from .calls import ELSEWHERE, Input, Memory, Outcome, Program, trap
 from .harness import ENTRY, add_harness, address_function
-from .values import scalars_of
 
 _FAULTS: dict[int, TrapKind] = {
     signal.SIGSEGV: "memory",

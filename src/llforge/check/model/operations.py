@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..data import (
+from ...data import (
     Add,
     And,
     AShr,
@@ -26,9 +26,9 @@ from ..data import (
     Xor,
     ZExt,
 )
+from ..values import count_scalars, members_of
 from .lanes import Lane, Lanes, choose_lanes, poison_lane
 from .terms import FALSE, Term, any_of, as_bit, concatenate
-from .values import count_scalars, members_of
 
 INTEGER_OPERATIONS = (Add, Sub, Mul, Shl, LShr, AShr, And, Or, Xor, UDiv, SDiv, URem, SRem)
 

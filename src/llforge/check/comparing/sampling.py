@@ -12,12 +12,12 @@ from itertools import chain, islice, product
 from random import Random
 from typing import Any
 
-from ..data import ConstantFloat, ConstantInt, FloatType, IntType, Range, const
-from ..errors import OperandError
+from ...data import ConstantFloat, ConstantInt, FloatType, IntType, Range, const
+from ...errors import OperandError
+from ..model.snapshots import Snapshot
+from ..values import scalars_of
 from .calls import Input, Memory
 from .parameters import Number, Parameter
-from .snapshots import Snapshot
-from .values import scalars_of
 
 SMALL = 256
 """An integer below this is a count or an index that a test can afford."""

@@ -11,8 +11,9 @@ from contextlib import suppress
 from functools import reduce
 from typing import Any, NamedTuple
 
-from ..data import IntType, Poison, Type
-from ..data.types import spell_name
+from ...data import IntType, Poison, Type
+from ...data.types import spell_name
+from ..values import assemble, from_bits
 from .attributes import PASSING, names_of
 from .encoding import Behaviour, encode
 from .lanes import Lane, Lanes, Unmodelled, widths_of
@@ -20,7 +21,6 @@ from .machine import Choose
 from .snapshots import Name, Snapshot
 from .solver import Solver, Undecided
 from .terms import BOOLEAN, FALSE, TRUE, Term, any_of, number, variable
-from .values import assemble, from_bits
 
 UNDEFINED = "undefined behaviour"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from ..data import Attribute, Range, StringAttribute
+from ...data import Attribute, Range, StringAttribute
 from .lanes import Lanes, Unmodelled
 from .terms import FALSE, Term, any_of
 

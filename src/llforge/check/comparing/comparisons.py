@@ -7,22 +7,22 @@ from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import Any
 
-from ..data import ArrayType, IntType, Type
-from ..data.arguments import as_int, as_tuple
-from ..data.base import Data
-from ..errors import OperandError, TrapError, counted
-from ..ir import Function
-from ..target import Target
+from ...data import ArrayType, IntType, Type
+from ...data.arguments import as_int, as_tuple
+from ...data.base import Data
+from ...errors import OperandError, TrapError, counted
+from ...ir import Function
+from ...target import Target
+from ..model.evaluation import Evaluation, evaluate
+from ..model.snapshots import Snapshot, take_snapshot
+from ..pairs import as_seconds, require_pair
+from ..values import scalars_of, show_arguments
 from . import differences
 from .calls import ELSEWHERE, Input, Memory, Outcome
 from .differences import Finding, Region
-from .evaluation import Evaluation, evaluate
-from .pairs import as_seconds, require_pair
 from .parameters import Parameter, as_input, as_values, describe_parameters
 from .processes import Runner, start_runner
 from .sampling import SMALL, sample_inputs
-from .snapshots import Snapshot, take_snapshot
-from .values import scalars_of, show_arguments
 
 __all__ = ["Difference", "compare"]
 

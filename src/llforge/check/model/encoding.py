@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
-from .. import data
-from ..data import Local
-from ..data.types import spell_name
+from ... import data
+from ...data import Local
+from ...data.types import spell_name
 from . import attributes
 from .lanes import Lanes, Unmodelled, choose_lanes, poison_lane, widths_of
 from .machine import Choose, Machine, require_known_metadata

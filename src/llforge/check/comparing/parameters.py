@@ -6,8 +6,8 @@ from array import array
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .. import ir
-from ..data import (
+from ... import ir
+from ...data import (
     ConstantFloat,
     ConstantInt,
     FloatType,
@@ -27,10 +27,10 @@ from ..data import (
     i64,
     ptr,
 )
-from ..data.arguments import as_tuple
-from ..errors import OperandError, counted, describe
+from ...data.arguments import as_tuple
+from ...errors import OperandError, counted, describe
+from ..values import assemble, count_scalars, from_bits, members_of, scalars_of
 from .calls import Input, Memory
-from .values import assemble, count_scalars, from_bits, members_of, scalars_of
 
 Number = IntType | FloatType
 

@@ -7,14 +7,14 @@ import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..data import ArrayType, ConstantFloat, FloatType, IntType, StructType, Type, VectorType
-from ..data.types import spell_name
-from ..errors import Error
-from ..ir import Module
-from ..target import DataLayout
+from ...data import ArrayType, ConstantFloat, FloatType, IntType, StructType, Type, VectorType
+from ...data.types import spell_name
+from ...errors import Error
+from ...ir import Module
+from ...target import DataLayout
+from ..pairs import without_names
+from ..values import assemble, from_bits, members_of, scalars_of, show
 from .calls import Outcome
-from .pairs import without_names
-from .values import assemble, from_bits, members_of, scalars_of, show
 
 
 class Region(NamedTuple):

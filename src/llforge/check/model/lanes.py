@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from .. import data
-from ..data import FloatType, IntType, PointerType, Type, VectorType
+from ... import data
+from ...data import FloatType, IntType, PointerType, Type, VectorType
+from ..values import count_scalars, scalars_of
 from .terms import FALSE, TRUE, Term, choose, number
-from .values import count_scalars, scalars_of
 
 _MOST_LANES = 4096
 _MOST_BITS = 4096

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..errors import TrapError, TrapKind
+from ...errors import TrapError, TrapKind
 
 
 class Memory(NamedTuple):

@@ -1,0 +1,1 @@
+"""What integer code means, as terms that Z3 or plain numbers can fill."""
