@@ -86,10 +86,12 @@ static void show_integer(int line, u128 x) { report(line, x >> 64, x); }
     SHOW(name, (I)(next() % 2 ? n : -n));                                                          \
   }
 #define WITH_INTEGERS(T, name)                                                                     \
-  WITH_INTEGER(T, name, i128, 0x1p127)                                                             \
-  WITH_INTEGER(T, name, u128, 0x1p128)                                                             \
-  WITH_INTEGER(T, name, long long, 0x1p63) WITH_INTEGER(T, name, u64, 0x1p64)                      \
-      WITH_INTEGER(T, name, int, 0x1p31) WITH_INTEGER(T, name, unsigned, 0x1p32)
+  WITH_INTEGER(T, name, i128, 0x1p127);                                                            \
+  WITH_INTEGER(T, name, u128, 0x1p128);                                                            \
+  WITH_INTEGER(T, name, long long, 0x1p63);                                                        \
+  WITH_INTEGER(T, name, u64, 0x1p64);                                                              \
+  WITH_INTEGER(T, name, int, 0x1p31);                                                              \
+  WITH_INTEGER(T, name, unsigned, 0x1p32);
 
 // Small whole parts make each result exact, whatever the method.
 static double part(void) {
