@@ -73,6 +73,7 @@ nav:
       - Optimising:
           - passes.md
           - python-passes.md
+          - profiles.md
           - analyses.md
           - proving.md
       - Running and compiling:

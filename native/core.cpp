@@ -11,6 +11,7 @@
   PART(families) PART(arithmetic) PART(conversions) PART(memory) PART(aggregates) PART(control)    \
   PART(call_instructions) PART(exceptions) PART(intrinsics) PART(machines) PART(layout)            \
   PART(codegen) PART(parts) PART(groups) PART(objects) PART(pipeline) PART(analyses)               \
+  PART(profile_formats)                                                                            \
   PART(object_symbols) PART(images) PART(running) PART(runtime) PART(stubs) PART(callables)        \
   PART(callbacks) PART(traps) PART(interrupts) PART(ufuncs) PART(reach) PART(lazy_source)          \
   PART(interface) PART(passing) PART(interpreter) PART(builder_methods) PART(control_flow)         \

@@ -17,9 +17,10 @@ Setup::Setup(const TargetSettings &settings)
     : machine(machine_for(settings)),
       library(library_info_for(Triple(settings.triple), settings.library)) {}
 
-Engine::Engine(Setup &setup, const TargetLibraryInfoImpl &library, PipelineTuningOptions tuning)
+Engine::Engine(Setup &setup, const TargetLibraryInfoImpl &library, PipelineTuningOptions tuning,
+               const ProfileOptions &profile)
     : setup(setup), library(library),
-      builder(setup.machine.get(), tuning, std::nullopt, &setup.callbacks) {
+      builder(setup.machine.get(), tuning, profile.pgo, &setup.callbacks, profile.files) {
   teach_own_passes(*this);
 }
 
@@ -239,6 +240,13 @@ OptimizationLevel level_of(const Written &written) {
   refuse(written.name, " needs a level");
 }
 
+ProfileOptions profile_options(const Setup &setup, const Written &written) {
+  if (written.has("profile-generate"))
+    return ProfileOptions::for_generating(setup.machine->getTargetTriple());
+  auto name = written.value("profile-use");
+  return name ? ProfileOptions::for_using(setup.profiles.lookup(*name)) : ProfileOptions();
+}
+
 /// A standard pipeline with switches and extensions. LLVM's text for one overrides the switches,
 /// and library info belongs to the analyses, so this is an engine of its own.
 std::unique_ptr<Engine> standard_pipeline(Engine &outer, const Written &written, Elements points) {
@@ -253,7 +261,8 @@ std::unique_ptr<Engine> standard_pipeline(Engine &outer, const Written &written,
   tuning.LoopInterleaving = switched("interleave-loops", tuning.LoopInterleaving);
   tuning.LoopUnrolling = switched("unroll-loops", tuning.LoopUnrolling);
 
-  auto engine = std::make_unique<Engine>(outer.setup, outer.library, tuning);
+  auto engine = std::make_unique<Engine>(outer.setup, outer.library, tuning,
+                                         profile_options(outer.setup, written));
   if (!switched("simplify-libcalls", true))
     engine->library.disableAllFunctions();
   PassBuilder &builder = engine->builder;
@@ -275,6 +284,22 @@ std::unique_ptr<Engine> standard_pipeline(Engine &outer, const Written &written,
                        ? builder.buildThinLTOPreLinkDefaultPipeline(level)
                        : builder.buildPerModuleDefaultPipeline(level);
   return engine;
+}
+
+auto standard_pass(Engine &outer, const Written &written, Elements points) {
+  MismatchWarnings *warnings =
+      written.value("profile-use") ? &outer.setup.mismatch_warnings() : nullptr;
+  return Wrapper([nested = standard_pipeline(outer, written, points), warnings,
+                  instruments = written.has("profile-generate")](Module &module,
+                                                                 ModuleAnalysisManager &analyses) {
+    analyses.clear();
+    if (warnings)
+      warnings->watch(module);
+    nested->run(module);
+    if (instruments)
+      require_profile_runtime(module);
+    return nothing_preserved();
+  });
 }
 
 struct PythonPass : PassInfoMixin<PythonPass> {
@@ -318,12 +343,7 @@ bool add_module_pass(Engine &engine, const Written &written, ModulePassManager &
   } else if (written.name == StripDebugInfoPass::name()) {
     manager.addPass(StripDebugInfoPass());
   } else if (written.name == "llforge-standard") {
-    manager.addPass(Wrapper([nested = standard_pipeline(engine, written, inner)](
-                                Module &module, ModuleAnalysisManager &analyses) {
-      analyses.clear();
-      nested->run(module);
-      return nothing_preserved();
-    }));
+    manager.addPass(standard_pass(engine, written, inner));
   } else if (written.name == "llforge-only") {
     FunctionPassManager nested;
     engine.parse(nested, "function(" + text_of(inner) + ")");

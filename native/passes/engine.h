@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binding/errors.h"
+#include "passes/profiles.h"
 #include "target/settings.h"
 
 #include <llvm/Analysis/TargetLibraryInfo.h>
@@ -24,6 +25,17 @@ struct Setup {
 
   /// The function that `llforge-only(...)` stands for.
   Function *only = nullptr;
+
+  /// The content of each profile, by the name that `profile-use=` gives it.
+  StringMap<StringRef> profiles;
+
+  /// Made when first needed, as it is told of each pass that runs.
+  MismatchWarnings &mismatch_warnings() {
+    return mismatches ? *mismatches : mismatches.emplace(callbacks);
+  }
+
+private:
+  std::optional<MismatchWarnings> mismatches;
 };
 
 /// A pass manager with analyses of its own.
@@ -31,7 +43,8 @@ class Engine {
 public:
   using Elements = ArrayRef<PassBuilder::PipelineElement>;
 
-  Engine(Setup &setup, const TargetLibraryInfoImpl &library, PipelineTuningOptions tuning = {});
+  Engine(Setup &setup, const TargetLibraryInfoImpl &library, PipelineTuningOptions tuning = {},
+         const ProfileOptions &profile = {});
 
   /// Adds passes, or raises OperandError.
   template <class Manager> void parse(Manager &manager, StringRef text) {

@@ -23,7 +23,8 @@ struct PipelinePlan {
   std::string text;
   TargetSettings settings;
   WantedReports wanted;
-  LLFORGE_RECORD(PipelinePlan, text, settings, wanted)
+  std::vector<std::pair<std::string, Bytes>> profiles; // By the names that `text` gives them.
+  LLFORGE_RECORD(PipelinePlan, text, settings, wanted, profiles)
 };
 
 /// One run of a pipeline. Its members go in an order in which each can still use those before it.
@@ -32,6 +33,8 @@ public:
   Run(Module &module, Function *only, const PipelinePlan &plan)
       : setup(plan.settings), observer(module, setup.callbacks, plan.wanted), module(module) {
     setup.only = only;
+    for (const auto &[name, content] : plan.profiles)
+      setup.profiles[name] = content;
     // Among these is the skipping of optnone functions. The others all wait for an option.
     if (has_user_options())
       instrumentations.emplace(module.getContext(), /*DebugLogging=*/false)

@@ -231,6 +231,7 @@ __all__ = [
     "Pipeline",
     "PointerType",
     "Poison",
+    "Profile",
     "PtrAuth",
     "Range",
     "SanitizerFlags",
@@ -324,7 +325,7 @@ if _typing.TYPE_CHECKING:
         ufunc,
     )
     from .link import link_executable, link_shared
-    from .passes import OptimizeResult, Pipeline, function_pass, module_pass, optimize
+    from .passes import OptimizeResult, Pipeline, Profile, function_pass, module_pass, optimize
     from .target import (
         DataLayout,
         LibraryInfo,
@@ -346,7 +347,14 @@ else:
         "check": (),
         "debuginfo": (),
         "transform": (),
-        "passes": ("OptimizeResult", "Pipeline", "function_pass", "module_pass", "optimize"),
+        "passes": (
+            "OptimizeResult",
+            "Pipeline",
+            "Profile",
+            "function_pass",
+            "module_pass",
+            "optimize",
+        ),
         "codec": ("from_data", "from_json", "json_schema", "to_data", "to_json"),
         "jit": (
             "JIT",

@@ -556,6 +556,26 @@ class PipelinePlan:
     text: str
     settings: TargetSettings
     wanted: WantedReports
+    profiles: tuple[tuple[str, bytes], ...]
+
+@dataclass(frozen=True, kw_only=True)
+class MergeProfiles(_Job[bytes]):
+    contents: tuple[bytes, ...]
+
+@dataclass(frozen=True, kw_only=True)
+class FunctionCounts:
+    name: str
+    hash: int
+    version: int
+    counters: tuple[int, ...]
+    call_targets: tuple[tuple[tuple[int, int], ...], ...]
+    sizes: tuple[tuple[tuple[int, int], ...], ...]
+
+@dataclass(frozen=True, kw_only=True)
+class WriteProfile(_Job[bytes]):
+    functions: tuple[FunctionCounts, ...]
+
+def profiled_functions(content: bytes) -> tuple[str, ...]: ...
 
 @dataclass(frozen=True, kw_only=True)
 class RemarkReport:

@@ -14,6 +14,7 @@ from ..errors import CompileError, LinkError
 from ..ir import Module
 from ..link import link_executable, link_shared
 from ..target import Target
+from ..target.instrumented import HOW_TO_LINK
 from ..target.target import target_of
 from . import machine, optimizing
 from .arguments import Parser, UsageError
@@ -22,6 +23,7 @@ from .outputs import is_plain_file, require_apart, write_binary, write_text
 from .reports import blaming, show_warning
 
 _FOR_THE_LINKER = re.compile(r".*\.(o|obj|a|lib|dylib|tbd|so(\.[0-9]+)*)", re.DOTALL)
+_HOW_TO_LINK = "--driver clang -fprofile-generate"
 _SUFFIXES = {"object": ".o", "assembly": ".s"}
 
 
@@ -155,6 +157,8 @@ def _link(options: argparse.Namespace) -> None:
         module.target = its_target
     modules = [module for module, _ in prepared]
     flags = [f"-L{path}" for path in options.directories] + [f"-W{f}" for f in options.linker_flags]
+    if options.profile_generate is not None:
+        flags.append("-fprofile-generate")  # So clang adds its runtime.
     link = link_shared if options.product == "shared" else link_executable
     target = None if sources else _target_of_objects(options)
     with _file_for(output) as file:
@@ -169,7 +173,8 @@ def _link(options: argparse.Namespace) -> None:
                     own.emit_object(module)
             raise
         except LinkError as error:
-            message = error.message.replace(file, output).replace("driver=", "--driver")
+            message = error.message.replace(file, output).replace(HOW_TO_LINK, _HOW_TO_LINK)
+            message = message.replace("driver=", "--driver")
             raise LinkError(message) from None
 
 

@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 
 from ..ir import Module
 from ..passes import OptimizeResult, optimize
+from ..passes.pipeline import SIZE_ATTRIBUTES
+from ..passes.running import mark
 from ..target import Target
+from . import profiling
 from .arguments import Parser
 from .python_passes import PythonPasses
 from .reports import show, show_warning
@@ -41,6 +44,7 @@ def add_arguments(parser: Parser) -> None:
         metavar="FILE[:NAME]",
         help="run the passes that a Python file defines, or one of them",
     )
+    profiling.add_arguments(parser)
     parser.add_argument(
         "--remarks",
         nargs="?",
@@ -64,6 +68,10 @@ class Optimizer:
         self.level: str | None = levels[-1].value if levels else None
         # As with clang, the last -O counts.
         self._steps = [s for s in options.steps if s.kind != "level" or s is levels[-1]]
+        self._profiling = profiling.standard_pipeline(self.level, options)
+        self._profile_directory = options.profile_generate
+        if self._profiling and not levels:
+            self._steps.insert(0, Step("level", "0"))
         self._files = {s: PythonPasses(s.value) for s in self._steps if s.kind == "python"}
         self._timeout = options.timeout
         self._reports = {
@@ -89,6 +97,12 @@ class Optimizer:
                 return optimize(module, passes, **settings)
         # LLVM's own passes run in a worker, where a crash is only an error.
         settings |= {"isolate": True, "timeout": self._timeout}
+        if step.kind == "level" and self._profiling:
+            mark(module.functions, SIZE_ATTRIBUTES.get(self._profiling.level, ()))
+            result = optimize(module, self._profiling, **settings)
+            if self._profile_directory:
+                profiling.set_directory(module, self._profile_directory)
+            return result
         if step.kind == "level":
             settings["level"] = step.value
             return optimize(module, **settings)

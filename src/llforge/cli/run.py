@@ -7,14 +7,21 @@ import ctypes
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from ..data import IntType, ptr
-from ..errors import LinkError, OperandError, TrapError
+from ..errors import Error, LinkError, OperandError, TrapError
 from ..ir import Module, parse
 from ..jit import JIT
+from . import profiling
 from .arguments import Parser
 from .inputs import name_of, read_module
 from .reports import blamed, blaming, show_error
+
+if TYPE_CHECKING:
+    from ..passes.compiling import Optimization
 
 # The headers of libstdc++ 13 and later leave it to the library to set up std::cout, and name this
 # symbol to make sure of that. An older library gets the missing part from here.
@@ -49,6 +56,10 @@ def add_arguments(parser: Parser) -> None:
         metavar="LIBRARY",
         help="a shared library that the program needs",
     )
+    parser.add_argument(
+        "-O", dest="level", choices=tuple("0123sz"), help="run a standard pipeline first, as -O2"
+    )
+    profiling.add_arguments(parser)
 
 
 def execute(options: argparse.Namespace) -> None:
@@ -64,6 +75,45 @@ def execute(options: argparse.Namespace) -> None:
             signal.raise_signal(trap._signal)
 
 
+def _optimization(module: Module, options: argparse.Namespace) -> Optimization | None:
+    level: Optimization | None = options.level
+    if (pipeline := profiling.standard_pipeline(options.level, options)) is None:
+        return level
+    from ..passes.pipeline import SIZE_ATTRIBUTES
+    from ..passes.running import mark
+
+    mark(module.functions, SIZE_ATTRIBUTES.get(pipeline.level, ()))
+    return pipeline
+
+
+@contextmanager
+def _saving_profile_at_exit(jit: JIT, path: str) -> Iterator[None]:
+    """The program may call `exit` itself. Its own handlers come later, and so run before this."""
+    libc = ctypes.CDLL(None)
+    process: int | None = os.getpid()
+
+    def save(_: object) -> None:
+        if os.getpid() != process:  # A forked child would add its parent's counts again.
+            return
+        try:
+            profiling.add_to_file(jit.profile(), path)
+        except Error as error:
+            show_error(error)
+            sys.stderr.flush()
+            libc.fflush(None)
+            os._exit(1)
+
+    handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(save)
+    owner = ctypes.cast(handler, ctypes.c_void_p)
+    libc["__cxa_atexit"](handler, None, owner)
+    try:
+        yield
+    finally:
+        # The program has failed. Python will end before `exit`, so the handler must go now.
+        process = None
+        libc["__cxa_finalize"](owner)
+
+
 def _run(module: Module, options: argparse.Namespace) -> None:
     if (entry := module.get("main")) is None or entry.is_declaration:
         raise LinkError("this module defines no function @main")
@@ -74,9 +124,15 @@ def _run(module: Module, options: argparse.Namespace) -> None:
         jit.load_library(library)
     if _STREAMS_MARK in module.asm:
         jit.add(parse(_STREAMS, isolate=False))
-    jit.add(module)
+    jit.add(module, optimize=_optimization(module, options))
     module.close()
+    if options.profile_generate is None:
+        return _call_main(jit, options)
+    with _saving_profile_at_exit(jit, profiling.prepare_directory(options.profile_generate)):
+        _call_main(jit, options)
 
+
+def _call_main(jit: JIT, options: argparse.Namespace) -> None:
     # Python catches or ignores these; a C program expects the defaults.
     for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

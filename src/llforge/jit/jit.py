@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from .variables import JITVariable
 
 if TYPE_CHECKING:
+    from ..passes import Profile
     from ..passes.compiling import Optimization
 
 __all__ = ["JIT", "JITUnit"]
@@ -303,6 +304,31 @@ class JIT:
             if (code := unit.code_of(name) if unit else None) is None:
                 raise OperandError(f"@{name} is not a function whose code the JIT holds")
             return listing(self.target, ctypes.string_at(code.address, code.size), code.address)
+
+    def profile(self) -> Profile:
+        """Return what the instrumented units have counted so far, removed and replaced ones too.
+
+        A unit is instrumented by `passes.Default(level, profile_generate=True)`, as `optimize=` of
+        `add` or beforehand. The counters run on, and other threads may be in the code meanwhile.
+
+        Raises `Error` if no instrumented module has been added.
+
+        Examples:
+            >>> jit, m = ll.JIT(), ll.parse("define i32 @f() { ret i32 7 }")
+            >>> unit = jit.add(m, optimize=ll.passes.Default(2, profile_generate=True))
+            >>> jit["f"]()
+            7
+            >>> jit.profile().functions
+            ('f',)
+        """
+        with self._lock:
+            self._check_open()
+            if self._linker.profiler is None:
+                raise Error(
+                    "no module in this JIT is instrumented; add one with "
+                    "optimize=passes.Default(level, profile_generate=True)"
+                )
+            return self._linker.profiler.profile()
 
     def __contains__(self, name: str) -> bool:
         """Whether something that was added defines `name`."""

@@ -6,6 +6,7 @@ import heapq
 from collections import deque
 from collections.abc import Iterable
 from itertools import count
+from typing import TYPE_CHECKING
 
 from .. import _core
 from ..errors import LinkError, StaleHandleError
@@ -20,6 +21,9 @@ from .resolver import Resolver
 from .stubs import Stub
 from .units import Unit
 
+if TYPE_CHECKING:
+    from .profiler import Profiler
+
 
 class Linker:
     """The caller holds the JIT's lock. Initialisers may call back, and find all in order."""
@@ -32,6 +36,8 @@ class Linker:
         self.outside_tracker = _core.CallTracker()
         self.outside_tracker.may_print = True
         self.pending = Pending()
+        self.profiler: Profiler | None = None
+        """There is one once an instrumented unit has come."""
         self._python_users = PythonUsers()
         self._positions = count()
         self._unfinished_start: deque[startup.Step] = deque()
@@ -64,6 +70,11 @@ class Linker:
         resolver.stubs.enter(unit)
         resolver.sections.enter(unit)
         self.units[unit] = None
+        if unit.counters:
+            from .profiler import Profiler
+
+            self.profiler = self.profiler or Profiler()
+            self.profiler.units[unit] = unit.counters
         self.tracked[unit.tracker.id] = unit
         self.tracked |= {stub.tracker.id: stub for stub in resolver.stubs.defined_by(unit)}
         if not unit.is_linked_on_demand:
@@ -247,5 +258,6 @@ class Linker:
             unit.free()
         self.resolver, self.pending = Resolver(self.resolver.compiler), Pending()
         self.tracked.clear()
+        self.profiler = None
         self._unfinished_start.clear()
         return True

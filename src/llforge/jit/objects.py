@@ -11,6 +11,9 @@ from .. import _core
 from .c_library import RAISE
 from .formats import FORMAT
 
+COUNTER_TABLE = "__llforge_counters"
+"""Each instrumented unit has its own."""
+
 
 class Strength(IntEnum):
     """Of two definitions of a symbol, the stronger counts."""
@@ -81,7 +84,8 @@ class ObjectSymbols(NamedTuple):
         prefixes = FORMAT.NAMES.private_prefixes + ((prefix,) if prefix else ())
 
         def is_shared(name: str) -> bool:
-            return not name.startswith(prefixes) and name not in FORMAT.NAMES.made_for_each_unit
+            is_own = name in FORMAT.NAMES.made_for_each_unit or name == COUNTER_TABLE
+            return not is_own and not name.startswith(prefixes)
 
         return self._replace(
             defined={name: each for name, each in self.defined.items() if is_shared(name)},

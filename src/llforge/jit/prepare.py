@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..errors import Diagnostic, OperandError
 from ..ir import Module
 from ..target.compiling import Product
+from ..target.instrumented import is_instrumented
 from ..target.parts import archive_parts, private_prefix
 from .compiler import Compiler
 from .interfaces import Interface
@@ -42,6 +43,21 @@ def prepare(module: Module, compiler: Compiler, stubbed: Collection[str], mode: 
 
 
 def _unit_of(module: Module, compiler: Compiler, stubbed: Collection[str], mode: Mode) -> Unit:
+    if not is_instrumented(module):
+        return _plain_unit_of(module, compiler, stubbed, mode)
+    from ..passes.running import copy_of
+    from .counters import gather_counters
+
+    with copy_of(module.to_bitcode(), module.name) as copy:
+        counters = gather_counters(copy)
+        unit = _plain_unit_of(copy, compiler, stubbed, mode)
+    unit.counters = counters
+    return unit
+
+
+def _plain_unit_of(
+    module: Module, compiler: Compiler, stubbed: Collection[str], mode: Mode
+) -> Unit:
     bitcode, interface = compiler.bitcode_of(module), Interface.of(module, compiler.target)
     name, product = _name_of(module), _product_for(interface, stubbed, mode)
     if mode.lazy:
@@ -66,7 +82,7 @@ def _optimized_unit_of(
     ]
     target, isolate, timeout = compiler.target, compiler.isolate, compiler.timeout
     optimizer = Optimizer(module, how, target, replaceable, isolate=isolate, timeout=timeout)
-    if optimizer.level is None or mode.lazy:
+    if optimizer.level is None or mode.lazy or is_instrumented(module):
         # These need to look at the result: any passes may change what a module offers.
         if optimizer.has_python_passes:
             bitcode, _ = optimizer.optimize_whole()

@@ -168,4 +168,6 @@ class _Removal:
             late = unit.linked.late_references if unit.linked else ()
             self._resolver.table.referrers.withdraw((*unit.symbols.needed, *late), unit)
         del linker.tracked[unit.tracker.id]
+        if linker.profiler:
+            linker.profiler.retire(unit)
         unit.free()

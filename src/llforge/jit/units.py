@@ -12,6 +12,7 @@ from .pointers import points_into_python
 from .signatures import Signature
 
 if TYPE_CHECKING:
+    from .counters import Counters
     from .resolver import Resolver
     from .stubs import Stub
 
@@ -57,6 +58,8 @@ class Unit:
         """Symbols that the unit has beside those of its objects, or in their place."""
         self.position: tuple[int, ...] = ()
         """Its place on a linker's command line."""
+        self.counters: Counters | None = None
+        """What it counts, if it is instrumented for a profile."""
         self.linked: Linked | None = None
 
     def prepare(self, resolver: Resolver) -> None:

@@ -15,6 +15,7 @@ from ..ir.triples import host_triple, parse_triple
 from ..passes.compiling import Optimization, Optimizer, compile_optimized
 from ..target.compiling import Product, compile_all
 from ..target.file_kinds import is_macho, is_shared_library
+from ..target.instrumented import advice_on_runtime
 from ..target.runtime_libraries import runtime_library_of
 from ..target.target import Target, as_target, target_of
 
@@ -234,7 +235,9 @@ def _run(command: list[str], folder: str, output: str) -> str:
     said = (done.stdout + done.stderr).decode(errors="replace").strip()
     said = said.replace(command[-1], output).replace(folder + os.sep, "")
     if done.returncode:
-        raise LinkError(f"{command[0]} could not link {output}:\n{said[:4000]}")
+        raise LinkError(
+            f"{command[0]} could not link {output}:\n{said[:4000]}{advice_on_runtime(said)}"
+        )
     return said
 
 

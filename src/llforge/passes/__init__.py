@@ -39,6 +39,7 @@ from .loops import (
     SLPVectorizer,
 )
 from .pipeline import Pipeline, optimize
+from .profiles import Profile
 from .python import FunctionPass, ModulePass, function_pass, module_pass
 from .results import Change, OptimizeResult, PassTime, Remark, RemarkKind, SourceLocation
 from .scalar import (
@@ -125,6 +126,7 @@ __all__ = [
     "PassLike",
     "PassTime",
     "Pipeline",
+    "Profile",
     "Reassociate",
     "Reg2Mem",
     "Remark",

@@ -7,7 +7,9 @@ from functools import lru_cache
 
 from .. import _core
 from ..errors import OperandError, suggestion
+from ..ir import Module
 from ..target import Target
+from ..target.instrumented import is_instrumented
 from .registry import EXTENSION_POINTS, OWN_PASSES, registry, split_parameters
 from .tree import Node, walk
 
@@ -54,6 +56,18 @@ _PREREQUISITES = {
     "expand-ir-insts": ("libcall-lowering-info",),
 }
 
+# These fit their code to the runtime of one system.
+_NEED_TRIPLE = frozenset(
+    {"asan", "hwasan", "msan", "tsan", "instrprof", "insert-gcov-profiling", "llforge-gcov"}
+)
+
+
+def needs_triple(nodes: Iterable[Node]) -> bool:
+    """Whether a pass would make code that cannot run, in a module without a triple."""
+    return any(
+        n.name in _NEED_TRIPLE or profile_step_of(n) == "profile_generate" for n in walk(nodes)
+    )
+
 
 def require_harmless(nodes: Iterable[Node]) -> None:
     """Raise if one of the passes is known to end the process that it runs in."""
@@ -63,6 +77,29 @@ def require_harmless(nodes: Iterable[Node]) -> None:
         for part in (node.name, *split_parameters(node.text)[1]):
             if reason := _ENDS_THE_PROCESS.get(part):
                 raise OperandError(f"{node.text} {reason}, so it runs only with isolate=True")
+
+
+def profile_step_of(node: Node) -> str | None:
+    """Return `"profile_generate"` or `"profile_use"`, if the pass does one of them."""
+    parameters = split_parameters(node.text)[1] if node.name == "llforge-standard" else ()
+    keys = (each.partition("=")[0].replace("-", "_") for each in parameters)
+    return next((key for key in keys if key.startswith("profile_")), None)
+
+
+def require_profile_steps_possible(nodes: Iterable[Node], module: Module) -> None:
+    """Raise for a step that lacks its profile, or that would meet counters in the code."""
+    has_counters = False
+    for node in walk(nodes):
+        if not (step := profile_step_of(node)):
+            continue
+        if step == "profile_use" and node.profile is None:
+            raise OperandError("pipeline text holds no profile; give Default(profile_use=...)")
+        if has_counters or is_instrumented(module):
+            raise OperandError(
+                f"{step} needs a module that is not instrumented yet; instrument a clone, or let "
+                "jit.add(optimize=...) instrument its copy"
+            )
+        has_counters = step == "profile_generate"
 
 
 def with_prerequisites(nodes: Iterable[Node]) -> Iterator[Node]:

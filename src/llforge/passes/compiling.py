@@ -18,12 +18,13 @@ from ..ir.triples import parse_triple
 from ..target import Target
 from ..target.compiling import Product, compile_all
 from ..target.parts import cut_into_parts, private_prefix, tag_of
-from .checks import require_harmless
+from .checks import profile_step_of, require_harmless
 from .pipeline import SIZE_ATTRIBUTES, Pipeline
 from .plan import Plan, make_plan
 from .running import copy_of, run
 from .spec import PassLike
 from .standard import Level, as_level
+from .tree import walk
 
 Optimization: TypeAlias = "Level | PassLike | Pipeline"
 
@@ -62,8 +63,10 @@ class Optimizer:
         if not isolate:
             require_harmless(self._plan.schedule.nodes)
         self._groups: Sequence[_core.Group | None] = [None]
+        # The order of uses can change what passes do, and so whether a profile fits.
+        keep_use_order = any(map(profile_step_of, walk(self._plan.schedule.nodes)))
         with Transaction(module):
-            self.bitcode = target._bitcode_of(module, keep_use_order=False)
+            self.bitcode = target._bitcode_of(module, keep_use_order)
             # Other passes may take their module for a whole, as a sanitizer does.
             if is_level and isolate:
                 needs_comdats = parse_triple(target.triple).object_format == "coff"
@@ -78,7 +81,9 @@ class Optimizer:
     @property
     def key(self) -> object:
         """All that decides the result, beside the bitcode and the target of the code."""
-        return repr(self._plan.for_core), self._plan.attributes, self._replaceable, self._isolate
+        plan = self._plan.for_core  # Its text names each profile by a hash of the content.
+        settings = repr(plan.settings)
+        return plan.text, settings, self._plan.attributes, self._replaceable, self._isolate
 
     def optimize_whole(self) -> tuple[bytes, list[Diagnostic]]:
         """Return the optimised module's bitcode, and LLVM's warnings."""
@@ -105,6 +110,7 @@ class Optimizer:
 
     def _optimize_here(self) -> tuple[bytes, _core.Outline]:
         with copy_of(self.bitcode, self._name) as copy:
+            # Passes must see the layout that the code gets. Reading has warned of a conflict.
             copy.triple, copy.data_layout = self._target.triple, str(self._target.layout)
             self._relink(copy, "external", "weak")
             run(self._plan, copy)

@@ -122,8 +122,8 @@ def optimize(
     """Run `passes` on a module or on one function, or else the standard pipeline of `level`.
 
     Each pass is a spec, a Python pass, a `Pipeline`, text as for `opt -passes`, or a list of these.
-    The IR is verified first. `target` defaults to the module's own; a module without a triple or
-    layout is given the target's, since passes rely on them.
+    The IR is verified first. `target` defaults to the module's own; a module without a layout
+    is given the target's, and one without a triple too, unless its layout contradicts that.
 
     `remarks` is True or a regular expression for the names of passes; it, `timings` and `changes`
     fill those parts of the result. With `isolate`, a worker process does the work and is given up

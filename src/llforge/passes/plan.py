@@ -13,11 +13,11 @@ from ..errors import OperandError, describe
 from ..ir import Function, Module
 from ..target import LibraryInfo, Target
 from ..target.target import target_of
-from .checks import require_known, with_prerequisites
+from .checks import require_known, require_profile_steps_possible, with_prerequisites
 from .python import PythonPass
 from .registry import FUNCTION, MODULE
 from .spec import Pass, nodes_of
-from .tree import Node, arrange, function_passes, parse, render
+from .tree import Node, arrange, function_passes, parse, render, walk
 
 
 class Schedule(NamedTuple):
@@ -57,12 +57,15 @@ def make_plan(
     scheduled = schedule(passes, target, on_function=isinstance(ir, Function))
     if isinstance(ir, Function) and ir.is_declaration:
         raise OperandError(f"@{ir.name} is a declaration, so it has no body to optimise")
+    require_profile_steps_possible(scheduled.nodes, module)
+    profiles = dict.fromkeys(node.profile for node in walk(scheduled.nodes))
     # A triple alone means to us what it means to `opt`.
     is_generic = target.cpu == "x86-64" and not isinstance(given_target or module.target, Target)
     for_core = _core.PipelinePlan(
         text=scheduled.text,
         settings=target._settings_for("") if is_generic else target._settings,
         wanted=_core.WantedReports(remarks=pattern is not None, timings=timings, changes=changes),
+        profiles=tuple((each._digest, each._content) for each in profiles if each),
     )
     return Plan(scheduled, target, attributes, pattern, for_core)
 

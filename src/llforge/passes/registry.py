@@ -55,7 +55,10 @@ _ADAPTORS = {
 }
 
 _SWITCHES = "vectorize-loops vectorize-slp interleave-loops unroll-loops simplify-libcalls"
-_STANDARD = "default lto lto-pre-link thinlto thinlto-pre-link O0 O1 O2 O3 Os Oz inline-threshold"
+_STANDARD = (
+    "default lto lto-pre-link thinlto thinlto-pre-link O0 O1 O2 O3 Os Oz inline-threshold "
+    "profile-generate profile-use"
+)
 
 # These say what LLVM's own text cannot. native/passes/engine.cpp makes them.
 OWN_PASSES = {

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from .. import _core, errors, worker
 from ..errors import CompileError, OperandError, VerifyError
 from ..ir import Function, Module
@@ -89,13 +91,17 @@ def _prepare(plan: Plan, module: Module, only: Function | None) -> bool:
         module.triple, module.data_layout = plan.target.triple, str(plan.target.layout)
     elif not module.data_layout:
         module.data_layout = str(plan.target.layout)
+    return mark(module.functions if only is None else [only], plan.attributes)
+
+
+def mark(functions: Iterable[Function], names: tuple[str, ...]) -> bool:
+    """Give attributes to the functions that are optimised, and return whether one was lacking."""
     marked = False
-    functions = module.functions if only is None else [only]
-    for function in functions if plan.attributes else ():
+    for function in functions if names else ():
         attributes = function.attributes
         if not (function.is_declaration or "optnone" in attributes or "optdebug" in attributes):
-            marked |= any(name not in attributes for name in plan.attributes)
-            attributes.update(plan.attributes)
+            marked |= any(name not in attributes for name in names)
+            attributes.update(names)
     return marked
 
 

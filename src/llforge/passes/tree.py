@@ -22,6 +22,7 @@ from .registry import (
 )
 
 if TYPE_CHECKING:
+    from .profiles import Profile
     from .python import PythonPass
 
 MAX_NESTING = 64
@@ -40,6 +41,7 @@ class Node(NamedTuple):
     text: str
     inner: tuple[Node, ...] = ()
     python: PythonPass | None = None
+    profile: Profile | None = None
 
     @property
     def name(self) -> str:
