@@ -13,7 +13,7 @@ from tests.support.command import BAD, MAIN, SCALE, error_of, output_of, run, sh
 from tests.support.compilers import gcc
 from tests.support.corpus import comparable
 from tests.support.cross import lld
-from tests.support.tools import clang_ir, path_of, run_tool
+from tests.support.tools import clang_ir, path_of, run_llforge, run_tool
 
 pytestmark = pytest.mark.usefixtures("samples", "with_cc")
 
@@ -22,6 +22,21 @@ FUSABLE = "double f(double a, double b, double c) { return a * b + c; }"
 
 def status_of(program):
     return subprocess.run([f"./{program}"], check=False).returncode
+
+
+def test_passes_see_the_layout_that_the_code_gets():
+    text = b"""
+    target datalayout = "E"
+    define i8 @f() {
+      %both = bitcast <2 x i8> <i8 41, i8 42> to i16
+      %low = trunc i16 %both to i8
+      ret i8 %low
+    }"""
+    for flags in [], [f"--target={ll.Target().triple}"]:
+        done = run_llforge("compile", "-O2", "-S", *flags, stdin=text)
+        assert b"41" in done.stdout
+        assert b"the order of bytes differs" in done.stderr
+    assert b"ret i8 42" in run_llforge("opt", "-O2", stdin=text).stdout
 
 
 def test_several_inputs_make_a_out():

@@ -8,7 +8,7 @@ from llforge import passes as p
 from tests.support.corpus import comparable
 from tests.support.modules import compiled, refused, start
 from tests.support.passes import c_module, opt, optimised, sample
-from tests.support.tools import clang_ir
+from tests.support.tools import clang_ir, run_tool
 
 X86 = "x86_64-linux-gnu"
 TIMES_EIGHT = """
@@ -109,6 +109,47 @@ def test_module_without_a_layout_gets_the_targets():
     ll.optimize(module)
     assert (module.triple, module.data_layout) == (ll.Target().triple, str(ll.Target().layout))
     assert compiled(module)["f"](bytes(8) + (7).to_bytes(8, "little")) == 7
+
+
+BIG_ENDIAN = """
+target datalayout = "E"
+define i8 @f() {
+  %both = bitcast <2 x i8> <i8 1, i8 2> to i16
+  %low = trunc i16 %both to i8
+  ret i8 %low
+}
+"""
+
+
+@pytest.mark.parametrize("isolate", [False, True])
+def test_module_without_a_triple_keeps_its_layout(isolate):
+    assert b"ret i8 2" in run_tool("opt", "-O2", "-S", stdin=BIG_ENDIAN)
+    module = ll.parse(BIG_ENDIAN)
+    ll.optimize(module, isolate=isolate)
+    assert "ret i8 2" in str(module)
+    assert (module.triple, module.data_layout) == ("", "E")
+    with pytest.warns(ll.DiagnosticWarning, match="the order of bytes differs"):
+        ll.JIT().add(module)
+
+
+def test_instrumenting_needs_the_triple_whatever_the_layout():
+    module = ll.parse('target datalayout = "e"  define i8 @f() { ret i8 3 }')
+    ll.optimize(module, p.Default(2, profile_generate=True))
+    assert (module.triple, module.data_layout) == (ll.Target().triple, "e")
+
+
+def test_module_whose_layout_fits_gets_the_triple():
+    module = ll.parse('target datalayout = "e-i64:64"')
+    ll.optimize(module)
+    assert (module.triple, module.data_layout) == (ll.Target().triple, "e-i64:64")
+
+
+@pytest.mark.parametrize("how", [None, 2, ["instcombine", ll.module_pass(lambda module: None)]])
+def test_code_for_a_contradicting_layout_is_warned_of_and_does_not_depend_on_passes(how):
+    jit = ll.JIT()
+    with pytest.warns(ll.DiagnosticWarning, match="the order of bytes differs"):
+        jit.add(ll.parse(BIG_ENDIAN), optimize=how)
+    assert jit["f"]() == 1
 
 
 def test_target_decides_the_width_of_vectors():

@@ -110,6 +110,8 @@ def _prepared(
     settings = {"relocation": _relocation(options), "exception_model": options.exception_model}
     with blaming(name_of(path)):
         target = target_of(module, machine.apply(module, options, level=level, **settings))
+        if not module.triple:  # Passes must see the layout that the code gets.
+            module.data_layout = ""
         optimizer.run(module, target)
     return module, target
 

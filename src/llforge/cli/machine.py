@@ -9,6 +9,7 @@ from ..data import StringAttribute
 from ..errors import CompileError
 from ..ir import Function, Module, set_llvm_option
 from ..target import Target
+from ..target.layout import layout_conflict
 from .arguments import Parser
 from .reports import show_warning
 
@@ -83,6 +84,8 @@ def _change_triple(module: Module, triple: str) -> None:
     old = module.triple
     if old and _without_vendor(old) != _without_vendor(triple):
         show_warning(f"{module.name}: overriding the module's target {old} with {triple}")
+    elif not old and (conflict := layout_conflict(module, Target(triple).layout)):
+        show_warning(f"{module.name}: overriding the module's data layout: {conflict}")
     if old and old.partition("-")[0] != triple.partition("-")[0]:
         module.flags.pop("target-abi", None)
         for function in module.functions:

@@ -8,7 +8,8 @@ from .. import _core, errors, worker
 from ..errors import CompileError, OperandError, VerifyError
 from ..ir import Function, Module
 from ..ir.transactions import Transaction
-from .checks import require_harmless
+from ..target.layout import layout_conflict
+from .checks import needs_triple, require_harmless
 from .plan import Plan
 from .results import Change, OptimizeResult, PassTime, Remark, RemarkKind, SourceLocation
 
@@ -87,9 +88,12 @@ def _parts_of(ir: Module | Function) -> tuple[Module, Function | None]:
 
 def _prepare(plan: Plan, module: Module, only: Function | None) -> bool:
     """Give the IR a target and the plan's attributes, and return whether it lacked an attribute."""
-    if not module.triple:
-        module.triple, module.data_layout = plan.target.triple, str(plan.target.layout)
-    elif not module.data_layout:
+    # A layout of its own says what the IR means, and may show that it is for another target.
+    if not module.triple and (
+        needs_triple(plan.schedule.nodes) or not layout_conflict(module, plan.target.layout)
+    ):
+        module.triple = plan.target.triple
+    if not module.data_layout:
         module.data_layout = str(plan.target.layout)
     return mark(module.functions if only is None else [only], plan.attributes)
 
