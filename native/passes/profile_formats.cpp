@@ -146,6 +146,8 @@ struct WriteProfile {
 
   Bytes run() const {
     InstrProfWriter writer;
+    if (functions.empty())
+      merge_kind(writer, InstrProfKind::IRInstrumentation);
     for (const FunctionCounts &function : functions) {
       merge_kind(writer, kind_of(function.version));
       NamedInstrProfRecord record(function.name, function.hash, function.counters);

@@ -253,7 +253,7 @@ def test_a_timeout_keeps_the_counts():
     assert max(by_name(jit.profile())["spin"].counters) > 1
 
 
-def test_without_counters_there_is_no_profile():
+def test_without_counters_there_is_no_profile(tmp_path):
     jit = ll.JIT()
     jit.add(returning("f"))
     with pytest.raises(ll.LinkError):
@@ -261,7 +261,8 @@ def test_without_counters_there_is_no_profile():
     with pytest.raises(ll.Error, match="no module in this JIT is instrumented"):
         jit.profile()
     jit.add(ll.parse("@only = global i8 0"), optimize=GENERATE)
-    assert jit.profile().functions == ()
+    jit.profile().save(tmp_path / "empty")
+    assert ll.Profile.load(tmp_path / "empty").functions == ()
     jit.close()
     with pytest.raises(ll.StaleHandleError):
         jit.profile()

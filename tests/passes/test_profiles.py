@@ -92,6 +92,40 @@ def test_counts_and_weights_are_clangs(level, tmp_path):
         assert counts_in(str(copy)) == expected
 
 
+SHAPES = """
+struct Shape { virtual int corners() const = 0; };
+struct Square : Shape { int corners() const override { return 4; } };
+template <class T> [[gnu::noinline]] T checked(T x) { if (x % 5 == 0) throw x; return x; }
+int count(const Shape &shape, int n);
+"""
+SHAPE_FILES = {
+    "count.cpp": "int count(const Shape &s, int n) { return s.corners() + checked(n); }",
+    "main.cpp": """
+        struct Circle : Shape { int corners() const override { return 0; } };
+        int main() {
+          int total = 0;
+          for (int n = 0; n < 50; n++)
+            try {
+              total += n % 3 ? count(Square(), n) : count(Circle(), checked(n + 1));
+            } catch (int) { total++; }
+          return total % 100;
+        }""",
+}
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_counts_of_cxx_in_several_files_are_clangs(lazy, tmp_path):
+    clang, jit = [profiling_clang(), "--driver-mode=g++", "-O2", "-g"], ll.JIT()
+    for name, text in SHAPE_FILES.items():
+        (tmp_path / name).write_text(SHAPES + text)
+        command = [*clang, *UNOPTIMISED, "-c", "-emit-llvm", name, "-o", "-"]
+        jit.add(ll.parse(subprocess.check_output(command, cwd=tmp_path)), lazy, optimize=GENERATE)
+    subprocess.check_call([*clang, "-fprofile-generate", *SHAPE_FILES], cwd=tmp_path)
+    status, raw = run_instrumented(tmp_path / "a.out")
+    assert jit["main"]() == status
+    assert records_in(jit.profile()) == records_in(raw)
+
+
 def test_value_profiles_promote_calls_and_copies():
     module = clang_module(2)
     result, profile = trained(module)
@@ -118,6 +152,11 @@ def test_a_linked_program_counts_with_clangs_runtime(tmp_path):
     status, raw = run_instrumented(program)
     result, profile = trained(module)
     assert (status, records_in(raw)) == (result, records_in(profile))
+    content = raw.read_bytes()
+    for size in range(8, len(content), 40):
+        raw.write_bytes(content[:size])
+        with pytest.raises(ll.ParseError, match=r"program\.profraw"):
+            ll.Profile.load(raw)
 
 
 @pytest.mark.parametrize("link", [ll.link_executable, ll.link_shared])

@@ -118,6 +118,8 @@ def gather_counters(module: Module) -> Counters:
     for mark in map(module.get, (VERSION, FILE_NAME, RUNTIME_HOOK)):
         if isinstance(mark, GlobalVariable):
             _make_private(mark)
+    if isinstance(user := module.get(f"{RUNTIME_HOOK}_user"), Function):  # LLVM's, for Mach-O.
+        user.visibility, user.linkage = Visibility.DEFAULT, Linkage.INTERNAL
     if (version & ~_KNOWN_FLAGS) >> 32 or not version & _ON_IR:
         return Counters(version, None)
     own = {variable: None for variable in module.globals if "__llvm_prf_" in variable.section}
