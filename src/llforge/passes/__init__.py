@@ -41,6 +41,7 @@ from .loops import (
 from .pipeline import Pipeline, optimize
 from .profiles import Profile
 from .python import FunctionPass, ModulePass, function_pass, module_pass
+from .registry import available
 from .results import Change, OptimizeResult, PassTime, Remark, RemarkKind, SourceLocation
 from .scalar import (
     ADCE,
@@ -142,6 +143,7 @@ __all__ = [
     "StripNonDebug",
     "TailCallElim",
     "ThreadSanitizer",
+    "available",
     "function_pass",
     "module_pass",
     "optimize",

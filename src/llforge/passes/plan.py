@@ -12,7 +12,7 @@ from .. import _core
 from ..errors import OperandError, describe
 from ..ir import Function, Module
 from ..target import LibraryInfo, Target
-from ..target.target import target_of
+from ..target.target import settings_for_analyses, target_of
 from .checks import require_known, require_profile_steps_possible, with_prerequisites
 from .python import PythonPass
 from .registry import FUNCTION, MODULE
@@ -59,11 +59,9 @@ def make_plan(
         raise OperandError(f"@{ir.name} is a declaration, so it has no body to optimise")
     require_profile_steps_possible(scheduled.nodes, module)
     profiles = dict.fromkeys(node.profile for node in walk(scheduled.nodes))
-    # A triple alone means to us what it means to `opt`.
-    is_generic = target.cpu == "x86-64" and not isinstance(given_target or module.target, Target)
     for_core = _core.PipelinePlan(
         text=scheduled.text,
-        settings=target._settings_for("") if is_generic else target._settings,
+        settings=settings_for_analyses(target, module, given_target),
         wanted=_core.WantedReports(remarks=pattern is not None, timings=timings, changes=changes),
         profiles=tuple((each._digest, each._content) for each in profiles if each),
     )
