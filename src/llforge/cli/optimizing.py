@@ -6,10 +6,13 @@ import argparse
 import re
 from typing import Any, NamedTuple
 
+from msgspec.structs import asdict
+
 from ..ir import Module
 from ..passes import OptimizeResult, optimize
 from ..passes.pipeline import SIZE_ATTRIBUTES
 from ..passes.running import mark
+from ..passes.standard import LTO, Default, as_level
 from ..target import Target
 from . import profiling
 from .arguments import Parser
@@ -63,7 +66,10 @@ def add_arguments(parser: Parser) -> None:
 class Optimizer:
     """The passes that the flags ask for, ready to run on any number of modules."""
 
-    def __init__(self, options: argparse.Namespace) -> None:
+    def __init__(self, options: argparse.Namespace, default_level: str | None = None) -> None:
+        if default_level and all(step.kind != "level" for step in options.steps):
+            options.steps = [*options.steps, Step("level", default_level)]
+        self._lto: str | None = getattr(options, "lto", None)
         levels = [step for step in options.steps if step.kind == "level"]
         self.level: str | None = levels[-1].value if levels else None
         # As with clang, the last -O counts.
@@ -97,9 +103,11 @@ class Optimizer:
                 return optimize(module, passes, **settings)
         # LLVM's own passes run in a worker, where a crash is only an error.
         settings |= {"isolate": True, "timeout": self._timeout}
-        if step.kind == "level" and self._profiling:
-            mark(module.functions, SIZE_ATTRIBUTES.get(self._profiling.level, ()))
-            result = optimize(module, self._profiling, **settings)
+        if step.kind == "level" and (self._lto or self._profiling):
+            standard = self._profiling or Default(as_level(step.value))
+            before_link = LTO(**asdict(standard), thin=self._lto == "thin", pre_link=True)
+            mark(module.functions, SIZE_ATTRIBUTES.get(standard.level, ()))
+            result = optimize(module, before_link if self._lto else standard, **settings)
             if self._profile_directory:
                 profiling.set_directory(module, self._profile_directory)
             return result
