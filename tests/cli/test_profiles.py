@@ -51,8 +51,9 @@ def test_runs_add_up_however_they_end_and_each_command_uses_them():
     assert b"warning: <stdin>: the profile does not fit @main" in done.stderr
 
 
-def test_a_compiled_program_writes_into_the_directory():
-    flags = ["-O2", "-fprofile-generate=counts", "--driver", profiling_clang()]
+@pytest.mark.parametrize("lto", ["-fno-lto", "-flto=thin"])
+def test_a_compiled_program_writes_into_the_directory(lto):
+    flags = ["-O2", lto, "-fprofile-generate=counts", "--driver", profiling_clang()]
     assert run_llforge("compile", *flags, "program.ll").stderr == b""
     assert subprocess.call(["./a.out"]) == 4
     (raw,) = Path("counts").glob("default_*.profraw")

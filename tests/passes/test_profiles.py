@@ -9,6 +9,7 @@ import pytest
 import llforge as ll
 from llforge import passes
 from tests.support.compilers import gcc
+from tests.support.cross import lld
 from tests.support.profiles import GENERATE, by_name, profiling_clang, records_in
 from tests.support.tools import path_of, run_tool
 
@@ -157,6 +158,23 @@ def test_a_linked_program_counts_with_clangs_runtime(tmp_path):
         raw.write_bytes(content[:size])
         with pytest.raises(ll.ParseError, match=r"program\.profraw"):
             ll.Profile.load(raw)
+
+
+@pytest.mark.parametrize("lto", ["thin", "full"])
+def test_with_lto(lto, tmp_path):
+    module, program = clang_module(2), tmp_path / "program"
+    result, profile = trained(module)
+    link = {"driver": profiling_clang(), "lto": lto}
+    ll.link_executable(module, program, **link, flags=["-fprofile-generate"], optimize=GENERATE)
+    status, raw = run_instrumented(program)
+    assert (status, records_in(raw)) == (result, records_in(profile))
+    with pytest.raises(ll.LinkError, match="needs clang's runtime"):
+        ll.link_executable(module, program, **link, optimize=GENERATE)
+
+    use, flags = passes.Default(2, profile_use=raw), ["-Wl,-z,keep-text-section-prefix"]
+    ll.link_executable(module, program, **link, flags=[f"--ld-path={lld()}", *flags], optimize=use)
+    assert subprocess.call([program]) == result
+    assert b".text.hot" in run_tool("llvm-readelf", "--sections", program)
 
 
 @pytest.mark.parametrize("link", [ll.link_executable, ll.link_shared])
