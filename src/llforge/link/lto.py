@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Literal, TypeAlias
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from .. import _core, errors, worker
 from ..errors import CompileError, LinkError, OperandError, describe
 from ..ir import Module
+from ..ir.triples import parse_triple
 from ..passes.compiling import Optimization, Optimizer, optimize_each
 from ..passes.pipeline import SIZE_ATTRIBUTES, Pipeline
 from ..passes.registry import EXTENSION_POINTS
@@ -33,7 +34,7 @@ class Plan:
     def __init__(self, mode: object, optimize: Optimization | None, target: Target) -> None:
         if mode not in ("thin", "full"):
             raise OperandError(f'lto is "thin", "full" or None, not {describe(mode)}')
-        self._is_thin, self._target = mode == "thin", target
+        self.is_thin, self._target = mode == "thin", target
         self._standard = standard = _as_default(optimize)
         for name in _ONLY_WITHOUT_LTO:
             if getattr(standard, name, None) not in (None, ()):
@@ -59,9 +60,9 @@ class Plan:
         to ask than a level for speed.
         """
         standard = self._standard
-        if has_summary and standard == Default(self._tuning.level):
+        if has_summary and standard == Default(as_level(self._tuning.level)):
             return self._target._bitcode_of(module)
-        pipeline = LTO(**asdict(standard), thin=self._is_thin, pre_link=True)
+        pipeline = LTO(**asdict(standard), thin=self.is_thin, pre_link=True)
         attributes = SIZE_ATTRIBUTES.get(standard.level, ())
         return Optimizer(module, pipeline, self._target, attributes=attributes)
 
@@ -75,7 +76,7 @@ class Plan:
                 bitcode=each if isinstance(each, bytes) else next(optimized),
                 triple=target.triple,
                 layout=str(target.layout),
-                is_thin=self._is_thin,
+                is_thin=self.is_thin,
                 product=product,
             )
             for each in modules
@@ -107,6 +108,9 @@ class Plan:
             source, bitcode = by_name.get(output.name or ""), output.bitcode
             (parts,) = cut_into_parts([output.outline], tag_of(b"%d" % number + bitcode))
             pieces += [(source, bitcode, part if parts[1:] else None) for part in parts]
+        if parse_triple(target.triple).object_format == "elf":
+            # As with lld, `--gc-sections` can then drop a function that was inlined everywhere.
+            target = replace(target, function_sections=True, data_sections=True)
         # The symbols that are near have been marked, and must stay so.
         jobs = (target._job(bitcode, "object", part) for _, bitcode, part in pieces)
         compiled, warnings = compile_all(jobs, target.triple)
