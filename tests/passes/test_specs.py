@@ -187,6 +187,7 @@ VARIED = {
 
 # `opt` has no way to ask for these, so each has a test of its own below or in test_instrumentation.
 WITHOUT_PEER = {"notes", "data", "red_zone", "mark"}
+WITHOUT_PEER |= {"profile_generate", "profile_use"}  # test_profiles.py holds these to clang.
 
 SPECS = [
     spec
