@@ -73,6 +73,7 @@ nav:
       - Optimising:
           - passes.md
           - python-passes.md
+          - profiles.md
           - transformations.md
           - analyses.md
           - source-view.md
@@ -85,6 +86,7 @@ nav:
           - traps.md
           - targets.md
           - Programs and libraries: programs.md
+          - lto.md
           - batch.md
           - command-line.md
       - Coming from:

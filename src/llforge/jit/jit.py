@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from .variables import JITVariable
 
 if TYPE_CHECKING:
+    from ..passes import Profile
     from ..passes.compiling import Optimization
 
 __all__ = ["JIT", "JITUnit"]
@@ -194,24 +195,22 @@ class JIT:
         return self._add(AddressUnit(name, as_address(given, least=1), signature, given))
 
     def add_object(self, path: StrPath | bytes) -> JITUnit:
-        """Add an object file, by its path or content. It should be position-independent."""
+        """Add an object file, by its path or content: position-independent code, or bitcode."""
         from ..target.objects import content_of
-        from .foreign import ForeignUnit
+        from .members import object_unit
 
         name = "an object" if isinstance(path, bytes) else f"the object {as_path(path)}"
-        return self._add(ForeignUnit(name, content_of(path), self._compiler.isolate))
+        return self._add(object_unit(name, content_of(path), self._compiler))
 
     def add_archive(self, path: StrPath) -> None:
-        """Add a static library, of which only the members that are needed get linked."""
-        from ..target.objects import content_of, read_object
-        from .foreign import ForeignUnit
+        """Add a static library, of which only the members that are needed get linked.
 
-        name, isolate = as_path(path), self._compiler.isolate
-        content = content_of(name)
-        members = [
-            ForeignUnit(f"{member} of {name}", code, isolate)
-            for member, code in read_object(_core.ReadArchive(content=content), content, isolate)
-        ]
+        It may be thin or a Rust `.rlib`. Members of bitcode are compiled when they are needed.
+        """
+        from ..target.objects import content_of
+        from .members import archive_units
+
+        members = archive_units(as_path(path), content_of(as_path(path)), self._compiler)
         with self._lock:
             self._check_open()
             self._linker.add_archive(members)
@@ -303,6 +302,31 @@ class JIT:
             if (code := unit.code_of(name) if unit else None) is None:
                 raise OperandError(f"@{name} is not a function whose code the JIT holds")
             return listing(self.target, ctypes.string_at(code.address, code.size), code.address)
+
+    def profile(self) -> Profile:
+        """Return what the instrumented units have counted so far, removed and replaced ones too.
+
+        A unit is instrumented by `passes.Default(level, profile_generate=True)`, as `optimize=` of
+        `add` or beforehand. The counters run on, and other threads may be in the code meanwhile.
+
+        Raises `Error` if no instrumented module has been added.
+
+        Examples:
+            >>> jit, m = ll.JIT(), ll.parse("define i32 @f() { ret i32 7 }")
+            >>> unit = jit.add(m, optimize=ll.passes.Default(2, profile_generate=True))
+            >>> jit["f"]()
+            7
+            >>> jit.profile().functions
+            ('f',)
+        """
+        with self._lock:
+            self._check_open()
+            if self._linker.profiler is None:
+                raise Error(
+                    "no module in this JIT is instrumented; add one with "
+                    "optimize=passes.Default(level, profile_generate=True)"
+                )
+            return self._linker.profiler.profile()
 
     def __contains__(self, name: str) -> bool:
         """Whether something that was added defines `name`."""

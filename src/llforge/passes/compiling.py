@@ -18,12 +18,13 @@ from ..ir.triples import parse_triple
 from ..target import Target
 from ..target.compiling import Product, compile_all
 from ..target.parts import cut_into_parts, private_prefix, tag_of
-from .checks import require_harmless
+from .checks import profile_step_of, require_harmless
 from .pipeline import SIZE_ATTRIBUTES, Pipeline
 from .plan import Plan, make_plan
 from .running import copy_of, run
 from .spec import PassLike
 from .standard import Level, as_level
+from .tree import walk
 
 Optimization: TypeAlias = "Level | PassLike | Pipeline"
 
@@ -38,7 +39,7 @@ class Objects(NamedTuple):
 class Optimizer:
     """What `optimize=` asks for one module, which it reads once. Nothing here changes that.
 
-    No pass relies on the body of a function that is `replaceable`.
+    No pass relies on the body of a function that is `replaceable`. Each function gets `attributes`.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Optimizer:
         *,
         isolate: bool = True,
         timeout: float | None = None,
+        attributes: tuple[str, ...] = (),
     ) -> None:
         if isinstance(how, bool):
             raise OperandError(f"optimize is a level, such as 2, or passes, not {how}")
@@ -57,13 +59,16 @@ class Optimizer:
         self.level = as_level(how) if is_level else None
         """That of the standard pipeline, which keeps what a module offers as it is."""
         self._plan = _plan_for(module, how, self.level, target)
+        self._plan = self._plan._replace(attributes=self._plan.attributes + attributes)
         self._name, self._target, self._replaceable = module.name, target, tuple(replaceable)
         self._isolate, self._timeout = isolate, timeout
         if not isolate:
             require_harmless(self._plan.schedule.nodes)
         self._groups: Sequence[_core.Group | None] = [None]
+        # The order of uses can change what passes do, and so whether a profile fits.
+        keep_use_order = any(map(profile_step_of, walk(self._plan.schedule.nodes)))
         with Transaction(module):
-            self.bitcode = target._bitcode_of(module, keep_use_order=False)
+            self.bitcode = target._bitcode_of(module, keep_use_order)
             # Other passes may take their module for a whole, as a sanitizer does.
             if is_level and isolate:
                 needs_comdats = parse_triple(target.triple).object_format == "coff"
@@ -78,7 +83,9 @@ class Optimizer:
     @property
     def key(self) -> object:
         """All that decides the result, beside the bitcode and the target of the code."""
-        return repr(self._plan.for_core), self._plan.attributes, self._replaceable, self._isolate
+        plan = self._plan.for_core  # Its text names each profile by a hash of the content.
+        settings = repr(plan.settings)
+        return plan.text, settings, self._plan.attributes, self._replaceable, self._isolate
 
     def optimize_whole(self) -> tuple[bytes, list[Diagnostic]]:
         """Return the optimised module's bitcode, and LLVM's warnings."""
@@ -105,6 +112,7 @@ class Optimizer:
 
     def _optimize_here(self) -> tuple[bytes, _core.Outline]:
         with copy_of(self.bitcode, self._name) as copy:
+            # Passes must see the layout that the code gets. Reading has warned of a conflict.
             copy.triple, copy.data_layout = self._target.triple, str(self._target.layout)
             self._relink(copy, "external", "weak")
             run(self._plan, copy)
@@ -115,6 +123,12 @@ class Optimizer:
         for value in map(module.get, self._replaceable):
             if value is not None and not value.is_declaration and value.linkage == old:
                 value.linkage = new
+
+
+def optimize_each(optimizers: Sequence[Optimizer]) -> tuple[list[bytes], list[Diagnostic]]:
+    """Return the bitcode of each whole module, and LLVM's warnings. No pass may be in Python."""
+    done = optimizers[0]._run(each._job(None) for each in optimizers) if optimizers else []
+    return [each.bitcode for each in done], [warning for each in done for warning in each.warnings]
 
 
 def compile_optimized(

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from .. import _core, errors, worker
 from ..errors import CompileError, OperandError, VerifyError
 from ..ir import Function, Module
 from ..ir.transactions import Transaction
-from .checks import require_harmless
+from ..target.layout import layout_conflict
+from .checks import needs_triple, require_harmless
 from .plan import Plan
 from .results import Change, OptimizeResult, PassTime, Remark, RemarkKind, SourceLocation
 
@@ -85,17 +88,24 @@ def _parts_of(ir: Module | Function) -> tuple[Module, Function | None]:
 
 def _prepare(plan: Plan, module: Module, only: Function | None) -> bool:
     """Give the IR a target and the plan's attributes, and return whether it lacked an attribute."""
-    if not module.triple:
-        module.triple, module.data_layout = plan.target.triple, str(plan.target.layout)
-    elif not module.data_layout:
+    # A layout of its own says what the IR means, and may show that it is for another target.
+    if not module.triple and (
+        needs_triple(plan.schedule.nodes) or not layout_conflict(module, plan.target.layout)
+    ):
+        module.triple = plan.target.triple
+    if not module.data_layout:
         module.data_layout = str(plan.target.layout)
+    return mark(module.functions if only is None else [only], plan.attributes)
+
+
+def mark(functions: Iterable[Function], names: tuple[str, ...]) -> bool:
+    """Give attributes to the functions that are optimised, and return whether one was lacking."""
     marked = False
-    functions = module.functions if only is None else [only]
-    for function in functions if plan.attributes else ():
+    for function in functions if names else ():
         attributes = function.attributes
         if not (function.is_declaration or "optnone" in attributes or "optdebug" in attributes):
-            marked |= any(name not in attributes for name in plan.attributes)
-            attributes.update(plan.attributes)
+            marked |= any(name not in attributes for name in names)
+            attributes.update(names)
     return marked
 
 
