@@ -14,6 +14,7 @@ from ..errors import CompileError, LinkError, OperandError, ParseError, VerifyEr
 from ..ir import Module, parse
 from ..ir.containers import Piece
 from ..ir.files import write_file
+from ..ir.llvm import demangle
 from ..ir.triples import host_triple, parse_triple
 from ..passes.compiling import Optimization, Optimizer, compile_optimized
 from ..target.compiling import Product, compile_all
@@ -22,9 +23,9 @@ from .flags import LinkFlags
 from .inputs import Archive, Input, Library, Object, Reader, hides_its_symbols
 from .lto import Plan
 from .resolution import (
+    Definition,
     Selection,
     Surroundings,
-    Visibility,
     is_underaligned,
     prevailing_definitions,
     visibility_of,
@@ -34,7 +35,7 @@ from .search import find_file, find_library, system_directories
 # A driver adds these unasked. A program can define what they use, such as `malloc`.
 _C_LIBRARIES = ("libc.so.6", "libc.so", "libc.a")
 _RUNTIME_LIBRARIES = ("libm.so.6", "libstdc++.so.6", "libc++.so.1", "libgcc_s.so.1")
-_MAIN = ("main", "_main", "__main_argc_argv", "__main_void", "_start")
+_MAIN = {"macho": ["_main"], "wasm": ["main", "__main_argc_argv", "__main_void"]}
 
 
 class BitcodeLink:
@@ -102,7 +103,7 @@ class BitcodeLink:
         directories = [*flags.directories, *usual]
         inputs = list(self._inputs(flags, directories))
         files = [*self._modules, *(each for _, each in inputs if each)]
-        roots = [*flags.roots, *([] if self._product == "shared" else _MAIN)]
+        roots = [*flags.roots, *self._entries(flags)]
         selection = Selection(files, roots, takes_all)
         outside = self._surroundings(files, roots, flags, directories)
         if "exclude-libs" in flags.names and not set(selection.objects) <= set(files):
@@ -134,6 +135,14 @@ class BitcodeLink:
             elif not isinstance(found, Object):
                 words.append(word)
         return compiled, words
+
+    def _entries(self, flags: LinkFlags) -> list[str]:
+        """Return what the start files call, or else the loader."""
+        if self._product == "shared":
+            return []
+        if flags.names & {"nostartfiles", "nostdlib"}:
+            return [] if flags.names & {"e", "entry"} else ["_start"]
+        return _MAIN.get(parse_triple(self._target.triple).object_format, ["main"])
 
     def _surroundings(
         self, files: Sequence[Input], roots: list[str], flags: LinkFlags, directories: list[str]
@@ -206,31 +215,34 @@ class BitcodeLink:
         if any(hides_its_symbols(each) for each in objects if not each.is_bitcode):
             outside = outside._replace(is_opaque=True)
 
-        def must_stay_apart(each: Object) -> bool:
-            """Only the linker can redirect a symbol, or merge the alignments of a common one."""
-            if plan.is_thin and not each.table.has_summary:  # It cannot have one.
-                return True
-            defined = (symbol for symbol in each.symbols if symbol.is_defined)
-            return any(s.name in flags.redefined or is_underaligned(s, winners) for s in defined)
-
-        apart = [each for each in objects if each.is_bitcode and must_stay_apart(each)]
-        together: dict[Object, list[str]] = {
-            each: [] for each in objects if each.is_bitcode and each not in apart
+        made: dict[Object, list[bytes]] = {}
+        source_of = dict(zip(objects, sources, strict=True))
+        natives = {
+            each: self._compiled_alone(source_of[each], plan)
+            for each in objects
+            if each.is_bitcode and _must_stay_apart(each, winners, flags, plan)
         }
+        if natives:
+            made = {source_of[each]: [n.content for n in own] for each, own in natives.items()}
+            objects = [native for each in objects for native in natives.get(each, [each])]
+            winners = prevailing_definitions(objects, flags.allows_duplicates)
+
+        together: dict[Object, list[str]] = {each: [] for each in objects if each.is_bitcode}
         for name, winner in winners.items():
             if winner.home in together:
                 together[winner.home].append(name)
-        links = [(together, visibility_of(together, objects, winners, outside))] if together else []
-        for each in apart:
-            own = tuple(symbol.name for symbol in each.symbols)
-            links.append(({each: list(own)}, Visibility(kept=own, exported=own, local=())))
-
-        source_of = dict(zip(objects, sources, strict=True))
-        made: dict[Object, list[bytes]] = {}
-        for group, visibility in links:
-            for home, code in plan.second_half(list(group.items()), visibility):
-                made.setdefault(source_of[home or next(iter(group))], []).append(code)
+        if together:
+            visibility = visibility_of(together, objects, winners, outside)
+            for home, code in plan.second_half(list(together.items()), visibility):
+                made.setdefault(source_of[home or next(iter(together))], []).append(code)
         return dict(made)
+
+    def _compiled_alone(self, source: Object, plan: Plan) -> list[Object]:
+        with self._opened(source) as (module, _):
+            optimizer = plan.alone(module)
+        [(codes, _)], warnings = compile_optimized([optimizer], self._product)
+        errors.warn(warnings)
+        return self._reader.objects([Piece(source.name, code) for code in codes])
 
     def _label(self, source: Object, made: dict[Object, Sequence[bytes]]) -> str:
         stands_for_others = source.is_bitcode and len(made) < len(self._prepared)
@@ -278,17 +290,21 @@ class BitcodeLink:
         # After LTO, the object that refers to a symbol need not be the one that did at first.
         words = set(re.findall(r"[\w.$]+", said)) if "undefined" in said.lower() else set()
         notes = [
-            f"{name} is needed by {user.name}"
+            f"{demangle(name)} is needed by {user.name}"
             for name, user in self._users.items()
-            if name in words or (name.startswith("_Z") and _is_spelt_in(name, words))
+            if name in words or (words and (spelt := demangle(name)) != name and spelt in said)
         ]
         return "\n".join([said, *notes[:20]])
 
 
-def _is_spelt_in(mangled: str, words: set[str]) -> bool:
-    """Linkers demangle names. This goes by the first identifier, which has its length before it."""
-    start = re.search(r"[0-9]+", mangled)
-    return bool(start and mangled[start.end() :][: int(start[0])] in words)
+def _must_stay_apart(
+    bitcode: Object, winners: dict[str, Definition], flags: LinkFlags, plan: Plan
+) -> bool:
+    """Only the linker can redirect a symbol, or merge the alignments of a common one."""
+    if plan.is_thin and not bitcode.table.has_summary:  # It cannot have one.
+        return True
+    defined = (symbol for symbol in bitcode.symbols if symbol.is_defined)
+    return any(s.name in flags.redefined or is_underaligned(s, winners) for s in defined)
 
 
 def _name_of(module: Module, index: int) -> str:
