@@ -20,7 +20,7 @@ else:
         {
             "bisection": ["bisect"],
             "checked_passes": ["proving"],
-            "comparisons": ["Difference", "compare"],
+            "comparing.comparisons": ["Difference", "compare"],
             "diffing": ["Diff", "diff"],
             "proofs": ["Proof", "prove"],
             "reducing.reduction": ["reduce"],
