@@ -37,8 +37,12 @@ def system_directories(driver: Sequence[str], triple: str, sysroot: str | None) 
     """Return where the driver looks for libraries unasked."""
     import subprocess
 
+    if driver[0] == "builtin":
+        from .system_libraries import library_folders
+
+        return library_folders(parse_triple(triple), sysroot or LinkFlags(driver[1:]).sysroot)
     directories: list[str] = []
-    with suppress(OSError):  # The built-in linker is not a program.
+    with suppress(OSError):
         said = subprocess.run(
             [*driver, *([f"--sysroot={sysroot}"] if sysroot else []), "-print-search-dirs"],
             stdin=subprocess.DEVNULL,
