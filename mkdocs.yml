@@ -73,6 +73,7 @@ nav:
       - Optimising:
           - passes.md
           - python-passes.md
+          - profiles.md
           - transformations.md
           - analyses.md
           - source-view.md

@@ -15,6 +15,7 @@ from ..errors import CompileError, LinkError
 from ..ir import Module
 from ..link import link_executable, link_shared
 from ..target import Target
+from ..target.instrumented import HOW_TO_LINK
 from ..target.target import target_of
 from . import lto, machine, optimizing
 from .arguments import Parser, UsageError
@@ -23,6 +24,7 @@ from .outputs import is_plain_file, require_apart, write_binary, write_text
 from .reports import blaming, show_warning
 
 _FOR_THE_LINKER = re.compile(r".*\.(o|obj|a|lib|rlib|dylib|tbd|so(\.[0-9]+)*)", re.DOTALL)
+_HOW_TO_LINK = "--driver clang -fprofile-generate"
 _DRIVER_FLAGS = {
     "-nostdlib": "link neither start-up code nor the C library",
     "-nostartfiles": "link no start-up code",
@@ -129,6 +131,8 @@ def _prepared(
     settings = {"relocation": _relocation(options), "exception_model": options.exception_model}
     with blaming(name_of(path)):
         target = target_of(module, machine.apply(module, options, level=level, **settings))
+        if not module.triple:  # Passes must see the layout that the code gets.
+            module.data_layout = ""
         optimizer.run(module, target)
     return module, target
 
@@ -180,6 +184,8 @@ def _link(options: argparse.Namespace) -> None:
         module.target = its_target
     modules = [module for module, _ in prepared]
     flags = [f"-L{path}" for path in options.directories] + [f"-W{f}" for f in options.linker_flags]
+    if options.profile_generate is not None:
+        flags.append("-fprofile-generate")  # So clang adds its runtime.
     driver = _driver(options, flags)
     link = link_shared if options.product == "shared" else link_executable
     target = None if sources else _target_of_objects(options)
@@ -201,7 +207,8 @@ def _link(options: argparse.Namespace) -> None:
                     own.emit_object(module)
             raise
         except LinkError as error:
-            message = str(error).replace(file, output).replace("driver=", "--driver")
+            message = str(error).replace(file, output).replace(HOW_TO_LINK, _HOW_TO_LINK)
+            message = message.replace("driver=", "--driver")
             raise LinkError(message) from None
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from .. import _core
 from ..errors import LinkError
 from ..ir.triples import host_triple, parse_triple
+from ..target.instrumented import advice_on_runtime
 from ..target.target import Target
 from . import elf, wasm
 from .driver_flags import read_flags
@@ -57,4 +58,4 @@ def run(
     try:
         return without_drafts(format.link(lld, request, triple, modules, draft))
     except LinkError as error:
-        raise LinkError(without_drafts(error.message)) from None
+        raise LinkError(without_drafts(error.message) + advice_on_runtime(error.message)) from None
