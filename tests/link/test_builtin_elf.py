@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 import llforge as ll
+from llforge.link.runtime import runtime_for
 from tests.support import cross
 from tests.support.compilers import gcc
 from tests.support.machine import FOREIGN, needs_elf, needs_x86
@@ -238,6 +239,12 @@ def test_a_link_leaves_the_workers_as_they_were():
     before = ll.Target().emit_object(module)
     link(module, flags=["-Wl,-mllvm,-align-all-functions=9"])
     assert ll.Target().emit_object(module) == before
+
+
+def test_only_the_helpers_that_are_called_are_compiled():
+    runtime_for.cache_clear()
+    link(SEVEN)
+    assert set(runtime_for(ll.Target().triple)._compiled) == {"crt1", "crtbegin", "crtend"}
 
 
 def test_the_output_is_the_same_each_time():

@@ -62,6 +62,8 @@ class Lld:
             tracing = [f"--trace-symbol={name}" for name in sorted(traced)]
             has_succeeded, said = self._run([*tracing, *before, *helpers, *after])
             events = [match for match in _TRACE.finditer(said) if match[3] in traced]
+            # lld itself refers to each symbol of a library that it has dropped as unneeded.
+            events = [match for match in events if match[1] != "<internal>"]
             self.referenced = {match[3] for match in events if match[2] == "reference to"}
             # What libgcc_s defines, we would rather supply than have the program depend on it.
             defined = {m[3] for m in events if m[2] != "reference to" and "libgcc_s" not in m[1]}
