@@ -43,6 +43,8 @@ def with_plain_names(module):
 
 def load_for_opt(path):
     module = load_quietly(path)
+    if not module.triple:  # Without one, `opt` has no model of costs.
+        module.target = ll.Target()
     try:
         ll.optimize(module, [])  # `opt` would choose a layout.
     except ll.CompileError:
