@@ -56,6 +56,8 @@ def test_our_samples_stay_valid(path):
 
 @sampled("runnable", 12)
 def test_the_corpus_runs_as_before(path, tmp_path):
+    if "CompatibleAttributes" in path.name or "SCCP-pr27712" in path.name:
+        pytest.skip("it returns undef, or branches on poison")
     module = load_quietly(path)
     for name in REWRITES:
         sweep(module, name, thorough=False)

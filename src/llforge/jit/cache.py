@@ -43,7 +43,8 @@ class CodeCache:
             raise FileError(f"cannot keep a cache in {self.directory}: {error.strerror}") from None
 
     def _key(self, bitcode: bytes, *settings: object) -> str:
-        return _digest(repr((_build(), dict(llvm_options), settings)).encode(), bitcode).hex()
+        options = {name: value for name, value in dict(llvm_options).items() if value is not None}
+        return _digest(repr((_build(), options, settings)).encode(), bitcode).hex()
 
     def _load(self, key: str) -> Any:
         """Return what was stored under `key`, or None."""
