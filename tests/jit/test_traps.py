@@ -258,6 +258,16 @@ def test_faulthandler_may_come_and_go(tmp_path):
     assert (done.returncode, done.stdout) == (0, "memory\n" * 3)
 
 
+@pytest.fixture
+def handlers_restored():
+    """A program that sets its own handler drops those of other libraries, such as wasmtime's."""
+    libc, action = ctypes.CDLL(None), ctypes.create_string_buffer(1024)
+    assert libc.sigaction(signal.SIGSEGV, None, action) == 0
+    yield
+    assert libc.sigaction(signal.SIGSEGV, action, None) == 0
+
+
+@pytest.mark.usefixtures("handlers_restored")
 def test_a_program_keeps_its_own_handler_while_it_is_loaded(jit):
     own = jit_of(
         c_module("""#include <setjmp.h>
