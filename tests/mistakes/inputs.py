@@ -148,7 +148,7 @@ cases(
         "empty": [lambda path, _: path.touch(), None],
         "directory": [lambda path, _: path.mkdir(), "directory"],
         "c_source": [lambda path, _: path.write_text("int main() {}"), "top-level entity"],
-        "object": [lambda path, _: ll.Target().emit_object(ll.Module(), path), "not LLVM bitcode"],
+        "object": [lambda path, _: ll.Target().emit_object(ll.Module(), path), "has no IR.*-flto"],
         "truncated": [lambda path, bitcode: path.write_bytes(bitcode[:400]), "bitcode"],
         "damaged": [lambda path, bitcode: path.write_bytes(damaged(bitcode)), "bitcode|LLVM"],
         "newer": [lambda path, bitcode: path.write_bytes(newer(bitcode)), "Invalid value|epoch"],
