@@ -238,7 +238,7 @@ def _target_of_objects(options: argparse.Namespace) -> Target | None:
         "-mllvm": "mllvm",
         "--exception-model": "exception_model",
     }
-    _warn_of_unused(options, compiling, "nothing is compiled")
+    _warn_of_unused(options, compiling, "there is no module to compile")
     if options.target or options.relocation:
         return Target(options.target, relocation=_relocation(options))
     return None
